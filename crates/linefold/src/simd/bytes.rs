@@ -1,0 +1,121 @@
+//! Counting and locating one byte, 64 at a time.
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
+/// One bit for each byte of `word` that equals `byte`.
+#[inline(always)]
+pub(crate) fn equal_bits<S: Simd>(word: u8x64<S>, byte: u8) -> u64 {
+    word.simd_eq(byte).to_bitmask()
+}
+
+/// Calls `visit` with each 64 bytes of `text` and the mask of those that exist: the last word is padded.
+#[inline(always)]
+pub(crate) fn for_each_word<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut(u8x64<S>, u64)) {
+    let (words, rest) = text.as_chunks::<64>();
+    for word in words {
+        visit(u8x64::load_array_ref(simd, word), u64::MAX);
+    }
+    if !rest.is_empty() {
+        let mut padded = [0; 64];
+        padded[..rest.len()].copy_from_slice(rest);
+        visit(u8x64::load_array(simd, padded), (1 << rest.len()) - 1);
+    }
+}
+
+/// How often `byte` occurs in `text`.
+pub(crate) fn count(level: Level, text: &[u8], byte: u8) -> u64 {
+    dispatch!(level, simd => {
+        let mut total = 0;
+        for_each_word(simd, text, #[inline(always)] |word, valid| {
+            total += u64::from((equal_bits(word, byte) & valid).count_ones());
+        });
+        total
+    })
+}
+
+const CAPACITY: usize = 512;
+
+/// The offsets of one byte in a stretch of text, found in bulk so that no branch depends on them.
+#[derive(Clone)]
+pub(crate) struct Marks {
+    // The slack takes the offsets of one more word.
+    offsets: [u16; CAPACITY + 64],
+    len: usize,
+}
+
+impl Marks {
+    pub(crate) const fn new() -> Self {
+        Self { offsets: [0; CAPACITY + 64], len: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, index: usize) -> Option<usize> {
+        self.offsets.get(index).filter(|_| index < self.len).map(|&offset| offset.into())
+    }
+
+    /// Finds `byte` in as long a prefix of `text` as there is room for, and returns its length.
+    pub(crate) fn fill(&mut self, level: Level, text: &[u8], byte: u8) -> usize {
+        let text = &text[..text.len().min(1 << 16)];
+        dispatch!(level, simd => self.fill_with(simd, text, byte))
+    }
+
+    #[inline(always)]
+    fn fill_with<S: Simd>(&mut self, simd: S, text: &[u8], byte: u8) -> usize {
+        let (words, rest) = text.as_chunks::<64>();
+        let (mut len, mut base) = (0, 0);
+        for word in words {
+            if len >= CAPACITY {
+                self.len = len;
+                return base;
+            }
+            let mut bits = equal_bits(u8x64::load_array_ref(simd, word), byte);
+            let found = bits.count_ones() as usize;
+            let mut slots = self.offsets[len..len + 64].as_chunks_mut::<8>().0.iter_mut();
+            while bits != 0
+                && let Some(eight) = slots.next()
+            {
+                for slot in eight {
+                    *slot = (base as u32 + bits.trailing_zeros()) as u16;
+                    bits &= bits.wrapping_sub(1);
+                }
+            }
+            len += found;
+            base += 64;
+        }
+        if len < CAPACITY {
+            for at in memchr::memchr_iter(byte, rest) {
+                self.offsets[len] = (base + at) as u16;
+                len += 1;
+            }
+            base = text.len();
+        }
+        self.len = len;
+        base
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kernels_agree_with_a_plain_search() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for case in 0..300 {
+            let len = if case % 50 == 0 { 70_000 } else { rng.usize(..1500) };
+            let kinds = *rng.choice(&[1, 2, 14, 255]).unwrap();
+            let text: Vec<u8> = (0..len).map(|_| rng.u8(..kinds)).collect();
+            let expected: Vec<usize> = (0..len).filter(|&at| text[at] == 0).collect();
+            for level in crate::simd::levels() {
+                assert_eq!(count(level, &text, 0), expected.len() as u64, "{level:?}");
+                let (mut marks, mut found, mut base) = (Marks::new(), Vec::new(), 0);
+                while base < len {
+                    let scanned = marks.fill(level, &text[base..], 0);
+                    found.extend((0..).map_while(|index| marks.get(index)).map(|at| base + at));
+                    base += scanned;
+                }
+                assert_eq!(found, expected, "{level:?}, case {case}");
+            }
+        }
+    }
+}

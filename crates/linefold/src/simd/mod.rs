@@ -1,0 +1,28 @@
+//! The choice of CPU level, and the byte searches that every layer shares.
+//!
+//! A kernel is generic over [`Simd`](fearless_simd::Simd) and `#[inline(always)]`: only when it is
+//! inlined into `dispatch!` is it compiled with that level's instructions.
+
+mod bytes;
+
+pub(crate) use bytes::{Marks, count, equal_bits, for_each_word};
+use fearless_simd::Level;
+
+/// The best level that this CPU has.
+#[inline]
+pub(crate) fn level() -> Level {
+    Level::new()
+}
+
+/// Every level that this CPU can run, so that tests reach the ones that dispatch passes over.
+#[cfg(test)]
+pub(crate) fn levels() -> Vec<Level> {
+    let mut levels = vec![Level::fallback(), level()];
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    {
+        levels.extend(level().as_sse2().map(Level::Sse2));
+        levels.extend(level().as_sse4_2().map(Level::Sse4_2));
+        levels.extend(level().as_avx2().map(Level::Avx2));
+    }
+    levels
+}

@@ -1,0 +1,78 @@
+//! Sources that can be read at any offset.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::sync::Arc;
+
+/// Bytes that many threads can read at once, each at its own offset: a file, or an object in a store.
+///
+/// Every worker makes its own calls, so the latency of one read overlaps with the others.
+pub trait ReadAt: Send + Sync {
+    /// The length in bytes. It is asked once, when a run starts.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Copies bytes from `offset` into `buffer`, and returns how many.
+    ///
+    /// As with [`Read::read`], that may be fewer than fit, zero means the end, and
+    /// [`Interrupted`](ErrorKind::Interrupted) is tried again.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+}
+
+impl ReadAt for File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        #[cfg(unix)]
+        return std::os::unix::fs::FileExt::read_at(self, buffer, offset);
+        #[cfg(windows)]
+        return std::os::windows::fs::FileExt::seek_read(self, buffer, offset);
+    }
+}
+
+impl ReadAt for &[u8] {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        (&self[offset.min(self.len() as u64) as usize..]).read(buffer)
+    }
+}
+
+/// A positioned source with the length that it had when the run started.
+#[derive(Clone)]
+pub(crate) struct Stored<'a> {
+    pub(crate) bytes: Arc<dyn ReadAt + 'a>,
+    pub(crate) len: u64,
+}
+
+impl Stored<'_> {
+    /// Fills `buffer` from `offset`, short only at the end. To end before `len` is an error.
+    pub(crate) fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let at = offset + filled as u64;
+            match self.bytes.read_at(&mut buffer[filled..], at) {
+                Ok(0) if at < self.len => return Err(shrank(self.len)),
+                Ok(0) => break,
+                Ok(read) => {
+                    filled += read;
+                    if at + read as u64 == self.len {
+                        // A read that stops right at the known end needs no second one to confirm it.
+                        break;
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+}
+
+pub(super) fn shrank(len: u64) -> io::Error {
+    let message = format!("the file shrank during the run, from {len} bytes");
+    io::Error::new(ErrorKind::UnexpectedEof, message)
+}
