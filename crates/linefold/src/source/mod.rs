@@ -1,9 +1,18 @@
 //! Bytes from slices, files and streams, as numbered blocks of text. Knows nothing of records.
 
 mod block;
+mod decode;
+mod format;
+mod open;
+mod pipe;
+mod plain;
 mod read_at;
+mod stream;
 mod text;
 
 pub(crate) use block::{Block, Blocks, Request, Stop};
+pub(crate) use open::{Opened, Origin, Seekable, Source};
+pub(crate) use pipe::cannot_start;
 pub use read_at::ReadAt;
+pub(crate) use stream::Pace;
 pub(crate) use text::{Buffer, Text};

@@ -7,6 +7,30 @@ use std::sync::Arc;
 /// Bytes that many threads can read at once, each at its own offset: a file, or an object in a store.
 ///
 /// Every worker makes its own calls, so the latency of one read overlaps with the others.
+///
+/// ```
+/// use std::io;
+/// use linefold::{Input, ReadAt};
+///
+/// /// A million lines that are stored nowhere.
+/// struct Yes;
+///
+/// impl ReadAt for Yes {
+///     fn size(&self) -> io::Result<u64> {
+///         Ok(2_000_000)
+///     }
+///
+///     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+///         for (byte, at) in buffer.iter_mut().zip(offset..) {
+///             *byte = if at % 2 == 0 { b'y' } else { b'\n' };
+///         }
+///         Ok(buffer.len())
+///     }
+/// }
+///
+/// assert_eq!(Input::read_at(Yes).count()?, 1_000_000);
+/// # Ok::<(), linefold::Error>(())
+/// ```
 pub trait ReadAt: Send + Sync {
     /// The length in bytes. It is asked once, when a run starts.
     fn size(&self) -> io::Result<u64>;
@@ -14,7 +38,7 @@ pub trait ReadAt: Send + Sync {
     /// Copies bytes from `offset` into `buffer`, and returns how many.
     ///
     /// As with [`Read::read`], that may be fewer than fit, zero means the end, and
-    /// [`Interrupted`](ErrorKind::Interrupted) is tried again.
+    /// [`Interrupted`](ErrorKind::Interrupted) is tried again. Nothing past the end is asked for.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 }
 
@@ -38,6 +62,25 @@ impl ReadAt for &[u8] {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         (&self[offset.min(self.len() as u64) as usize..]).read(buffer)
+    }
+}
+
+/// A user's source, which is never asked for bytes past its end.
+pub(super) struct Bounded<'a> {
+    pub(super) bytes: Arc<dyn ReadAt + 'a>,
+    pub(super) len: u64,
+}
+
+impl ReadAt for Bounded<'_> {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match self.len.saturating_sub(offset).min(buffer.len() as u64) as usize {
+            0 => Ok(0),
+            wanted => self.bytes.read_at(&mut buffer[..wanted], offset),
+        }
     }
 }
 

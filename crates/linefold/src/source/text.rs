@@ -25,6 +25,9 @@ impl Buffer {
 
     /// `len` bytes of space after the contents, for [`advance`](Self::advance) to add to them.
     pub(crate) fn space(&mut self, len: usize) -> &mut [u8] {
+        if len == 0 {
+            return &mut [];
+        }
         if self.filled.is_empty() {
             if self.memory.len() < HEADROOM + 64 + len {
                 // A fresh allocation is zeroed by the system, and only where it is touched.
@@ -48,6 +51,14 @@ impl Buffer {
     pub(crate) fn append(&mut self, bytes: &[u8]) {
         self.space(bytes.len()).copy_from_slice(bytes);
         self.advance(bytes.len());
+    }
+
+    /// Moves up to `most` bytes from the front of this buffer to the end of `other`.
+    pub(crate) fn move_to(&mut self, other: &mut Self, most: usize) -> usize {
+        let len = self.len().min(most);
+        other.append(&self[..len]);
+        self.filled.start += len;
+        len
     }
 
     fn prepend(&mut self, bytes: &[u8]) {
@@ -114,7 +125,9 @@ impl Text<'_> {
 
     /// Gives the buffer, if there is one, back for reuse.
     pub(crate) fn recycle(self, spare: &mut Buffer) {
-        if let Self::Owned(buffer) = self {
+        if let Self::Owned(buffer) = self
+            && buffer.capacity() > spare.capacity()
+        {
             *spare = buffer;
         }
     }

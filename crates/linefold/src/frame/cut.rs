@@ -1,0 +1,140 @@
+//! Finding the last whole record of text that arrives a block at a time.
+
+use memchr::{memmem, memrchr, memrchr_iter};
+
+use super::csv::{Quoting, Readings};
+use super::{Framing, Kind, Span, count_newlines, lines};
+use crate::simd::level;
+
+/// What can be learnt of a block alone, so that little is left to do in input order.
+pub(crate) enum Survey {
+    Nothing,
+    Newlines(u64),
+    Csv(Option<Readings>),
+}
+
+impl Survey {
+    pub(crate) fn of(framing: &Framing<'_>, block: &[u8]) -> Self {
+        match framing.0 {
+            Kind::FixedLines(_) => Self::Newlines(count_newlines(block)),
+            Kind::Csv(separator) => Self::Csv(Readings::of(level(), before_cr(block), separator)),
+            _ => Self::Nothing,
+        }
+    }
+}
+
+/// A final CR waits for the next block, which may start with its LF.
+fn before_cr(text: &[u8]) -> &[u8] {
+    text.strip_suffix(b"\r").unwrap_or(text)
+}
+
+/// Remembers what it has seen of the unfinished record, so that a long one is scanned once.
+pub(crate) struct Cutter<'a> {
+    framing: Framing<'a>,
+    /// How much of the unfinished record has been examined.
+    scanned: usize,
+    newlines: u64,
+    quoting: Quoting,
+}
+
+impl<'a> Cutter<'a> {
+    pub(crate) fn new(framing: Framing<'a>) -> Self {
+        Self { framing, scanned: 0, newlines: 0, quoting: Quoting::after_break(false) }
+    }
+
+    /// The length of the whole records in `text`.
+    ///
+    /// `text[..fresh]` is what the last call left over, and `survey` describes the rest.
+    pub(crate) fn cut(&mut self, text: &[u8], fresh: usize, survey: &Survey) -> usize {
+        let after_last_newline = || memrchr(b'\n', &text[fresh..]).map(|at| fresh + at + 1);
+        let cut = match (&self.framing.0, survey) {
+            (Kind::Terminator(end), _) => {
+                let needle = end.finder.needle();
+                let from = fresh.saturating_sub(needle.len() - 1);
+                let last = match end.overlaps {
+                    true => end.finder.find_iter(&text[from..]).last(),
+                    false => memmem::rfind(&text[from..], needle),
+                };
+                last.map(|at| from + at + needle.len())
+            }
+            (&Kind::FixedLines(lines), Survey::Newlines(newlines)) => {
+                let total = self.newlines + newlines;
+                self.newlines = total % lines as u64;
+                let last = || memrchr_iter(b'\n', text).nth(self.newlines as usize);
+                (total >= lines as u64).then(last).flatten().map(|at| at + 1)
+            }
+            (&Kind::Csv(separator), Survey::Csv(readings)) => {
+                self.cut_csv(before_cr(text), fresh, readings.as_ref(), separator)
+            }
+            (Kind::StartsAt(is_start), _) => after_last_newline().and_then(|whole| {
+                let unexamined = std::mem::replace(&mut self.scanned, whole);
+                last_start(text, unexamined, whole, &**is_start)
+            }),
+            _ => after_last_newline(),
+        };
+        let cut = cut.unwrap_or(0);
+        self.scanned = self.scanned.saturating_sub(cut);
+        cut
+    }
+
+    fn cut_csv(
+        &mut self,
+        text: &[u8],
+        fresh: usize,
+        readings: Option<&Readings>,
+        separator: u8,
+    ) -> Option<usize> {
+        let scanned = std::mem::replace(&mut self.scanned, text.len());
+        let unread_end = readings.map_or(text.len(), |readings| fresh + readings.from);
+        let mut cut = None;
+        if !readings.is_some_and(Readings::agree) {
+            let unread = &text[scanned..unread_end];
+            cut = self.quoting.last_end(level(), unread, separator).map(|end| scanned + end);
+        }
+        if let Some(readings) = readings {
+            let (end, quoting) = readings.outcomes[usize::from(self.quoting.inside)];
+            self.quoting = quoting;
+            cut = end.map(|end| unread_end + end).or(cut);
+        }
+        cut
+    }
+
+    /// How much of `rest`, left over at the end of the input, is records; or why it is none.
+    pub(crate) fn finish(&self, rest: &[u8]) -> Result<usize, String> {
+        match self.framing.0 {
+            Kind::Csv(_) if self.quoting.inside => Err("a quote is never closed".into()),
+            Kind::FixedLines(wanted) => match lines(rest).count() {
+                found if found == wanted => Ok(rest.len()),
+                _ if lines(rest).all(<[u8]>::is_empty) => Ok(0),
+                found => Err(format!("the last record has only {found} of its {wanted} lines")),
+            },
+            _ => Ok(rest.len()),
+        }
+    }
+
+    /// The most that can be left over while no record is longer than `max_record`.
+    pub(crate) fn most_left_over(&self, max_record: usize) -> usize {
+        match &self.framing.0 {
+            // A record isn't known to be whole until the first line of the next one is.
+            Kind::StartsAt(_) => max_record.saturating_add(2).saturating_mul(2),
+            _ => max_record.saturating_add(self.framing.lookbehind() as usize + 2),
+        }
+    }
+}
+
+/// Where the last accepted line of `text[from..end]` starts. The text's first line is never asked.
+fn last_start(
+    text: &[u8],
+    from: usize,
+    mut end: usize,
+    is_start: &dyn Fn(&[u8]) -> bool,
+) -> Option<usize> {
+    while end > from {
+        let start = memrchr(b'\n', &text[from..end - 1]).map_or(from, |at| from + at + 1);
+        if start > 0 && is_start(&text[start..Span::of_line(text, start, end - 1).end]) {
+            return Some(start);
+        }
+        end = start;
+    }
+    None
+}

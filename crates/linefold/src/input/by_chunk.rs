@@ -1,0 +1,239 @@
+//! The operations that take a chunk at a time.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+
+use crate::run::{self, Fold, Mapped, Sink};
+use crate::{Bookmark, BoxError, Chunk, Chunks, Error, ErrorKind, Input};
+
+/// Operations. Each returns the earliest [`Error`] in the input, if there is one.
+impl<'a> Input<'a> {
+    /// Maps every chunk, and combines the results in input order on the calling thread.
+    ///
+    /// The same text and chunk size give the same chunks, from any source and on any number of
+    /// threads. So the result is repeatable to the bit, even for a sum of floats. An empty input maps
+    /// one empty chunk.
+    ///
+    /// ```
+    /// let longest = linefold::Input::bytes("a\nbcd\nef\n")
+    ///     .map_reduce(|chunk| Ok(chunk.lines().map(<[u8]>::len).max()), Option::max)?;
+    /// assert_eq!(longest, Some(3));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn map_reduce<T: Send>(
+        self,
+        map: impl Fn(&Chunk<'_>) -> Result<T, BoxError> + Sync,
+        mut reduce: impl FnMut(T, T) -> T,
+    ) -> Result<T, Error> {
+        let mut total = None;
+        self.run_ordered(false, &|chunk| mapped(chunk, map(chunk)), &mut |value| {
+            combine(&mut total, value, &mut reduce);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(total.expect("every input has a chunk"))
+    }
+
+    /// Folds chunks into one accumulator per worker, and merges those at the end.
+    ///
+    /// This is the fastest way to a large result, such as a table. Which worker gets which chunk varies
+    /// from run to run, so the result must not depend on the order of `fold` and `merge` calls.
+    ///
+    /// ```
+    /// use std::collections::BTreeSet;
+    ///
+    /// let lengths = linefold::Input::bytes("a\nbcd\ne\n").fold(
+    ///     BTreeSet::new,
+    ///     |lengths, chunk| Ok(lengths.extend(chunk.lines().map(<[u8]>::len))),
+    ///     |a, b| &a | &b,
+    /// )?;
+    /// assert_eq!(lengths, [1, 3].into());
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn fold<A: Send>(
+        self,
+        init: impl Fn() -> A + Sync,
+        fold: impl Fn(&mut A, &Chunk<'_>) -> Result<(), BoxError> + Sync,
+        merge: impl Fn(A, A) -> A + Sync,
+    ) -> Result<A, Error> {
+        let map = |state: &mut A, chunk: &Chunk<'_>| mapped(chunk, fold(state, chunk));
+        self.into_work(true)?.execute(Fold { init: &init, map: &map, merge: &merge }, None)
+    }
+
+    /// Calls `visit` with every chunk, in no particular order. For state that workers share.
+    ///
+    /// ```
+    /// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    ///
+    /// let bytes = AtomicUsize::new(0);
+    /// linefold::Input::bytes("a\nbcd\n").for_each(|chunk| {
+    ///     bytes.fetch_add(chunk.len(), Relaxed);
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(bytes.into_inner(), 6);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn for_each(
+        self,
+        visit: impl Fn(&Chunk<'_>) -> Result<(), BoxError> + Sync,
+    ) -> Result<(), Error> {
+        self.fold(|| (), |(), chunk| visit(chunk), |(), ()| ())
+    }
+
+    /// Counts the records, at about the speed of reading them.
+    ///
+    /// ```
+    /// assert_eq!(linefold::Input::bytes("a\n\nb").count()?, 3);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn count(self) -> Result<u64, Error> {
+        let add = |count: &mut u64, chunk: &Chunk<'_>| {
+            *count += chunk.records().count() as u64;
+            Ok(())
+        };
+        self.fold(|| 0, add, |a, b| a + b)
+    }
+
+    /// Maps every chunk, and gives the results to `sink` in input order, on the calling thread.
+    ///
+    /// With each comes the bookmark at which to [resume](Self::resume) after it. The last is returned,
+    /// or is the error's [`bookmark`](Error::bookmark). A slow sink stalls the readers, so memory stays
+    /// flat. The sink may see text of a compressed file before its checksum has been checked.
+    ///
+    /// ```
+    /// let mut sizes = Vec::new();
+    /// linefold::Input::bytes("a\nb\ncd\n").chunk_size(4).map_ordered(
+    ///     |chunk| Ok(chunk.lines().count()),
+    ///     |lines, bookmark| Ok(sizes.push((lines, bookmark.offset))),
+    /// )?;
+    /// assert_eq!(sizes, [(2, 4), (1, 7)]);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn map_ordered<T: Send>(
+        self,
+        map: impl Fn(&Chunk<'_>) -> Result<T, BoxError> + Sync,
+        sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
+    ) -> Result<Bookmark, Error> {
+        let map =
+            |chunk: &Chunk<'_>| mapped(chunk, map(chunk).map(|value| [(value, chunk.bookmark())]));
+        self.sink_ordered(&map, sink)
+    }
+
+    /// Writes what `render` appends for each chunk, in input order.
+    ///
+    /// `render` gets an empty buffer that is reused. Each is written and flushed in one go, so `writer`
+    /// needs no buffering. The rest is as for [`map_ordered`](Self::map_ordered).
+    ///
+    /// ```
+    /// let mut upper = Vec::new();
+    /// linefold::Input::bytes("a\nb\n")
+    ///     .write_ordered(&mut upper, |chunk, out| Ok(out.extend(chunk.to_ascii_uppercase())))?;
+    /// assert_eq!(upper, b"A\nB\n");
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn write_ordered(
+        self,
+        mut writer: impl Write,
+        render: impl Fn(&Chunk<'_>, &mut Vec<u8>) -> Result<(), BoxError> + Sync,
+    ) -> Result<Bookmark, Error> {
+        let render = |chunk: &Chunk<'_>, out: &mut Vec<u8>| {
+            mapped(chunk, render(chunk, out).map(|()| chunk.bookmark()))
+        };
+        self.keeping_bookmark(|input, bookmark| {
+            run::write_ordered(input.into_work(true)?, &mut writer, &render, bookmark)
+        })
+    }
+
+    /// The first `Some` that `find` returns, in input order. Later work stops, and its errors don't count.
+    ///
+    /// A compressed file's checksum comes at its end, so a find is not confirmed by it.
+    ///
+    /// ```
+    /// let found = linefold::Input::bytes("a\nbb\ncc\n")
+    ///     .find_first(|chunk| Ok(chunk.lines().find(|line| line.len() == 2).map(<[u8]>::to_vec)))?;
+    /// assert_eq!(found.as_deref(), Some(&b"bb"[..]));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn find_first<T: Send>(
+        self,
+        find: impl Fn(&Chunk<'_>) -> Result<Option<T>, BoxError> + Sync,
+    ) -> Result<Option<T>, Error> {
+        let mut first = None;
+        self.run_ordered(true, &|chunk| mapped(chunk, find(chunk)), &mut |found| {
+            first = found;
+            Ok(if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(first)
+    }
+
+    /// The chunks in order, read on the thread that asks for them.
+    ///
+    /// Each owns its text and can be sent to another thread, or to rayon's `par_bridge`.
+    ///
+    /// ```
+    /// let mut lines = 0;
+    /// for chunk in linefold::Input::bytes("a\nb\nc\n").chunk_size(2).chunks() {
+    ///     lines += chunk?.lines().count();
+    /// }
+    /// assert_eq!(lines, 3);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn chunks(self) -> Chunks<'a> {
+        Chunks::new(self.into_work(true))
+    }
+
+    pub(super) fn run_ordered<T: Send>(
+        self,
+        eager: bool,
+        map: &(dyn Fn(&Chunk<'_>) -> Mapped<T> + Sync),
+        sink: Sink<'_, T>,
+    ) -> Result<(), Error> {
+        let fold = Fold { init: &|| (), map: &|(), chunk| map(chunk), merge: &|(), ()| () };
+        self.into_work(eager)?.execute(fold, Some(sink))
+    }
+
+    /// Gives `sink` the values that `map` makes of each chunk, one by one.
+    pub(super) fn sink_ordered<T, Values: IntoIterator<Item = (T, Bookmark)> + Send>(
+        self,
+        map: &(dyn Fn(&Chunk<'_>) -> Mapped<Values> + Sync),
+        mut sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
+    ) -> Result<Bookmark, Error> {
+        self.keeping_bookmark(|input, bookmark| {
+            input.run_ordered(true, map, &mut |values| {
+                for (value, reached) in values {
+                    let reached = reached.max(*bookmark);
+                    sink(value, reached).map_err(|cause| Error::new(ErrorKind::Sink, cause))?;
+                    *bookmark = reached;
+                }
+                Ok(ControlFlow::Continue(()))
+            })
+        })
+    }
+
+    /// Returns the bookmark that `run` moves forward, by itself or in the error.
+    pub(super) fn keeping_bookmark(
+        self,
+        run: impl FnOnce(Self, &mut Bookmark) -> Result<(), Error>,
+    ) -> Result<Bookmark, Error> {
+        let mut bookmark = self.selection.resume;
+        let result = run(self, &mut bookmark);
+        result.map(|()| bookmark).map_err(|mut error| {
+            error.0.bookmark = Some(bookmark);
+            error
+        })
+    }
+}
+
+fn mapped<T>(chunk: &Chunk<'_>, result: Result<T, BoxError>) -> Mapped<T> {
+    match result {
+        Ok(value) => (Some(value), Ok(())),
+        Err(cause) => (None, Err(chunk.blame(None, cause))),
+    }
+}
+
+#[inline]
+pub(super) fn combine<T>(total: &mut Option<T>, value: T, reduce: impl FnOnce(T, T) -> T) {
+    *total = Some(match total.take() {
+        Some(before) => reduce(before, value),
+        None => value,
+    });
+}

@@ -1,0 +1,196 @@
+//! The operations that take a record at a time.
+
+use std::io::Write;
+
+use super::by_chunk::combine;
+use crate::{Bookmark, BoxError, Chunk, Error, Input, Record, run};
+
+/// An [`Input`] whose operations take one [`Record`] at a time.
+///
+/// Each keeps the promises of the operation of the same name on `Input`, and an error from a closure
+/// gets its record's line.
+///
+/// ```
+/// let sum = linefold::Input::bytes("1\n2\n3\n")
+///     .records()
+///     .map_reduce(|line| Ok(line.text()?.parse::<i64>()?), |a, b| a + b)?;
+/// assert_eq!(sum, Some(6));
+/// # Ok::<(), linefold::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "an input does nothing until an operation runs on it"]
+pub struct ByRecord<'a>(Input<'a>);
+
+impl<'a> Input<'a> {
+    /// Switches to operations that take one record at a time. Give the settings first.
+    pub fn records(self) -> ByRecord<'a> {
+        ByRecord(self)
+    }
+}
+
+impl ByRecord<'_> {
+    /// Maps every record and combines the results in input order. `None` if there are no records.
+    ///
+    /// Each chunk's results are combined first, so `reduce` should be associative. Where it isn't
+    /// quite, as with floats, the same chunk size still gives the same bits.
+    pub fn map_reduce<T: Send>(
+        self,
+        map: impl Fn(Record<'_>) -> Result<T, BoxError> + Sync,
+        reduce: impl Fn(T, T) -> T + Sync,
+    ) -> Result<Option<T>, Error> {
+        let map_chunk = |chunk: &Chunk<'_>| {
+            let map = |record: Record<'_>| {
+                map(record).map_err(|cause| chunk.error_at(record.bytes(), cause))
+            };
+            let mut records = chunk.records();
+            let Some(first) = records.next() else { return Ok(None) };
+            let mut total = map(first)?;
+            for record in records {
+                total = reduce(total, map(record)?);
+            }
+            Ok(Some(total))
+        };
+        self.0.map_reduce(map_chunk, |mut total, more| {
+            if let Some(more) = more {
+                combine(&mut total, more, &reduce);
+            }
+            total
+        })
+    }
+
+    /// Folds records into one accumulator per worker, and merges those at the end, in any order.
+    ///
+    /// ```
+    /// use std::collections::HashSet;
+    ///
+    /// let initials = linefold::Input::bytes("Ada\nAlan\nGrace\n").records().fold(
+    ///     HashSet::new,
+    ///     |initials, name| Ok(initials.extend(name.first().copied())),
+    ///     |a, b| &a | &b,
+    /// )?;
+    /// assert_eq!(initials, [b'A', b'G'].into());
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn fold<A: Send>(
+        self,
+        init: impl Fn() -> A + Sync,
+        fold: impl Fn(&mut A, Record<'_>) -> Result<(), BoxError> + Sync,
+        merge: impl Fn(A, A) -> A + Sync,
+    ) -> Result<A, Error> {
+        let fold_chunk = |state: &mut A, chunk: &Chunk<'_>| {
+            for record in chunk.records() {
+                fold(state, record).map_err(|cause| chunk.error_at(record.bytes(), cause))?;
+            }
+            Ok(())
+        };
+        self.0.fold(init, fold_chunk, merge)
+    }
+
+    /// Calls `visit` with every record, in no particular order.
+    ///
+    /// ```
+    /// let checked = linefold::Input::bytes("1\n2\n-\n")
+    ///     .records()
+    ///     .for_each(|line| Ok(line.text()?.parse::<u8>().map(drop)?));
+    /// assert_eq!(checked.unwrap_err().line(), Some(3));
+    /// ```
+    pub fn for_each(
+        self,
+        visit: impl Fn(Record<'_>) -> Result<(), BoxError> + Sync,
+    ) -> Result<(), Error> {
+        self.fold(|| (), |(), record| visit(record), |(), ()| ())
+    }
+
+    /// Maps every record, and gives the results to `sink` in input order, on the calling thread.
+    ///
+    /// If `map` fails, the sink still gets the results of all earlier records.
+    ///
+    /// ```
+    /// let mut lengths = Vec::new();
+    /// let end = linefold::Input::bytes("a\nbcd\n")
+    ///     .records()
+    ///     .map_ordered(|line| Ok(line.len()), |len, _bookmark| Ok(lengths.push(len)))?;
+    /// assert_eq!((lengths, end.offset), (vec![1, 3], 6));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn map_ordered<T: Send>(
+        self,
+        map: impl Fn(Record<'_>) -> Result<T, BoxError> + Sync,
+        sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
+    ) -> Result<Bookmark, Error> {
+        let map_chunk = |chunk: &Chunk<'_>| {
+            let mut values = Vec::new();
+            for record in chunk.records() {
+                match map(record) {
+                    Ok(value) => values.push((value, record.bookmark())),
+                    Err(cause) => {
+                        return (Some(values), Err(chunk.blame(chunk.index_of(&record), cause)));
+                    }
+                }
+            }
+            (Some(values), Ok(()))
+        };
+        self.0.sink_ordered(&map_chunk, sink)
+    }
+
+    /// Writes what `render` appends for each record, in input order.
+    ///
+    /// The buffer already holds the output of some earlier records. If `render` fails, what all earlier
+    /// records gave is still written, and nothing of the failed one.
+    ///
+    /// ```
+    /// use std::io::Write;
+    ///
+    /// let mut output = Vec::new();
+    /// linefold::Input::bytes("a\nbcd\n")
+    ///     .records()
+    ///     .write_ordered(&mut output, |line, out| Ok(writeln!(out, "{}", line.len())?))?;
+    /// assert_eq!(output, b"1\n3\n");
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn write_ordered(
+        self,
+        mut writer: impl Write,
+        render: impl Fn(Record<'_>, &mut Vec<u8>) -> Result<(), BoxError> + Sync,
+    ) -> Result<Bookmark, Error> {
+        let render_chunk = |chunk: &Chunk<'_>, out: &mut Vec<u8>| {
+            for record in chunk.records() {
+                let good_len = out.len();
+                if let Err(cause) = render(record, out) {
+                    out.truncate(good_len);
+                    let reached = Bookmark { offset: record.offset(), ..chunk.bookmark() };
+                    return (Some(reached), Err(chunk.blame(chunk.index_of(&record), cause)));
+                }
+            }
+            (Some(chunk.bookmark()), Ok(()))
+        };
+        self.0.keeping_bookmark(|input, bookmark| {
+            run::write_ordered(input.into_work(true)?, &mut writer, &render_chunk, bookmark)
+        })
+    }
+
+    /// The first `Some` that `find` returns, in input order.
+    ///
+    /// ```
+    /// let line = linefold::Input::bytes("a\nbb\ncc\n")
+    ///     .records()
+    ///     .find_first(|line| Ok((line.len() == 2).then(|| line.line()).transpose()?))?;
+    /// assert_eq!(line, Some(2));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn find_first<T: Send>(
+        self,
+        find: impl Fn(Record<'_>) -> Result<Option<T>, BoxError> + Sync,
+    ) -> Result<Option<T>, Error> {
+        self.0.find_first(|chunk| {
+            for record in chunk.records() {
+                if let Some(found) =
+                    find(record).map_err(|cause| chunk.error_at(record.bytes(), cause))?
+                {
+                    return Ok(Some(found));
+                }
+            }
+            Ok(None)
+        })
+    }
+}

@@ -1,0 +1,217 @@
+//! The builder from which every run starts.
+
+mod by_chunk;
+mod by_record;
+mod plan;
+mod prepare;
+mod settings;
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub use by_record::ByRecord;
+
+use crate::source::{Origin, Source};
+use crate::split::{HeaderRule, Rules, Selection};
+use crate::{Framing, Progress, ReadAt};
+
+/// Text to process: where it comes from, how it divides into records, and how to run over it.
+///
+/// Start with a source such as [`file`](Self::file), add settings, and finish with an operation such
+/// as [`map_reduce`](Self::map_reduce), or with [`records`](Self::records) for one record at a time.
+/// Nothing is opened before the operation.
+///
+/// ```
+/// use linefold::Input;
+///
+/// # let dir = tempfile::tempdir()?;
+/// # let path = dir.path().join("app.log");
+/// std::fs::write(&path, "E disk full\nI started\nE timeout\n")?;
+/// let errors = Input::file(&path).threads(4).map_reduce(
+///     |chunk| Ok(chunk.lines().filter(|line| line.starts_with(b"E")).count()),
+///     |a, b| a + b,
+/// )?;
+/// assert_eq!(errors, 2);
+/// # Ok::<(), linefold::BoxError>(())
+/// ```
+///
+/// # What every operation promises
+///
+/// - **Each record is seen exactly once,** at any chunk size and thread count. A record never spans
+///   two files. A UTF-8 BOM is dropped once per file; other bytes are untouched and need not be UTF-8.
+/// - **Formats go by content,** not by name: gzip, and with their features zstd and UTF-16, are
+///   decoded. Other known formats, such as xz, zip or tar, are refused by name.
+/// - **The earliest error wins.** After a reader, closure or sink fails, earlier chunks finish and
+///   later ones stop. A missing file or a directory is reported first, before anything is read.
+/// - **A panic** counts as an error at its place in the input, and resumes on the caller.
+/// - **No thread outlives the call,** except one that is blocked reading a pipe.
+/// - **A file that shrinks or is replaced** during the run is an error. One that grows is read to the
+///   end of the record that crosses its first length.
+#[must_use = "an input does nothing until an operation runs on it"]
+pub struct Input<'a> {
+    sources: Vec<Source<'a>>,
+    mates: Option<Vec<Source<'a>>>,
+    rules: Rules<'a>,
+    selection: Selection,
+    threads: usize,
+    cancel: Option<&'a AtomicBool>,
+    on_progress: Option<Box<dyn FnMut(Progress) + Send + 'a>>,
+}
+
+/// Sources.
+impl<'a> Input<'a> {
+    fn new(sources: Vec<Source<'a>>) -> Self {
+        let rules = Rules {
+            framing: Framing::lines(),
+            header: HeaderRule::Records(0),
+            chunk_size: 256 << 10,
+            max_record: 256 << 20,
+            hold_back: false,
+        };
+        Self {
+            sources,
+            mates: None,
+            rules,
+            selection: Selection::default(),
+            threads: 0,
+            cancel: None,
+            on_progress: None,
+        }
+    }
+
+    fn unnamed(origin: Origin<'a>) -> Self {
+        Self::new(vec![Source::new(origin, None)])
+    }
+
+    /// A file, plain or compressed. A FIFO or a device is read as a pipe.
+    pub fn file(path: impl AsRef<Path>) -> Self {
+        Self::files([path])
+    }
+
+    /// Many files, in this order, in any mix of formats.
+    ///
+    /// Small files are read side by side, and a large one by all threads. At most 16 are open at once.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// let paths = [dir.path().join("a.log"), dir.path().join("b.log")];
+    /// std::fs::write(&paths[0], "one\ntwo")?;
+    /// std::fs::write(&paths[1], "three\n")?;
+    /// assert_eq!(linefold::Input::files(&paths).count()?, 3);
+    /// # Ok::<(), linefold::BoxError>(())
+    /// ```
+    pub fn files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let source = |path: Arc<Path>| Source::new(Origin::Path(Arc::clone(&path)), Some(path));
+        Self::new(paths.into_iter().map(|path| source(path.as_ref().into())).collect())
+    }
+
+    /// Bytes or a string in memory. Chunks of plain text are views of it, not copies.
+    ///
+    /// ```
+    /// assert_eq!(linefold::Input::bytes("a\nb\n").count()?, 2);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn bytes(bytes: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self::unnamed(Origin::Slice(bytes.as_ref()))
+    }
+
+    /// Any reader, such as a socket or a child's output. It needs no buffering.
+    ///
+    /// One thread reads while the others map. The reader must be `'static` so that a failed run can
+    /// return while a read is still blocked.
+    ///
+    /// ```
+    /// let reader = std::io::Cursor::new("a\nb\n");
+    /// assert_eq!(linefold::Input::reader(reader).count()?, 2);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn reader(reader: impl Read + Send + 'static) -> Self {
+        Self::unnamed(Origin::Reader(Box::new(reader)))
+    }
+
+    /// Standard input, named `<stdin>` in errors.
+    pub fn stdin() -> Self {
+        Self::unnamed(Origin::Stdin).named("<stdin>")
+    }
+
+    /// A source of your own that every worker reads at its own offset. See [`ReadAt`].
+    pub fn read_at(source: impl ReadAt + 'a) -> Self {
+        Self::unnamed(Origin::ReadAt(Arc::new(source)))
+    }
+
+    /// A file that is mapped into memory instead of read.
+    ///
+    /// Whether that beats [`file`](Self::file) depends on the system, and is seldom by much.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may change or truncate the file while the run or any of its chunks lasts.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("app.log");
+    /// std::fs::write(&path, "a\nb\n")?;
+    /// // SAFETY: the file is ours, and we are done writing it.
+    /// assert_eq!(unsafe { linefold::Input::mmap(&path) }.count()?, 2);
+    /// # Ok::<(), linefold::BoxError>(())
+    /// ```
+    #[cfg(feature = "mmap")]
+    #[allow(unsafe_code)]
+    pub unsafe fn mmap(path: impl AsRef<Path>) -> Self {
+        Self::unnamed(Origin::Mapped(path.as_ref().into())).named(path)
+    }
+
+    /// Appends the sources of `next`. Its settings are ignored.
+    ///
+    /// ```
+    /// use linefold::Input;
+    ///
+    /// assert_eq!(Input::bytes("a\nb").chain(Input::bytes("c\n")).count()?, 3);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn chain(mut self, next: Input<'a>) -> Self {
+        self.sources.extend(next.sources);
+        self
+    }
+
+    /// Names the last source, for errors and [`Chunk::path`](crate::Chunk::path).
+    pub fn named(mut self, name: impl AsRef<Path>) -> Self {
+        if let Some(source) = self.sources.last_mut() {
+            source.name = Some(name.as_ref().into());
+        }
+        self
+    }
+
+    /// Reads `mates` in lockstep, record by record, as paired FASTQ files are.
+    ///
+    /// Each file goes with the file at the same place in `mates`, and is cut by this input's settings.
+    /// Every chunk then has [`pairs`](crate::Chunk::pairs). A record with no mate is an error.
+    ///
+    /// ```
+    /// use linefold::Input;
+    ///
+    /// let same = Input::bytes("a\nb\nc\n").paired_with(Input::bytes("a\nlonger\nc\n")).map_reduce(
+    ///     |chunk| Ok(chunk.pairs().filter(|(left, right)| **left == **right).count()),
+    ///     |a, b| a + b,
+    /// )?;
+    /// assert_eq!(same, 2);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn paired_with(mut self, mates: Input<'a>) -> Self {
+        self.mates = Some(mates.sources);
+        self
+    }
+}
+
+impl fmt::Debug for Input<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.sources.iter().map(|source| &source.name).collect();
+        let mut input = f.debug_struct("Input");
+        input.field("sources", &names).field("framing", &self.rules.framing);
+        input.field("chunk_size", &self.rules.chunk_size).field("threads", &self.threads);
+        input.finish_non_exhaustive()
+    }
+}

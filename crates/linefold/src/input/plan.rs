@@ -1,0 +1,149 @@
+//! Dividing one input into ranges, for workers that the caller runs.
+
+use std::ops::{ControlFlow, Range};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::source::{Opened, Origin, Seekable, Source};
+use crate::split::{HeaderRule, Rules, scale};
+use crate::{Chunk, Error, Input};
+
+const MOST_PARTS: usize = 1 << 24;
+
+/// Enough to reach the end of most records in one read.
+const PEEK: usize = 4096;
+
+/// Plans.
+impl<'a> Input<'a> {
+    /// Divides the one input's text into `parts` adjacent ranges of about equal length.
+    ///
+    /// Give each to [`range`](Self::range), here or on another machine: together they hold every record
+    /// exactly once. Some may be empty.
+    ///
+    /// A plain file's ranges are [aligned](Self::plan_aligned) to its records. A gzip file's are cut
+    /// from the length in its trailer, without inflating anything. That length may be wrong, so the last
+    /// range ends at `u64::MAX`. Without an index, reading a part inflates all that comes before it.
+    ///
+    /// ```
+    /// use linefold::Input;
+    ///
+    /// let text = "one\ntwo\nthree\nfour\n";
+    /// let ranges = Input::bytes(text).plan(2)?;
+    /// assert_eq!(ranges, [0..14, 14..19]);
+    /// assert_eq!(Input::bytes(text).range(ranges[0].clone()).count()?, 3);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless there is exactly one source, which is not a pipe, and from 1 to 2<sup>24</sup> parts.
+    pub fn plan(self, parts: usize) -> Result<Vec<Range<u64>>, Error> {
+        let planner = Planner::new(self, parts)?;
+        match planner.source.plain_len() {
+            Some(_) => planner.aligned(),
+            None => Ok(ranges(&planner.cuts, u64::MAX)),
+        }
+    }
+
+    /// As [`plan`](Self::plan), but every range starts at a record, and the last ends with the text.
+    ///
+    /// That takes a pass over a compressed file, or over one whose framing depends on earlier bytes.
+    ///
+    /// ```
+    /// use linefold::{Framing, Input};
+    ///
+    /// let ranges = Input::bytes("\"a\nb\nc\"\nd\n").framing(Framing::csv(b',')).plan_aligned(2)?;
+    /// assert_eq!(ranges, [0..8, 8..10]);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `plan`, and any that the pass meets.
+    pub fn plan_aligned(self, parts: usize) -> Result<Vec<Range<u64>>, Error> {
+        Planner::new(self, parts)?.aligned()
+    }
+}
+
+struct Planner<'a> {
+    source: Seekable<'a>,
+    name: Option<Arc<Path>>,
+    rules: Rules<'a>,
+    threads: usize,
+    /// Where each part but the first would start, were there no records.
+    cuts: Vec<u64>,
+}
+
+impl<'a> Planner<'a> {
+    fn new(mut input: Input<'a>, parts: usize) -> Result<Self, Error> {
+        if !(1..=MOST_PARTS).contains(&parts) {
+            return Err(Error::settings(format!("a plan has from 1 to {MOST_PARTS} parts")));
+        }
+        input.check()?;
+        let [source] = <[Source<'a>; 1]>::try_from(input.sources)
+            .map_err(|_| Error::settings("a plan needs exactly one input"))?;
+        let name = source.name.clone();
+        let named = |error| Error::io(error).in_file(name.as_deref());
+        let source = match source.open().and_then(Opened::into_seekable).map_err(named)? {
+            Some(source) => source,
+            None => {
+                return Err(Error::settings("a pipe cannot be planned; give a file")
+                    .in_file(name.as_deref()));
+            }
+        };
+        let estimate = source.estimate_len().map_err(named)?;
+        let rules = Rules { header: HeaderRule::Records(0), hold_back: false, ..input.rules };
+        let mut planner = Self { source, name, rules, threads: input.threads, cuts: Vec::new() };
+        let len = match estimate {
+            Some(len) => len,
+            None => planner.input().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
+        };
+        planner.cuts = (1..parts as u64).map(|part| scale(len, part, parts as u64)).collect();
+        Ok(planner)
+    }
+
+    fn input(&self) -> Input<'a> {
+        let source = Source::new(Origin::Again(self.source.clone()), self.name.clone());
+        Input { rules: self.rules.clone(), threads: self.threads, ..Input::new(vec![source]) }
+    }
+
+    fn aligned(&self) -> Result<Vec<Range<u64>>, Error> {
+        let mut starts: Vec<u64> = Vec::with_capacity(self.cuts.len());
+        let mut len = 0;
+        if let Some(plain_len) = self.source.plain_len().filter(|_| self.rules.framing.is_local()) {
+            len = plain_len;
+            for &cut in &self.cuts {
+                let known = starts.last().copied().filter(|&start| start >= cut);
+                starts.push(known.map_or_else(|| self.start_from(cut, len), Ok)?);
+            }
+        } else {
+            let starts_in = |chunk: &Chunk<'_>| {
+                let (start, end) = (chunk.offset(), chunk.bookmark().offset);
+                let after = |offset| self.cuts.partition_point(|&cut| cut <= offset);
+                let cuts = &self.cuts[if chunk.is_first() { 0 } else { after(start) }..after(end)];
+                // The first record belongs to byte 0, even when a BOM comes before it.
+                let boundary = |&cut: &u64| start + chunk.boundary_from(cut.max(start + 1)) as u64;
+                (Some((cuts.iter().map(boundary).collect::<Vec<_>>(), end)), Ok(()))
+            };
+            self.input().run_ordered(false, &starts_in, &mut |(more, end)| {
+                starts.extend(more);
+                len = end;
+                Ok(ControlFlow::Continue(()))
+            })?;
+            len = self.source.plain_len().unwrap_or(len);
+            starts.resize(self.cuts.len(), len);
+        }
+        Ok(ranges(&starts, len))
+    }
+
+    /// Where the first record at or after `offset` starts.
+    fn start_from(&self, offset: u64, len: u64) -> Result<u64, Error> {
+        let first = self.input().range(offset..len).chunk_size(PEEK).chunks().next().transpose()?;
+        Ok(first.filter(|chunk| !chunk.is_empty()).map_or(len, |chunk| chunk.offset()))
+    }
+}
+
+fn ranges(cuts: &[u64], end: u64) -> Vec<Range<u64>> {
+    let starts = [&0].into_iter().chain(cuts);
+    starts.zip(cuts.iter().chain([&end])).map(|(&start, &end)| start..end).collect()
+}

@@ -1,0 +1,59 @@
+//! Checking an input's settings and sources, and turning it into work.
+
+use std::thread;
+
+use crate::run::{Reporter, Work, default_threads};
+use crate::source::{Origin, Source, cannot_start};
+use crate::{Error, Input};
+
+/// So many files take longer to look up than a thread takes to start.
+const PROBES_PER_THREAD: usize = 200;
+
+impl<'a> Input<'a> {
+    /// `eager` is whether an idle pipe ends a chunk.
+    pub(crate) fn into_work(mut self, eager: bool) -> Result<Work<'a>, Error> {
+        self.check()?;
+        let jobs = self.selection.jobs(self.sources, self.mates)?;
+        let reporter = self.on_progress.map(|callback| Reporter::new(callback, &jobs));
+        Ok(Work {
+            jobs,
+            rules: self.rules,
+            threads: self.threads,
+            eager,
+            cancel: self.cancel,
+            reporter,
+        })
+    }
+
+    pub(super) fn check(&mut self) -> Result<(), Error> {
+        if let Some(flaw) = self.rules.framing.flaw() {
+            return Err(Error::settings(flaw));
+        }
+        if self.threads == 0 {
+            self.threads = default_threads();
+        }
+        // The first reader of standard input leaves nothing for the others, and must not race them.
+        let all = self.sources.iter_mut().chain(self.mates.iter_mut().flatten());
+        for again in all.filter(|source| source.is_stdin()).skip(1) {
+            *again = Source::new(Origin::Slice(&[]), again.name.take());
+        }
+        probe_all(&mut self.sources, self.threads)?;
+        probe_all(self.mates.as_deref_mut().unwrap_or_default(), self.threads)
+    }
+}
+
+fn probe_all(sources: &mut [Source<'_>], threads: usize) -> Result<(), Error> {
+    if threads < 2 || sources.len() < 2 * PROBES_PER_THREAD {
+        let probe = |source: &mut Source<'_>| {
+            source.probe().map_err(|error| Error::io(error).in_file(source.name.as_deref()))
+        };
+        return sources.iter_mut().try_for_each(probe);
+    }
+    let (first, second) = sources.split_at_mut(sources.len() / 2);
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, || probe_all(second, threads / 2));
+        let helper = helper.map_err(|error| Error::io(cannot_start(error)))?;
+        let first = probe_all(first, threads - threads / 2);
+        first.and(helper.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload)))
+    })
+}

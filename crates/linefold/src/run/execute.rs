@@ -1,0 +1,405 @@
+//! The one executor, on which every operation is built.
+//!
+//! The calling thread is the first worker, and starts the others once there is work for them. In an
+//! ordered run it also feeds the sink, between chunks of its own.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use super::schedule::{Key, Place, Schedule, Task};
+use super::{Reporter, Work};
+use crate::source::{Buffer, cannot_start};
+use crate::split::{Draw, Feed, Rules};
+use crate::{Chunk, Error, ErrorKind};
+
+/// How many results may wait for the sink, for each thread.
+const WINDOW_PER_THREAD: usize = 4;
+
+/// What a chunk came to: a value for the sink, perhaps of only the records before an error.
+pub(crate) type Mapped<T> = (Option<T>, Result<(), Error>);
+
+pub(crate) type Sink<'s, T> = &'s mut dyn FnMut(T) -> Result<ControlFlow<()>, Error>;
+
+/// What workers do: each maps chunks with a state of its own, and the states are merged.
+pub(crate) struct Fold<'f, S, T> {
+    pub(crate) init: &'f (dyn Fn() -> S + Sync),
+    pub(crate) map: &'f (dyn Fn(&mut S, &Chunk<'_>) -> Mapped<T> + Sync),
+    pub(crate) merge: &'f (dyn Fn(S, S) -> S + Sync),
+}
+
+/// Why a run ends before its input does.
+enum Ending<'a> {
+    Satisfied,
+    /// With the file's text that a checksum should confirm before the error is believed.
+    Failed(Error, Option<(Arc<Feed<'a>>, u64)>),
+    Panicked(Box<dyn Any + Send>),
+}
+
+struct State<'a, S, T> {
+    schedule: Schedule<'a>,
+    /// Each with whether it is the last of its file.
+    results: BTreeMap<Key, (Option<T>, bool)>,
+    ending: Option<(Key, Ending<'a>)>,
+    /// The merged states of the workers that are done.
+    merged: Option<S>,
+    workers_asleep: usize,
+    caller_asleep: bool,
+}
+
+struct Run<'a, 'f, S, T> {
+    fold: Fold<'f, S, T>,
+    rules: Rules<'a>,
+    draw: Draw,
+    is_ordered: bool,
+    cancel: Option<&'a AtomicBool>,
+    reporter: Option<Reporter<'a>>,
+    state: Mutex<State<'a, S, T>>,
+    wake_worker: Condvar,
+    wake_caller: Condvar,
+    /// The job of `ending`, for waits inside sources to poll without the lock.
+    ended_job: AtomicUsize,
+    cancelled: AtomicBool,
+}
+
+/// What a thread keeps between its tasks.
+struct Worker<S> {
+    state: Option<S>,
+    spare: Buffer,
+}
+
+/// What a task came to. Filled in as it goes, so that a panic leaves what was known.
+struct Outcome<'a, T> {
+    key: Key,
+    feed: Option<Arc<Feed<'a>>>,
+    /// Set if there was a piece.
+    result: Option<(Option<T>, bool)>,
+    long_bytes: usize,
+    ending: Option<Ending<'a>>,
+}
+
+type Guard<'r, 'a, S, T> = MutexGuard<'r, State<'a, S, T>>;
+
+impl Work<'_> {
+    /// Maps every chunk, gives the results to `sink` in input order, and returns the merged state.
+    pub(crate) fn execute<S: Send, T: Send>(
+        self,
+        fold: Fold<'_, S, T>,
+        sink: Option<Sink<'_, T>>,
+    ) -> Result<S, Error> {
+        let draw = self.draw();
+        let Self { jobs, rules, threads, cancel, reporter, .. } = self;
+        let window = if sink.is_some() { WINDOW_PER_THREAD * threads } else { usize::MAX };
+        // A caller that waited on a pipe could not deliver what the other workers finish meanwhile.
+        let only_sinks = sink.is_some() && threads > 1 && jobs.iter().any(|job| job.has_pipe());
+        let has_many_jobs = jobs.len() > 1;
+        let schedule = Schedule::new(jobs, &rules, window);
+        let state = State {
+            schedule,
+            results: BTreeMap::new(),
+            ending: None,
+            merged: None,
+            workers_asleep: 0,
+            caller_asleep: false,
+        };
+        let run = Run {
+            fold,
+            rules,
+            draw,
+            is_ordered: sink.is_some(),
+            cancel,
+            reporter,
+            state: Mutex::new(state),
+            wake_worker: Condvar::new(),
+            wake_caller: Condvar::new(),
+            ended_job: usize::MAX.into(),
+            cancelled: false.into(),
+        };
+        thread::scope(|scope| {
+            let mut helpers = Vec::new();
+            let mut start_helpers = |wanted: u64| {
+                let most = threads - usize::from(!only_sinks);
+                while (helpers.len() as u64) < wanted.min(most as u64) {
+                    match thread::Builder::new()
+                        .name("linefold".into())
+                        .spawn_scoped(scope, || run.help())
+                    {
+                        Ok(helper) => helpers.push(helper),
+                        Err(error) => {
+                            run.end(
+                                run.lock(),
+                                Key::default(),
+                                Ending::Failed(Error::io(cannot_start(error)), None),
+                            );
+                            break;
+                        }
+                    }
+                }
+                !helpers.is_empty()
+            };
+            let has_helpers = has_many_jobs && start_helpers(u64::MAX);
+            run.lead(sink, only_sinks, has_helpers, &mut start_helpers);
+            // The scope alone would return while the threads are still exiting.
+            for helper in helpers {
+                helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+            }
+        });
+        run.conclude()
+    }
+}
+
+impl<'a, S, T> Run<'a, '_, S, T> {
+    fn lock(&self) -> Guard<'_, 'a, S, T> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_cancelled(&self) -> bool {
+        let is_cancelled = self.cancel.is_some_and(|cancel| cancel.load(Relaxed));
+        if is_cancelled {
+            self.cancelled.store(true, Relaxed);
+        }
+        is_cancelled
+    }
+
+    /// The calling thread's loop. `start_helpers` is told how many blocks are left.
+    fn lead(
+        &self,
+        mut sink: Option<Sink<'_, T>>,
+        only_sinks: bool,
+        mut has_helpers: bool,
+        start_helpers: &mut dyn FnMut(u64) -> bool,
+    ) {
+        let mut worker = Worker { state: None, spare: Buffer::default() };
+        let mut state = self.lock();
+        loop {
+            let awaited = state.schedule.awaited;
+            let wanted = state.ending.as_ref().is_none_or(|(key, ending)| {
+                awaited < *key || (awaited == *key && !matches!(ending, Ending::Satisfied))
+            });
+            if (state.schedule.has_more() || !state.results.is_empty())
+                && !self.cancelled.load(Relaxed)
+                && self.is_cancelled()
+            {
+                self.end(state, Key::default(), Ending::Satisfied);
+            } else if let Some(sink) = sink.as_mut().filter(|_| wanted)
+                && let Some((value, last)) = state.results.remove(&awaited)
+            {
+                let next = Key { block: awaited.block + 1, ..awaited };
+                state.schedule.awaited =
+                    if last { Key { job: awaited.job + 1, block: 0 } } else { next };
+                state.schedule.deliver();
+                self.wake_next(state);
+                self.sink(sink, awaited, value);
+            } else if !(only_sinks && has_helpers)
+                && let Some(task) = state.schedule.claim()
+            {
+                drop(state);
+                self.perform(task, &mut worker, &mut |blocks_left| {
+                    has_helpers = start_helpers(blocks_left)
+                });
+            } else if state.schedule.has_more() || (self.is_ordered && !state.schedule.is_idle()) {
+                state.caller_asleep = true;
+                state = self.wake_caller.wait(state).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            } else {
+                drop(state);
+                return self.retire(worker);
+            }
+            state = self.lock();
+        }
+    }
+
+    /// Every other thread's loop.
+    fn help(&self) {
+        let mut worker = Worker { state: None, spare: Buffer::default() };
+        let mut state = self.lock();
+        while state.schedule.has_more() {
+            if self.is_cancelled() {
+                self.end(state, Key::default(), Ending::Satisfied);
+            } else if let Some(task) = state.schedule.claim() {
+                self.wake_next(state);
+                self.perform(task, &mut worker, &mut |_| {});
+            } else {
+                state.workers_asleep += 1;
+                state = self.wake_worker.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state.workers_asleep -= 1;
+                continue;
+            }
+            state = self.lock();
+        }
+        self.wake_next(state);
+        self.retire(worker);
+    }
+
+    /// Unlocks, and wakes one worker. If that finds work, or that there is no more, it wakes the next.
+    fn wake_next(&self, state: Guard<'_, 'a, S, T>) {
+        let any_asleep = state.workers_asleep > 0;
+        drop(state);
+        if any_asleep {
+            self.wake_worker.notify_one();
+        }
+    }
+
+    /// Unlocks after a change that the caller or a worker may be waiting for.
+    fn announce(&self, mut state: Guard<'_, 'a, S, T>) {
+        let caller_asleep = std::mem::take(&mut state.caller_asleep);
+        self.wake_next(state);
+        if caller_asleep {
+            self.wake_caller.notify_one();
+        }
+    }
+
+    /// Ends the run at `key`, unless it already ends earlier.
+    fn end(&self, mut state: Guard<'_, 'a, S, T>, key: Key, ending: Ending<'a>) {
+        let mut loser = Some((key, ending));
+        if state.ending.as_ref().is_none_or(|(ended, _)| key <= *ended) {
+            std::mem::swap(&mut state.ending, &mut loser);
+            self.ended_job.store(key.job, Relaxed);
+        }
+        // Both are dropped after the lock, since that can run users' code.
+        let _abandoned = state.schedule.abandon_from(key.job);
+        self.announce(state);
+    }
+
+    fn sink(&self, sink: &mut Sink<'_, T>, key: Key, value: Option<T>) {
+        let Some(value) = value else { return };
+        let ending = match panic::catch_unwind(AssertUnwindSafe(|| sink(value))) {
+            Ok(Ok(ControlFlow::Continue(()))) => return,
+            Ok(Ok(ControlFlow::Break(()))) => Ending::Satisfied,
+            Ok(Err(error)) => Ending::Failed(error, None),
+            Err(payload) => Ending::Panicked(payload),
+        };
+        self.end(self.lock(), key, ending);
+    }
+
+    fn perform(&self, task: Task<'a>, worker: &mut Worker<S>, on_more: &mut dyn FnMut(u64)) {
+        // Until a block is known, a failure counts as later than all that were pulled.
+        let key = Key { job: task.job, block: u64::MAX };
+        let mut outcome = Outcome { key, feed: None, result: None, long_bytes: 0, ending: None };
+        let attempt = AssertUnwindSafe(|| self.pull_and_map(task, worker, &mut outcome, on_more));
+        if let Err(payload) = panic::catch_unwind(attempt) {
+            outcome.ending = Some(Ending::Panicked(payload));
+        }
+        let Outcome { key, feed, result, long_bytes, ending } = outcome;
+        let mut state = self.lock();
+        state.schedule.long_bytes -= long_bytes;
+        state.schedule.finish(
+            key.job,
+            feed.as_deref(),
+            result.as_ref().is_none_or(|(_, last)| *last),
+        );
+        match result.filter(|_| self.is_ordered) {
+            Some(result) => drop(state.results.insert(key, result)),
+            None => state.schedule.deliver(),
+        }
+        let report = self.reporter.as_ref().map(|reporter| (reporter, state.schedule.bytes_done()));
+        match ending {
+            Some(ending) => self.end(state, key, ending),
+            None => self.announce(state),
+        }
+        if let Some((reporter, done)) = report
+            && let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| reporter.report(done)))
+        {
+            self.end(self.lock(), key, Ending::Panicked(payload));
+        }
+    }
+
+    fn pull_and_map(
+        &self,
+        task: Task<'a>,
+        worker: &mut Worker<S>,
+        outcome: &mut Outcome<'a, T>,
+        on_more: &mut dyn FnMut(u64),
+    ) {
+        let is_new = matches!(task.from, Place::Unopened(_));
+        let feed = &*outcome.feed.insert(match task.from {
+            Place::Open(feed) => feed,
+            Place::Unopened(job) => match Feed::open(job, &self.rules, self.draw) {
+                Ok(feed) => Arc::new(feed),
+                Err(error) => return outcome.ending = Some(Ending::Failed(error, None)),
+            },
+        });
+        let has_ended = || self.ended_job.load(Relaxed) <= task.job;
+        let Some(piece) = feed.pull(&mut worker.spare, &|| has_ended() || self.is_cancelled())
+        else {
+            return;
+        };
+        outcome.key.block = piece.index;
+        let len = piece.chunk.as_ref().map_or(0, |chunk| chunk.len());
+        outcome.long_bytes = if len > self.rules.ordinary_len() { len } else { 0 };
+        if (is_new && !piece.last) || outcome.long_bytes > 0 {
+            let mut state = self.lock();
+            state.schedule.long_bytes += outcome.long_bytes;
+            if is_new {
+                state.schedule.share(task.job, feed);
+            }
+            self.announce(state);
+        }
+        if !piece.last && feed.has_passed(self.draw.pace.alone_until) {
+            on_more(feed.blocks_left());
+        }
+        if has_ended() && self.lock().ending.as_ref().is_some_and(|(key, _)| *key < outcome.key) {
+            return;
+        }
+
+        let (mut value, mut failure) = (None, piece.error.map(|error| (error, u64::MAX)));
+        if let Some(chunk) = piece.chunk {
+            let mapped;
+            (value, mapped) =
+                (self.fold.map)(worker.state.get_or_insert_with(self.fold.init), &chunk);
+            failure = mapped.err().map(|error| (error, chunk.bookmark().offset)).or(failure);
+            if outcome.long_bytes == 0 {
+                chunk.recycle(&mut worker.spare);
+            }
+        }
+        outcome.result = Some((value, piece.last));
+        outcome.ending = failure.map(|(error, text_end)| {
+            let may_be_garbage = !matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported);
+            Ending::Failed(error, may_be_garbage.then(|| (Arc::clone(feed), text_end)))
+        });
+    }
+
+    /// Merges a finished worker's state with those of the others, pairwise and so in parallel.
+    fn retire(&self, worker: Worker<S>) {
+        let Some(mut mine) = worker.state else { return };
+        loop {
+            let mut state = self.lock();
+            let Some(theirs) = state.merged.take() else { return state.merged = Some(mine) };
+            let has_ended = state.ending.is_some();
+            drop(state);
+            if has_ended {
+                return;
+            }
+            match panic::catch_unwind(AssertUnwindSafe(|| (self.fold.merge)(theirs, mine))) {
+                Ok(both) => mine = both,
+                Err(payload) => {
+                    return self.end(
+                        self.lock(),
+                        Key { job: usize::MAX, block: 0 },
+                        Ending::Panicked(payload),
+                    );
+                }
+            }
+        }
+    }
+
+    fn conclude(&self) -> Result<S, Error> {
+        let mut state = self.lock();
+        let (ending, merged) = (state.ending.take(), state.merged.take());
+        drop(state);
+        match ending.map(|(_, ending)| ending) {
+            Some(Ending::Panicked(payload)) => panic::resume_unwind(payload),
+            _ if self.cancelled.load(Relaxed) => Err(Error::cancelled()),
+            Some(Ending::Failed(mut error, unchecked)) => {
+                error.0.damage = unchecked
+                    .and_then(|(feed, end)| feed.damage_before(end, &|| self.is_cancelled()));
+                Err(error)
+            }
+            Some(Ending::Satisfied) | None => Ok(merged.unwrap_or_else(self.fold.init)),
+        }
+    }
+}

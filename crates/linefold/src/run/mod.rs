@@ -1,0 +1,50 @@
+//! Workers, ordering, failure, cancellation and progress. Knows nothing of formats.
+
+mod chunks;
+mod execute;
+mod output;
+mod progress;
+mod schedule;
+
+use std::num::NonZero;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+
+pub use chunks::Chunks;
+pub(crate) use execute::{Fold, Mapped, Sink};
+pub(crate) use output::write_ordered;
+pub use progress::Progress;
+pub(crate) use progress::Reporter;
+
+use crate::source::Pace;
+use crate::split::{Draw, Job, Rules};
+
+/// Everything that a run is told, but for its closures.
+pub(crate) struct Work<'a> {
+    pub(crate) jobs: Vec<Job<'a>>,
+    pub(crate) rules: Rules<'a>,
+    pub(crate) threads: usize,
+    /// Whether an idle pipe ends a chunk.
+    pub(crate) eager: bool,
+    pub(crate) cancel: Option<&'a AtomicBool>,
+    pub(crate) reporter: Option<Reporter<'a>>,
+}
+
+impl Work<'_> {
+    fn draw(&self) -> Draw {
+        let alone_until = match &self.jobs[..] {
+            _ if self.cancel.is_some() => 0,
+            _ if self.threads == 1 => u64::MAX,
+            [job] if !job.is_paired() => self.rules.chunk_size as u64,
+            _ => 0,
+        };
+        Draw { threads: self.threads, pace: Pace { eager: self.eager, alone_until } }
+    }
+}
+
+/// Asked once, since the answer takes longer to get than a small run does.
+pub(crate) fn default_threads() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+    *CORES
+}

@@ -1,0 +1,32 @@
+//! Telling the caller how far a run has got.
+
+use std::sync::{Mutex, PoisonError};
+
+use crate::split::Job;
+
+/// How far a run has got, in bytes as they are stored: compressed ones, for a compressed input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The bytes read so far. It never goes down.
+    pub done: u64,
+    /// The bytes that the run will read, unless an input is a pipe.
+    pub total: Option<u64>,
+}
+
+type Callback<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
+
+pub(crate) struct Reporter<'a>(Mutex<(Progress, Callback<'a>)>);
+
+impl<'a> Reporter<'a> {
+    pub(crate) fn new(callback: Callback<'a>, jobs: &[Job<'a>]) -> Self {
+        let total = jobs.iter().map(Job::weight).sum();
+        Self(Mutex::new((Progress { done: 0, total }, callback)))
+    }
+
+    pub(super) fn report(&self, done: u64) {
+        let (progress, callback) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        progress.done = progress.done.max(done);
+        callback(*progress);
+    }
+}

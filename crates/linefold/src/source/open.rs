@@ -1,0 +1,265 @@
+//! From what the user named to something that yields blocks.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::decode::{Deferred, Reader};
+use super::format::Format;
+use super::pipe::widen;
+use super::plain::{Memory, Plain};
+use super::read_at::{Bounded, Stored, shrank};
+use super::stream::Stream;
+use super::{Blocks, Pace, ReadAt, Request};
+
+/// One input, not yet opened.
+pub(crate) struct Source<'a> {
+    pub(crate) name: Option<Arc<Path>>,
+    origin: Origin<'a>,
+    /// The stored length when the run started. A pipe has none.
+    len: Option<u64>,
+    identity: Identity,
+}
+
+pub(crate) enum Origin<'a> {
+    Path(Arc<Path>),
+    Slice(&'a [u8]),
+    #[cfg(feature = "mmap")]
+    Mapped(Arc<Path>),
+    ReadAt(Arc<dyn ReadAt + 'a>),
+    Reader(Reader<'static>),
+    Stdin,
+    /// A source that is already open, for another pass.
+    Again(Seekable<'a>),
+}
+
+/// Tells a file from another that has taken its path.
+#[derive(Default, PartialEq)]
+struct Identity {
+    /// Inode numbers are reused at once, and some systems have none.
+    created: Option<std::time::SystemTime>,
+    inode: (u64, u64),
+}
+
+impl Identity {
+    fn of(metadata: &Metadata) -> Self {
+        #[cfg(unix)]
+        let inode = {
+            use std::os::unix::fs::MetadataExt;
+            (metadata.dev(), metadata.ino())
+        };
+        #[cfg(not(unix))]
+        let inode = (0, 0);
+        Self { created: metadata.created().ok(), inode }
+    }
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn new(origin: Origin<'a>, name: Option<Arc<Path>>) -> Self {
+        Self { name, origin, len: None, identity: Identity::default() }
+    }
+
+    pub(crate) fn len(&self) -> Option<u64> {
+        self.len
+    }
+
+    pub(crate) fn is_stdin(&self) -> bool {
+        matches!(self.origin, Origin::Stdin)
+    }
+
+    /// Notes the length and identity that the run will hold the source to.
+    pub(crate) fn probe(&mut self) -> io::Result<()> {
+        if self.is_stdin()
+            && let Some(file) = redirected_stdin()
+        {
+            self.origin = Origin::ReadAt(Arc::new(file));
+        }
+        let path = match &self.origin {
+            Origin::Path(path) => path,
+            #[cfg(feature = "mmap")]
+            Origin::Mapped(path) => path,
+            Origin::Slice(bytes) => return bytes.size().map(|len| self.len = Some(len)),
+            Origin::ReadAt(bytes) => return bytes.size().map(|len| self.len = Some(len)),
+            Origin::Again(source) => {
+                self.len = Some(source.stored.len);
+                return Ok(());
+            }
+            Origin::Reader(_) | Origin::Stdin => return Ok(()),
+        };
+        let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            return Err(io::Error::new(io::ErrorKind::IsADirectory, "this is a directory"));
+        }
+        self.len = metadata.is_file().then_some(metadata.len());
+        self.identity = Identity::of(&metadata);
+        Ok(())
+    }
+
+    /// Opens a probed source. That never blocks for long.
+    pub(crate) fn open(self) -> io::Result<Opened<'a>> {
+        let len = self.len.unwrap_or(0);
+        let seekable =
+            |bytes, memory| Seekable::new(Stored { bytes, len }, memory).map(Opened::Seekable);
+        match self.origin {
+            Origin::Slice(bytes) => seekable(Arc::new(bytes), Some(Memory::Slice(bytes))),
+            Origin::ReadAt(bytes) => seekable(Arc::new(Bounded { bytes, len }), None),
+            Origin::Again(source) => Ok(Opened::Seekable(source)),
+            Origin::Reader(reader) => Ok(Opened::Pipe(reader)),
+            Origin::Stdin => {
+                widen(io::stdin());
+                Ok(Opened::Pipe(Box::new(io::stdin())))
+            }
+            Origin::Path(path) => open_path(path, self.len, &self.identity, false),
+            #[cfg(feature = "mmap")]
+            Origin::Mapped(path) => open_path(path, self.len, &self.identity, true),
+        }
+    }
+}
+
+fn open_path<'a>(
+    path: Arc<Path>,
+    len: Option<u64>,
+    identity: &Identity,
+    map: bool,
+) -> io::Result<Opened<'a>> {
+    let Some(len) = len else {
+        // Opening a FIFO waits for its writer.
+        let open = move || File::open(path).inspect(|file| widen(file));
+        return Ok(Opened::Pipe(Box::new(Deferred::new(open))));
+    };
+    let file = Arc::new(File::open(&path)?);
+    if len == 0 {
+        // So /proc says of every file.
+        return Ok(Opened::Unsized(file));
+    }
+    let metadata = file.metadata()?;
+    if Identity::of(&metadata) != *identity {
+        return Err(io::Error::other("the file was replaced during the run"));
+    }
+    if metadata.len() < len {
+        return Err(shrank(len));
+    }
+    let memory = if map { Memory::map(&file, len)? } else { None };
+    match Seekable::new(Stored { bytes: file.clone(), len }, memory) {
+        // /sys says that every file is one page long.
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && file.size()? == len => {
+            Ok(Opened::Unsized(file))
+        }
+        seekable => seekable.map(Opened::Seekable),
+    }
+}
+
+/// Standard input as a file that every worker can read, if it is one and none of it has been read.
+fn redirected_stdin() -> Option<File> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    let mut file = File::from(handle.ok()?);
+    let metadata = file.metadata().ok()?;
+    // A small one gains nothing, and may be from /proc or /sys.
+    let worthwhile = metadata.is_file() && metadata.len() > 1 << 16;
+    (worthwhile && file.stream_position().ok()? == 0).then_some(())?;
+    // Leave it consumed, as a serial read would.
+    file.seek(io::SeekFrom::Start(metadata.len())).ok()?;
+    Some(file)
+}
+
+pub(crate) enum Opened<'a> {
+    Seekable(Seekable<'a>),
+    /// A regular file that doesn't know its length.
+    Unsized(Arc<File>),
+    Pipe(Reader<'static>),
+}
+
+impl<'a> Opened<'a> {
+    pub(crate) fn seekable(&self) -> Option<&Seekable<'a>> {
+        match self {
+            Self::Seekable(seekable) => Some(seekable),
+            _ => None,
+        }
+    }
+
+    /// The source as one that can be read again, unless it is a pipe or hides its length.
+    pub(crate) fn into_seekable(self) -> io::Result<Option<Seekable<'a>>> {
+        match self {
+            Self::Seekable(seekable) => Ok(Some(seekable)),
+            Self::Unsized(file) if file.read_at(&mut [0], 0)? == 0 => {
+                Seekable::new(Stored { bytes: file, len: 0 }, None).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn into_blocks(
+        self,
+        request: Request,
+        pace: Pace,
+    ) -> io::Result<Box<dyn Blocks<'a> + 'a>> {
+        Ok(match self {
+            Self::Seekable(seekable) => seekable.blocks(request)?,
+            Self::Unsized(file) => Box::new(Stream::steady(file, request)),
+            Self::Pipe(reader) => Box::new(Stream::blocking(reader, request, pace)),
+        })
+    }
+}
+
+/// A source that can be read more than once.
+#[derive(Clone)]
+pub(crate) struct Seekable<'a> {
+    stored: Stored<'a>,
+    memory: Option<Memory<'a>>,
+    format: Format,
+}
+
+impl<'a> Seekable<'a> {
+    fn new(stored: Stored<'a>, memory: Option<Memory<'a>>) -> io::Result<Self> {
+        let mut page = [0; 4096];
+        let head = &mut page[..stored.len.min(4096) as usize];
+        stored.fill(head, 0)?;
+        match Format::of(head) {
+            format @ Format::Foreign(_) => Err(format.refusal()),
+            format => Ok(Self { stored, memory, format }),
+        }
+    }
+
+    /// The length of the text, if it is stored as it is.
+    pub(crate) fn plain_len(&self) -> Option<u64> {
+        (self.format == Format::Plain).then_some(self.stored.len)
+    }
+
+    /// Whether blocks can be asked for from any offset.
+    pub(crate) fn can_skip(&self) -> bool {
+        self.format == Format::Plain
+    }
+
+    /// The length of the text, perhaps wrong, if it can be had without decoding. It depends on the
+    /// stored bytes alone.
+    pub(crate) fn estimate_len(&self) -> io::Result<Option<u64>> {
+        Ok(self.plain_len())
+    }
+
+    pub(crate) fn blocks(&self, request: Request) -> io::Result<Box<dyn Blocks<'a> + 'a>> {
+        let stored = self.stored.clone();
+        Ok(match self.format {
+            Format::Plain => Box::new(Plain::new(stored, self.memory.clone(), request)),
+            _ => Box::new(Stream::steady(InOrder { stored, offset: 0 }, request)),
+        })
+    }
+}
+
+/// A positioned source, read from its start to the length that it had.
+struct InOrder<'a> {
+    stored: Stored<'a>,
+    offset: u64,
+}
+
+impl Read for InOrder<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.stored.len - self.offset).min(buffer.len() as u64) as usize;
+        let read = self.stored.fill(&mut buffer[..wanted], self.offset)?;
+        self.offset += read as u64;
+        Ok(read)
+    }
+}

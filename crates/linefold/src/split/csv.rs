@@ -1,0 +1,67 @@
+//! A chunk as the input of the `csv` crate.
+
+use std::io::Read;
+
+use super::Chunk;
+use crate::Error;
+
+impl Chunk<'_> {
+    /// A reader of all of this chunk's rows, with the file's separator and header.
+    ///
+    /// The separator is that of [`Framing::csv`](crate::Framing::csv), which the input needs if a cell
+    /// may hold a line break, or else a comma. The last record of the file's [header](Self::header)
+    /// names the columns, and every row must have as many. With no header, rows may differ in length.
+    ///
+    /// A `csv::Error` that the closure returns gets the line of its row in the file.
+    ///
+    /// ```
+    /// use linefold::{Framing, Input};
+    ///
+    /// let csv = "item;count\n\"nut;\nbolt\";2\nwasher;3\n";
+    /// let total = Input::bytes(csv).framing(Framing::csv(b';')).header(1).map_reduce(
+    ///     |chunk| {
+    ///         let mut total = 0;
+    ///         for row in chunk.csv_reader().deserialize() {
+    ///             let (_item, count): (String, u32) = row?;
+    ///             total += count;
+    ///         }
+    ///         Ok(total)
+    ///     },
+    ///     |a, b| a + b,
+    /// )?;
+    /// assert_eq!(total, 5);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn csv_reader(&self) -> csv::Reader<impl Read + '_> {
+        self.has_csv_reader.set(true);
+        let names = self.column_names();
+        csv::ReaderBuilder::new()
+            .delimiter(self.framing().csv_separator().unwrap_or(b','))
+            .has_headers(!names.is_empty())
+            .flexible(names.is_empty())
+            // The line break also keeps the reader from dropping a BOM that is data.
+            .from_reader(names.chain(&b"\n"[..]).chain(&**self))
+    }
+
+    fn column_names(&self) -> &[u8] {
+        let header = self.header();
+        self.framing().spans(header).last().map_or(&[], |span| &header[span.start..span.end])
+    }
+
+    /// The index of the row that a reader's error is about. Its own position, which counts from the
+    /// chunk's start, is taken out of the message.
+    pub(super) fn place_csv_error(&self, error: &mut Error) -> Option<usize> {
+        let cause = error.downcast_ref::<csv::Error>().filter(|_| self.has_csv_reader.get())?;
+        let at = (cause.position()?.byte() as usize).saturating_sub(self.column_names().len() + 1);
+        error.0.message = Some(match cause.kind() {
+            csv::ErrorKind::Utf8 { err, .. } => err.to_string(),
+            csv::ErrorKind::Deserialize { err, .. } => err.to_string(),
+            csv::ErrorKind::UnequalLengths { expected_len, len, .. } => {
+                format!("the row has {len} fields, but the header has {expected_len}")
+            }
+            _ => return None,
+        });
+        let blank = self.get(at..)?.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        Some(at + blank)
+    }
+}

@@ -1,0 +1,248 @@
+//! One open input, from which any number of workers pull pieces.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::file::File;
+use super::job::{ALL, Part, Window, scale};
+use super::pair::Mate;
+use super::stitch::{Loaded, Stitcher};
+use super::turn::Turns;
+use super::{Draw, Job, Piece, Rules};
+use crate::Error;
+use crate::frame::{Survey, count_newlines};
+use crate::source::{Block, Blocks, Buffer, Opened, Request, Seekable, Stop};
+
+/// How long a failed run reads on in a pipe, for the checksum that could explain the failure.
+const PIPE_CHECK: Duration = Duration::from_millis(500);
+
+pub(crate) struct Feed<'a> {
+    file: Arc<File<'a>>,
+    blocks: Box<dyn Blocks<'a> + 'a>,
+    stitcher: Turns<Stitcher<'a>>,
+    mate: Option<Box<Turns<Mate<'a>>>>,
+    /// How many blocks are known to be needed. Later ones are read only once a record runs into them.
+    planned: u64,
+    pulls: AtomicU64,
+    carried: AtomicUsize,
+    /// The text that progress is measured in, if not the stored bytes of the whole file.
+    part: Option<Range<u64>>,
+    text_read: AtomicU64,
+    stored_read: AtomicU64,
+    checked: AtomicU64,
+    damage: OnceLock<String>,
+    is_pipe: bool,
+}
+
+impl<'a> Feed<'a> {
+    pub(crate) fn open(job: Job<'a>, rules: &Rules<'a>, draw: Draw) -> Result<Self, Error> {
+        let Job { index, source, mate, part, resume } = job;
+        let name = source.name.clone();
+        let named = |error| Error::io(error).in_file(name.as_deref());
+        let opened = source.open().map_err(named)?;
+        let seekable = opened.seekable();
+        let offsets =
+            part.offsets(seekable, rules.framing.is_local() && mate.is_none()).map_err(named)?;
+        let plain_len = seekable.and_then(Seekable::plain_len).unwrap_or(u64::MAX);
+        let mut window =
+            Window { start: offsets.start, end: offsets.end.min(plain_len), exact: false };
+        if let Some(resume) = resume.filter(|&resume| resume >= window.start) {
+            (window.start, window.exact) = (resume, true);
+        }
+        let file =
+            Arc::new(File::new(index, name.clone(), rules.framing.clone(), seekable.cloned()));
+        let text_len = seekable
+            .filter(|_| offsets != ALL)
+            .map(Seekable::estimate_len)
+            .transpose()
+            .map_err(named)?;
+        let part = text_len.flatten().map(|len| offsets.start..offsets.end.min(len));
+
+        let Some(source) = mate else {
+            return Ok(Self { part, ..Self::start(file, opened, window, rules, draw)? });
+        };
+        // Records are paired by counting them from the start, wherever the wanted ones begin.
+        let job = Job { index, source: *source, mate: None, part: Part::Range(ALL), resume: None };
+        let mate = Self::open(job, rules, Draw { threads: 1, ..draw })?;
+        let mate = Mate::new(mate, window.start, offsets.end >= plain_len);
+        let feed =
+            Self::start(file, opened, Window { start: 0, exact: false, ..window }, rules, draw)?;
+        Ok(Self { part, mate: Some(Box::new(Turns::new(mate))), ..feed })
+    }
+
+    fn start(
+        file: Arc<File<'a>>,
+        opened: Opened<'a>,
+        mut window: Window,
+        rules: &Rules<'a>,
+        draw: Draw,
+    ) -> Result<Self, Error> {
+        let mut from = 0;
+        if window.start >= window.end && !window.exact {
+            // No record is wanted, so none is worth reaching.
+            window.end = 0;
+        } else if let Some(source) = opened.seekable().filter(|source| source.can_skip())
+            && window.start > 0
+            && (window.exact || rules.framing.is_local())
+            && window.start > Self::read_header(&file, source, rules)?
+        {
+            from = window.start.saturating_sub(rules.framing.lookbehind());
+        }
+        let size = rules.chunk_size as u64;
+        let request = Request {
+            block_size: rules.chunk_size,
+            from,
+            until: window.end,
+            threads: draw.threads,
+        };
+        let is_pipe = matches!(opened, Opened::Pipe(_));
+        let blocks = opened
+            .into_blocks(request, draw.pace)
+            .map_err(|error| file.name_in(Error::io(error)))?;
+        Ok(Self {
+            stitcher: Turns::new(Stitcher::new(Arc::clone(&file), rules, window, from)),
+            file,
+            blocks,
+            mate: None,
+            planned: window.end.div_ceil(size).saturating_sub(from / size).max(1),
+            pulls: 0.into(),
+            carried: 0.into(),
+            part: None,
+            text_read: 0.into(),
+            stored_read: 0.into(),
+            checked: 0.into(),
+            damage: OnceLock::new(),
+            is_pipe,
+        })
+    }
+
+    /// Reads just the top of the file, for a run that starts further on. Returns where the data starts.
+    fn read_header(
+        file: &Arc<File<'a>>,
+        source: &Seekable<'a>,
+        rules: &Rules<'a>,
+    ) -> Result<u64, Error> {
+        if !rules.header.is_none() {
+            let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
+            let (opened, window) =
+                (Opened::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });
+            let top = Self::start(Arc::clone(file), opened, window, &rules, Draw::SERIAL)?;
+            let mut spare = Buffer::default();
+            while let Some(piece) = top.pull(&mut spare, &|| false) {
+                piece.error.map_or(Ok(()), Err)?;
+            }
+        }
+        Ok(file.header.get().map_or(0, |header| header.end))
+    }
+
+    /// The next piece, or `None` if the last has been claimed or `stop` ended a wait.
+    pub(crate) fn pull(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
+        let _guard = CloseOnPanic(self);
+        let pull = self.pulls.fetch_add(1, Relaxed);
+        if pull >= self.planned || self.stitcher.is_closed() {
+            self.stitcher.wait(pull)?;
+        }
+        let Some(block) = self.load(spare, stop) else {
+            if stop() {
+                self.close();
+            }
+            return None;
+        };
+        self.text_read.fetch_max(block.offset + block.text.len() as u64, Relaxed);
+        self.stored_read.fetch_max(block.stored_offset, Relaxed);
+        let survey = Survey::of(&self.file.framing, &block.text);
+        let newlines = self.file.is_counting().then(|| match survey {
+            Survey::Newlines(newlines) => newlines,
+            _ => count_newlines(&block.text),
+        });
+        let index = block.index;
+        let stitch = |stitcher: &mut Stitcher<'a>| {
+            let piece = stitcher.push(Loaded { block, survey, newlines }, spare);
+            self.carried.store(stitcher.carried(), Relaxed);
+            piece
+        };
+        let piece = self.stitcher.take(index, stitch, |piece| piece.last)?;
+        let Some(mate) = &self.mate else { return Some(piece) };
+        let records = piece.chunk.as_ref().map_or(0, |chunk| chunk.records().count());
+        mate.take(
+            index,
+            |mate| mate.pair(piece, records, stop),
+            |piece| piece.as_ref().is_none_or(|piece| piece.last),
+        )?
+    }
+
+    fn load(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
+        let block = self.blocks.next(spare, stop)?;
+        self.checked.fetch_max(block.checked, Relaxed);
+        if let Some(Err(error)) = &block.end {
+            self.damage.get_or_init(|| error.to_string());
+        }
+        Some(block)
+    }
+
+    fn close(&self) {
+        self.stitcher.close();
+        if let Some(mate) = &self.mate {
+            mate.close();
+        }
+    }
+
+    /// Whether another worker here would only wait for those that are.
+    pub(crate) fn is_serial(&self) -> bool {
+        self.blocks.is_serial() || self.blocks_left() == 0
+    }
+
+    /// At most how many blocks are still to be pulled, but for the end of the last record.
+    pub(crate) fn blocks_left(&self) -> u64 {
+        self.planned.saturating_sub(self.pulls.load(Relaxed))
+    }
+
+    /// Whether a pipe has given this much text. Any other source always may have.
+    pub(crate) fn has_passed(&self, offset: u64) -> bool {
+        !self.is_pipe || self.text_read.load(Relaxed) >= offset
+    }
+
+    /// The length of the unfinished record.
+    pub(crate) fn carried(&self) -> usize {
+        self.carried.load(Relaxed)
+    }
+
+    /// How many of the `weight` bytes that this input counts for have been read.
+    pub(crate) fn progress(&self, weight: Option<u64>) -> u64 {
+        match (&self.part, weight) {
+            (Some(part), Some(weight)) => {
+                let read = self.text_read.load(Relaxed).min(part.end).saturating_sub(part.start);
+                scale(weight, read, part.end.saturating_sub(part.start))
+            }
+            _ => self.stored_read.load(Relaxed).min(weight.unwrap_or(u64::MAX)),
+        }
+    }
+
+    /// Reads on until a checksum has confirmed the text before `offset`, or shown it to be corrupt.
+    pub(crate) fn damage_before(&self, offset: u64, stop: Stop<'_>) -> Option<String> {
+        let deadline = Instant::now() + PIPE_CHECK;
+        let stop = || stop() || (self.is_pipe && Instant::now() > deadline);
+        let mut spare = Buffer::default();
+        while self.checked.load(Relaxed) < offset {
+            if let Some(damage) = self.damage.get() {
+                return Some(damage.clone());
+            }
+            let block = self.load(&mut spare, &stop).filter(|_| !stop())?;
+            block.text.recycle(&mut spare);
+        }
+        None
+    }
+}
+
+/// A panicking reader or predicate never takes its turn, and the next must not wait for it.
+struct CloseOnPanic<'f, 'a>(&'f Feed<'a>);
+
+impl Drop for CloseOnPanic<'_, '_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.close();
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What all chunks of one file share, and how they learn their line numbers.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use super::header::Header;
+use crate::frame::count_newlines;
+use crate::source::{Buffer, Request, Seekable};
+use crate::{Error, Framing};
+
+/// A place in a file, as a count of newlines from an offset whose own line may not be known yet.
+#[derive(Clone, Copy)]
+pub(super) struct LineMark {
+    pub(super) anchor: u64,
+    pub(super) newlines: u64,
+}
+
+pub(super) struct File<'a> {
+    /// Its place among the run's inputs.
+    pub(super) index: usize,
+    pub(super) name: Option<Arc<Path>>,
+    pub(super) framing: Framing<'a>,
+    pub(super) header: OnceLock<Header>,
+    source: Option<Seekable<'a>>,
+    /// Whether newlines are counted as the text goes by. A plain file's are only once a line has
+    /// been asked for, since what came before can be read again.
+    counting: AtomicBool,
+    newlines_before: Mutex<BTreeMap<u64, u64>>,
+}
+
+impl<'a> File<'a> {
+    pub(super) fn new(
+        index: usize,
+        name: Option<Arc<Path>>,
+        framing: Framing<'a>,
+        source: Option<Seekable<'a>>,
+    ) -> Self {
+        let counting = source.as_ref().and_then(Seekable::plain_len).is_none().into();
+        Self {
+            index,
+            name,
+            framing,
+            header: OnceLock::new(),
+            source,
+            counting,
+            newlines_before: Mutex::default(),
+        }
+    }
+
+    pub(super) fn is_counting(&self) -> bool {
+        self.counting.load(Relaxed)
+    }
+
+    /// The line at `mark`, counted from 1.
+    pub(super) fn line(&self, mark: LineMark) -> io::Result<u64> {
+        self.counting.store(true, Relaxed);
+        let Some(source) = self.source.as_ref().filter(|_| mark.anchor > 0) else {
+            return Ok(mark.newlines + 1);
+        };
+        let mut known = self.newlines_before.lock().unwrap_or_else(PoisonError::into_inner);
+        let (&from, &(mut before)) = known.range(..=mark.anchor).next_back().unwrap_or((&0, &0));
+        if from < mark.anchor {
+            before += count_again(source, from, mark.anchor)?;
+            known.insert(mark.anchor, before);
+        }
+        Ok(before + mark.newlines + 1)
+    }
+
+    pub(super) fn name_in(&self, error: Error) -> Error {
+        error.in_file(self.name.as_deref())
+    }
+
+    /// Points `error` at `offset`, whose line is at `mark`.
+    pub(super) fn locate(&self, error: Error, offset: u64, mark: LineMark) -> Error {
+        let mut error = self.name_in(error);
+        error.0.offset = Some(offset);
+        // A file that can no longer be read still has the first error to tell.
+        error.0.line = self.line(mark).ok();
+        error
+    }
+}
+
+fn count_again(source: &Seekable<'_>, from: u64, until: u64) -> io::Result<u64> {
+    let blocks = source.blocks(Request { block_size: 1 << 18, from, until, threads: 1 })?;
+    let (mut spare, mut newlines) = (Buffer::default(), 0);
+    while let Some(block) = blocks.next(&mut spare, &|| false) {
+        let wanted = until - block.offset;
+        newlines += count_newlines(&block.text[..wanted.min(block.text.len() as u64) as usize]);
+        if block.text.len() as u64 >= wanted {
+            return Ok(newlines);
+        }
+        block.end.transpose()?;
+        block.text.recycle(&mut spare);
+    }
+    Err(io::ErrorKind::UnexpectedEof.into())
+}

@@ -1,0 +1,186 @@
+//! Which part of which inputs a run reads.
+
+use std::io;
+use std::ops::Range;
+
+use crate::Error;
+use crate::source::{Origin, Seekable, Source};
+
+/// A place between two records, where a later run over the same inputs can
+/// [`resume`](crate::Input::resume).
+///
+/// It is two plain numbers: store them however you like. Later bookmarks compare greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Bookmark {
+    /// Which of the inputs, counted from 0.
+    pub file: usize,
+    /// The offset in that input's text, after any decompression.
+    pub offset: u64,
+}
+
+/// The settings that leave records out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub(crate) shard: Option<(usize, usize)>,
+    pub(crate) range: Option<Range<u64>>,
+    pub(crate) resume: Bookmark,
+}
+
+/// One input, and the part of it to read.
+pub(crate) struct Job<'a> {
+    pub(super) index: usize,
+    pub(super) source: Source<'a>,
+    pub(super) mate: Option<Box<Source<'a>>>,
+    pub(super) part: Part,
+    pub(super) resume: Option<u64>,
+}
+
+#[derive(Clone)]
+pub(super) enum Part {
+    /// The records that start at these offsets of the text.
+    Range(Range<u64>),
+    /// A shard's share of the `len` stored bytes. What text that is depends on their format.
+    Share { stored: Range<u64>, len: u64, fits_a_shard: bool },
+}
+
+pub(super) const ALL: Range<u64> = 0..u64::MAX;
+/// No records, and not the top of the file either.
+const NOTHING: Range<u64> = 1..1;
+
+/// The records of a file that start in `start..end`.
+#[derive(Clone, Copy)]
+pub(super) struct Window {
+    pub(super) start: u64,
+    pub(super) end: u64,
+    /// `start` is a bookmark, so a record must start there.
+    pub(super) exact: bool,
+}
+
+/// `value * numerator / denominator`, rounded up, without overflow.
+pub(crate) fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
+    (u128::from(value) * u128::from(numerator)).div_ceil(denominator.max(1).into()) as u64
+}
+
+impl Selection {
+    /// The jobs for probed `sources`: at least one, so that every run has a chunk.
+    pub(crate) fn jobs<'a>(
+        &self,
+        sources: Vec<Source<'a>>,
+        mates: Option<Vec<Source<'a>>>,
+    ) -> Result<Vec<Job<'a>>, Error> {
+        let (resume, count) = (self.resume, sources.len());
+        if mates.as_ref().is_some_and(|mates| mates.len() != count) {
+            return Err(Error::settings("paired inputs need the same number of files"));
+        }
+        if resume.file >= count.max(1) {
+            return Err(Error::settings(format!(
+                "cannot resume in input {} of {count}",
+                resume.file + 1
+            )));
+        }
+        let parts = match (self.shard, &self.range) {
+            (Some(_), Some(_)) => {
+                return Err(Error::settings("a run takes a shard or a range, not both"));
+            }
+            (Some((index, shards)), None) => shares(&sources, index, shards)?,
+            (None, Some(_)) if count != 1 => {
+                return Err(Error::settings("a range needs exactly one input"));
+            }
+            (None, range) => vec![Some(Part::Range(range.clone().unwrap_or(ALL))); count],
+        };
+        let is_paired = mates.is_some();
+        let mut mates = mates.into_iter().flatten().map(Box::new);
+        let mut jobs = Vec::with_capacity(count);
+        for (index, (source, part)) in sources.into_iter().zip(parts).enumerate() {
+            let mate = mates.next();
+            if let Some(part) = part.filter(|_| index >= resume.file) {
+                let resume = (index == resume.file && resume.offset > 0).then_some(resume.offset);
+                jobs.push(Job { index, source, mate, part, resume });
+            }
+        }
+        if jobs.is_empty() {
+            let empty = || Source::new(Origin::Slice(&[]), None);
+            let (source, mate) = (empty(), is_paired.then(|| Box::new(empty())));
+            jobs.push(Job {
+                index: resume.file,
+                source,
+                mate,
+                part: Part::Range(NOTHING),
+                resume: None,
+            });
+        }
+        Ok(jobs)
+    }
+}
+
+/// Lays the stored bytes of all sources end to end, and gives shard `index` its even share of them.
+fn shares(sources: &[Source<'_>], index: usize, shards: usize) -> Result<Vec<Option<Part>>, Error> {
+    if index >= shards {
+        return Err(Error::settings(format!(
+            "there is no shard {index} of {shards}: they count from 0"
+        )));
+    }
+    let len_of = |source: &Source<'_>| match source.len() {
+        // A file that claims to be empty may not be, so it too must fall to some shard.
+        Some(len) => Ok(len.max(1)),
+        None => Err(Error::settings("a pipe cannot be sharded; give a file")
+            .in_file(source.name.as_deref())),
+    };
+    let lens = sources.iter().map(len_of).collect::<Result<Vec<u64>, Error>>()?;
+    let total: u64 = lens.iter().sum();
+    let [start, end] = [index, index + 1].map(|index| scale(total, index as u64, shards as u64));
+    let mut file_start = 0;
+    let share = |len: u64| {
+        let within = |offset: u64| offset.saturating_sub(file_start).min(len);
+        let stored = within(start)..within(end);
+        file_start += len;
+        let fits_a_shard = len <= scale(total, 5, 4) / shards as u64;
+        (!stored.is_empty()).then_some(Part::Share { stored, len, fits_a_shard })
+    };
+    Ok(lens.into_iter().map(share).collect())
+}
+
+impl Job<'_> {
+    /// How many stored bytes the job counts for in a progress report. A pipe's aren't known.
+    pub(crate) fn weight(&self) -> Option<u64> {
+        let (Part::Share { stored: range, .. } | Part::Range(range)) = &self.part;
+        Some(self.source.len()?.min(range.end.saturating_sub(range.start)))
+    }
+
+    pub(crate) fn is_paired(&self) -> bool {
+        self.mate.is_some()
+    }
+
+    /// Whether reading may block for any length of time.
+    pub(crate) fn has_pipe(&self) -> bool {
+        self.source.len().is_none() || self.mate.as_ref().is_some_and(|mate| mate.len().is_none())
+    }
+}
+
+impl Part {
+    /// The text offsets that this part stands for. `is_local` tells if records can be found mid-file.
+    pub(super) fn offsets(
+        &self,
+        source: Option<&Seekable<'_>>,
+        is_local: bool,
+    ) -> io::Result<Range<u64>> {
+        let (stored, len, fits_a_shard) = match self {
+            Self::Range(range) => return Ok(range.clone()),
+            Self::Share { stored, len, .. } if *stored == (0..*len) => return Ok(ALL),
+            Self::Share { stored, len, fits_a_shard } => (stored, *len, *fits_a_shard),
+        };
+        // Where the middle is reached by way of the start, a file that about fits a shard stays whole.
+        let cuts_cheaply = is_local && source.is_some_and(|source| source.plain_len().is_some());
+        let text_len = match source {
+            Some(source) if cuts_cheaply || !fits_a_shard => source.estimate_len()?,
+            _ => None,
+        };
+        let bound =
+            |text_len: u64, at| if at == len { u64::MAX } else { scale(text_len.max(1), at, len) };
+        Ok(match text_len {
+            Some(text_len) => bound(text_len, stored.start)..bound(text_len, stored.end),
+            None if stored.contains(&(len / 2)) => ALL,
+            None => NOTHING,
+        })
+    }
+}

@@ -1,0 +1,59 @@
+//! Plans and chunks of whole records, from a source and a framing. Knows nothing of closures.
+//!
+//! Workers load a file's blocks in parallel, then take turns, in input order, to join each block to
+//! the unfinished record before it. That step is short, and it is the only one that needs to know
+//! where records start, so no framing ever guesses.
+
+mod chunk;
+#[cfg(feature = "csv")]
+mod csv;
+mod feed;
+mod file;
+mod header;
+mod job;
+mod pair;
+mod record;
+mod stitch;
+mod turn;
+
+pub use chunk::Chunk;
+pub(crate) use feed::Feed;
+pub(crate) use header::HeaderRule;
+pub use job::Bookmark;
+pub(crate) use job::{Job, Selection, scale};
+pub use record::{Record, Records};
+pub(crate) use stitch::Piece;
+
+use crate::Framing;
+use crate::source::Pace;
+
+/// How every file of a run is cut.
+#[derive(Clone)]
+pub(crate) struct Rules<'a> {
+    pub(crate) framing: Framing<'a>,
+    pub(crate) header: HeaderRule<'a>,
+    pub(crate) chunk_size: usize,
+    pub(crate) max_record: usize,
+    /// Leave out a last record that has no terminator yet.
+    pub(crate) hold_back: bool,
+}
+
+impl Rules<'_> {
+    /// The most text that is held without counting against `max_record`.
+    pub(crate) fn ordinary_len(&self) -> usize {
+        (2 * self.chunk_size).max(1 << 20)
+    }
+}
+
+/// How a run draws on its sources.
+#[derive(Clone, Copy)]
+pub(crate) struct Draw {
+    pub(crate) threads: usize,
+    pub(crate) pace: Pace,
+}
+
+impl Draw {
+    /// For one thread that nothing interrupts.
+    pub(crate) const SERIAL: Self =
+        Self { threads: 1, pace: Pace { eager: true, alone_until: u64::MAX } };
+}

@@ -1,0 +1,261 @@
+//! Joining a file's blocks, in order, into chunks of whole records.
+
+use std::io;
+use std::sync::Arc;
+
+use super::file::{File, LineMark};
+use super::header::{Header, HeaderSearch};
+use super::job::Window;
+use super::{Chunk, Rules};
+use crate::frame::{Cutter, Survey, count_newlines};
+use crate::source::{Block, Buffer, Text};
+use crate::{Error, ErrorKind};
+
+const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// What one block comes to.
+pub(crate) struct Piece<'a> {
+    pub(crate) index: u64,
+    /// The records that end in the block, if any are wanted.
+    pub(crate) chunk: Option<Chunk<'a>>,
+    /// A fault that comes after `chunk`.
+    pub(crate) error: Option<Error>,
+    pub(crate) last: bool,
+}
+
+/// A block, with what could be found out about it before its turn.
+pub(super) struct Loaded<'a> {
+    pub(super) block: Block<'a>,
+    pub(super) survey: Survey,
+    pub(super) newlines: Option<u64>,
+}
+
+pub(super) struct Stitcher<'a> {
+    file: Arc<File<'a>>,
+    rules: Rules<'a>,
+    window: Window,
+    cutter: Cutter<'a>,
+    /// The unfinished record.
+    carry: Buffer,
+    /// Whole records, held while the header's end is unknown. They come just before `carry`.
+    held: Buffer,
+    header_search: HeaderSearch,
+    /// Where `carry` starts.
+    offset: u64,
+    /// The line at which `held` starts, and so `carry` once there is a header.
+    mark: LineMark,
+    bom_possible: bool,
+    has_emitted: bool,
+}
+
+impl<'a> Stitcher<'a> {
+    pub(super) fn new(file: Arc<File<'a>>, rules: &Rules<'a>, window: Window, from: u64) -> Self {
+        if rules.header.is_none() {
+            file.header.get_or_init(Header::default);
+        }
+        Self {
+            file,
+            rules: rules.clone(),
+            window,
+            cutter: Cutter::new(rules.framing.clone()),
+            carry: Buffer::default(),
+            held: Buffer::default(),
+            header_search: HeaderSearch::default(),
+            offset: from,
+            mark: LineMark { anchor: from, newlines: 0 },
+            bom_possible: from == 0,
+            has_emitted: false,
+        }
+    }
+
+    pub(super) fn carried(&self) -> usize {
+        self.carry.len()
+    }
+
+    pub(super) fn push(&mut self, loaded: Loaded<'a>, spare: &mut Buffer) -> Piece<'a> {
+        let Loaded { block, mut survey, mut newlines } = loaded;
+        let mut piece =
+            Piece { index: block.index, chunk: None, error: None, last: block.end.is_some() };
+        let text_end = block.offset + block.text.len() as u64;
+        if matches!(block.end, Some(Ok(()))) && self.window.exact && text_end < self.window.start {
+            return Piece { error: Some(self.cannot_resume("the input is shorter")), ..piece };
+        }
+        let mut fresh = self.carry.len();
+        let mut text = self.join(block.text, spare);
+        if self.bom_possible {
+            if text.len() < BOM.len() && BOM.starts_with(&text) && !piece.last {
+                self.keep(&mut text, 0, spare);
+                return piece;
+            }
+            if self.drop_bom(&mut text) || fresh > 0 {
+                (fresh, survey, newlines) = (0, Survey::of(&self.rules.framing, &text), None);
+            }
+        }
+
+        let cut = self.cutter.cut(&text, fresh, &survey);
+        let (whole, fault) = self.check(&text, cut, block.end);
+        piece.last |= fault.is_some();
+        let newlines = newlines.filter(|_| whole > 0).map(|in_block| {
+            count_newlines(&text[..fresh]) + in_block - count_newlines(&text[whole..])
+        });
+        self.keep(&mut text, whole, spare);
+        self.offset += whole as u64;
+        let emitted = self.emit(text, newlines, &mut piece, spare);
+        piece.error = emitted.err().or_else(|| fault.map(|error| self.locate(error)));
+        piece.last |= piece.error.is_some();
+        piece
+    }
+
+    /// The unfinished record and then `text`, copying whichever is shorter.
+    fn join(&mut self, mut text: Text<'a>, spare: &mut Buffer) -> Text<'a> {
+        if self.carry.len() > text.len() {
+            self.carry.append(&text);
+            text.recycle(spare);
+            return Text::Owned(std::mem::take(&mut self.carry));
+        }
+        text.prepend(&self.carry, spare);
+        self.carry.clear();
+        text
+    }
+
+    /// Moves `text[whole..]` to the carry.
+    fn keep(&mut self, text: &mut Text<'a>, whole: usize, spare: &mut Buffer) {
+        if let (0, Text::Owned(buffer)) = (whole, &mut *text) {
+            std::mem::swap(&mut self.carry, buffer);
+            std::mem::replace(text, Text::EMPTY).recycle(spare);
+        } else {
+            self.carry.append(&text[whole..]);
+            text.narrow(0..whole);
+        }
+    }
+
+    fn drop_bom(&mut self, text: &mut Text<'a>) -> bool {
+        self.bom_possible = false;
+        if !text.starts_with(BOM) {
+            return false;
+        }
+        text.narrow(BOM.len()..text.len());
+        self.offset = BOM.len() as u64;
+        // The first record belongs to whoever has byte 0, since a reader that starts later sees no BOM.
+        let Window { start, end, exact } = &mut self.window;
+        for bound in [(!*exact).then_some(start), Some(end)].into_iter().flatten() {
+            if (1..=self.offset).contains(bound) {
+                *bound = self.offset + 1;
+            }
+        }
+        true
+    }
+
+    /// How much of `text` is good records, given `cut` whole ones; and the fault after them.
+    fn check(
+        &self,
+        text: &[u8],
+        cut: usize,
+        end: Option<io::Result<()>>,
+    ) -> (usize, Option<Error>) {
+        let max = self.rules.max_record;
+        let runaway = text.len() - cut > self.cutter.most_left_over(max);
+        let (whole, fault) = match end {
+            Some(Err(error)) => (cut, Some(Error::io(error))),
+            Some(Ok(())) if !self.rules.hold_back && !runaway => {
+                match self.cutter.finish(&text[cut..]) {
+                    Ok(rest) => (cut + rest, None),
+                    Err(_) if self.offset + cut as u64 >= self.window.end => (cut, None),
+                    Err(message) => (cut, Some(Error::new(ErrorKind::Framing, message))),
+                }
+            }
+            _ => (cut, None),
+        };
+        let records = if runaway { text } else { &text[..whole] };
+        let is_ours = |start| {
+            self.offset + (start as u64) < self.window.end || self.file.header.get().is_none()
+        };
+        if records.len() > max
+            && let Some(long) =
+                self.rules.framing.spans(records).find(|span| span.end - span.start > max)
+            && is_ours(long.start)
+        {
+            return (long.start, Some(self.too_long("a record")));
+        }
+        (whole, fault)
+    }
+
+    fn too_long(&self, what: &str) -> Error {
+        let message = format!("{what} is longer than max_record ({} bytes)", self.rules.max_record);
+        Error::new(ErrorKind::RecordTooLong, message)
+    }
+
+    fn cannot_resume(&self, why: &str) -> Error {
+        let message = format!("cannot resume at byte {}: {why}", self.window.start);
+        self.file.name_in(Error::new(ErrorKind::Settings, message))
+    }
+
+    /// Points `error` at the first text that has not been emitted.
+    fn locate(&self, error: Error) -> Error {
+        let offset = self.offset - self.held.len() as u64;
+        match error.kind() {
+            ErrorKind::Unsupported => self.file.name_in(error),
+            ErrorKind::Io if offset == 0 => self.file.name_in(error),
+            _ => self.file.locate(error, offset, self.mark),
+        }
+    }
+
+    /// Makes the piece's chunk of `text`, the whole records that end at `self.offset`, less the
+    /// header and what lies outside the window.
+    fn emit(
+        &mut self,
+        mut text: Text<'a>,
+        mut newlines: Option<u64>,
+        piece: &mut Piece<'a>,
+        spare: &mut Buffer,
+    ) -> Result<(), Error> {
+        let header_end = match self.file.header.get() {
+            Some(header) => header.end,
+            None => {
+                self.held.append(&text);
+                text.recycle(spare);
+                let Some(end) = self.find_header(piece.last)? else { return Ok(()) };
+                (text, newlines) = (Text::Owned(std::mem::take(&mut self.held)), None);
+                end
+            }
+        };
+        let (offset, mark) = (self.offset - text.len() as u64, self.mark);
+        if self.file.is_counting() {
+            self.mark.newlines += newlines.unwrap_or_else(|| count_newlines(&text));
+        } else {
+            self.mark = LineMark { anchor: self.offset, newlines: 0 };
+        }
+
+        let Window { start, end, exact } = self.window;
+        let mut chunk = Chunk::new(text, Arc::clone(&self.file), offset, mark);
+        chunk.skip(chunk.boundary_from(start.max(header_end)));
+        if exact && offset.max(header_end) < start && start < chunk.offset {
+            return Err(self.cannot_resume("it is inside a record"));
+        }
+        chunk.truncate(chunk.boundary_from(end));
+        piece.last |= self.offset >= end && (self.offset >= start || !exact);
+        if chunk.is_empty() && (self.has_emitted || !piece.last) {
+            chunk.recycle(spare);
+            return Ok(());
+        }
+        if exact {
+            // A held-back record may begin before the bookmark, which must not move backwards.
+            chunk.offset = chunk.offset.max(start);
+        }
+        chunk.is_first = !self.has_emitted && start == 0;
+        self.has_emitted = true;
+        piece.chunk = Some(chunk);
+        Ok(())
+    }
+
+    /// Where the data starts, if the records held so far tell.
+    fn find_header(&mut self, at_end: bool) -> Result<Option<u64>, Error> {
+        let Rules { header, framing, max_record, .. } = &self.rules;
+        let offset = self.offset - self.held.len() as u64;
+        match self.header_search.decide(header, framing, &self.held, offset, at_end) {
+            Some(header) => Ok(Some(self.file.header.get_or_init(|| header).end)),
+            None if self.held.len() <= self.rules.ordinary_len().max(*max_record) => Ok(None),
+            None => Err(self.locate(self.too_long("the header"))),
+        }
+    }
+}
