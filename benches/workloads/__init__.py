@@ -1,0 +1,1 @@
+"""Each module here registers its workloads when it is imported."""

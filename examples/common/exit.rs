@@ -1,0 +1,79 @@
+//! How a program starts and ends.
+
+use std::error::Error;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use linefold::ErrorKind;
+
+use crate::{Result, meter};
+
+static PROGRAM: OnceLock<String> = OnceLock::new();
+
+/// A mistake in the command line that only shows after parsing.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Error for Usage {}
+
+/// Parses the command line and calls `run`. An error becomes one line, and exit 1 or for usage 2.
+pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> Result) -> ExitCode {
+    let started = Instant::now();
+    let mut command = Args::command();
+    PROGRAM.get_or_init(|| command.get_name().to_owned());
+    let args = Args::from_arg_matches_mut(&mut command.get_matches_mut());
+    match run(args.unwrap_or_else(|error| error.format(&mut command).exit())) {
+        Ok(()) => {
+            meter::print_stats(started.elapsed());
+            ExitCode::SUCCESS
+        }
+        Err(error) if is_closed_output(&*error) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(describe(&*error));
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// Writes one line to standard error, after the program's name and with control characters escaped.
+pub fn note(message: impl Display) {
+    let mut line = PROGRAM.get().map_or_else(String::new, |program| format!("{program}: "));
+    for character in message.to_string().chars() {
+        match character.is_control() {
+            true => line.extend(character.escape_default()),
+            false => line.push(character),
+        }
+    }
+    line.push('\n');
+    // There is nowhere left to report a failure of this.
+    let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// The message, in terms of flags where the library's is in terms of its settings.
+fn describe(error: &(dyn Error + 'static)) -> String {
+    match error.downcast_ref::<linefold::Error>() {
+        Some(error) if error.kind() == ErrorKind::RecordTooLong => {
+            let message = format!("{error:#}");
+            let (before, after) = message.rsplit_once("max_record").unwrap_or((&message, ""));
+            format!("{before}--max-record{after}")
+        }
+        _ => format!("{error:#}"),
+    }
+}
+
+fn is_closed_output(error: &(dyn Error + 'static)) -> bool {
+    let cause = match error.downcast_ref::<linefold::Error>() {
+        Some(error) => error.downcast_ref().filter(|_| error.kind() == ErrorKind::Sink),
+        None => error.downcast_ref::<io::Error>(),
+    };
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,76 @@
+//! The flags that say what a record is.
+
+use linefold::{Framing, Input};
+use regex::bytes::Regex;
+
+/// The flags of programs that take any kind of record.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Records (lines by default)")]
+pub struct FramingArgs {
+    /// Records end in this text, where \n, \r, \t, \0 and \\ are escapes
+    #[arg(long, value_name = "TEXT", group = "framing", allow_hyphen_values = true, value_parser = unescape)]
+    terminator: Option<String>,
+    /// Records are CSV rows, whose quoted cells may hold line breaks
+    #[arg(long, group = "framing")]
+    csv: bool,
+    /// What is between the cells of --csv [default: found from each file's start]
+    #[arg(long, value_name = "CHAR", requires = "csv", value_parser = parse_separator)]
+    separator: Option<u8>,
+    /// Each record is this many lines
+    #[arg(long, value_name = "N", group = "framing", value_parser = clap::value_parser!(u32).range(1..))]
+    lines_per_record: Option<u32>,
+    /// A record begins at each line that matches
+    #[arg(long, value_name = "REGEX", group = "framing", allow_hyphen_values = true, value_parser = Regex::new)]
+    record_start: Option<Regex>,
+    /// How many records at the top of each file are not data
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    header: usize,
+}
+
+impl FramingArgs {
+    /// `input`, with these records.
+    pub fn apply<'a>(&self, input: Input<'a>) -> Input<'a> {
+        let framing = if let Some(terminator) = &self.terminator {
+            Framing::terminator(terminator)
+        } else if self.csv {
+            Framing::csv(self.separator.unwrap_or(b','))
+        } else if let Some(lines) = self.lines_per_record {
+            Framing::fixed_lines(lines as usize)
+        } else if let Some(start) = self.record_start.clone() {
+            Framing::starts_at(move |line| start.is_match(line))
+        } else {
+            Framing::lines()
+        };
+        input.framing(framing).header(self.header)
+    }
+
+    /// What ends a record that had no terminator.
+    pub fn terminator(&self) -> &[u8] {
+        self.terminator.as_deref().unwrap_or("\n").as_bytes()
+    }
+}
+
+fn unescape(text: &str) -> Result<String, &'static str> {
+    let (mut plain, mut characters) = (String::new(), text.chars());
+    while let Some(character) = characters.next() {
+        plain.push(match (character, (character == '\\').then(|| characters.next())) {
+            (_, None) => character,
+            (_, Some(Some('n'))) => '\n',
+            (_, Some(Some('r'))) => '\r',
+            (_, Some(Some('t'))) => '\t',
+            (_, Some(Some('0'))) => '\0',
+            (_, Some(Some('\\'))) => '\\',
+            _ => return Err(r"the escapes are \n, \r, \t, \0 and \\"),
+        });
+    }
+    if plain.is_empty() { Err("expected at least one character") } else { Ok(plain) }
+}
+
+/// Reads one ASCII character, or a tab as `\t` or `tab`.
+pub(crate) fn parse_separator(text: &str) -> Result<u8, &'static str> {
+    match unescape(text)?.as_bytes() {
+        b"tab" => Ok(b'\t'),
+        &[separator] if !b"\"\r\n".contains(&separator) => Ok(separator),
+        _ => Err(r"expected one ASCII character, such as ';' or '\t', but no quote or line break"),
+    }
+}

@@ -1,0 +1,109 @@
+//! The flags that say what to read and how.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use linefold::Input;
+
+use crate::generate::Rows;
+use crate::meter::Meter;
+use crate::{Result, Usage, note};
+
+/// The flags of every program that reads input.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Input")]
+pub struct InputArgs {
+    /// Plain or compressed files; `-` is standard input, as is none
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Run on input generated in memory
+    #[arg(long, conflicts_with = "files")]
+    pub demo: bool,
+    /// How many threads to use [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// About how many bytes a thread takes at a time [default: 256K]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub chunk_size: Option<usize>,
+    /// The longest record to accept [default: 256M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_record: Option<usize>,
+    /// Read only shard I of N, counted from 0
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    pub shard: Option<(usize, usize)>,
+    /// Print bytes, seconds and throughput on standard error
+    #[arg(long)]
+    pub stats: bool,
+    /// Whether the program prints while it reads, which a bar on the same terminal would garble.
+    #[arg(skip)]
+    pub prints_as_it_goes: bool,
+}
+
+impl InputArgs {
+    /// The input that the flags describe. `demo` is only called for `--demo`.
+    pub fn open<'a>(&self, demo: impl FnOnce() -> Rows) -> Result<Input<'a>> {
+        let mut input = if self.demo {
+            let rows = demo();
+            let text = rows.to_vec()?;
+            note(format!(
+                "demo: {} made-up {} in {:.1} MB of memory",
+                rows.count,
+                rows.what,
+                text.len() as f64 / 1e6
+            ));
+            Input::bytes(&*text.leak()).named("demo")
+        } else if self.files.is_empty() && io::stdin().is_terminal() {
+            return Err(Usage("no input: give a FILE, a pipe or --demo (see --help)".into()).into());
+        } else {
+            let source = |path: &PathBuf| {
+                if path.as_os_str() == "-" { Input::stdin() } else { Input::file(path) }
+            };
+            self.files.iter().map(source).reduce(Input::chain).unwrap_or_else(Input::stdin)
+        };
+        input = input.threads(self.threads.unwrap_or(0).into());
+        if let Some(bytes) = self.chunk_size {
+            input = input.chunk_size(bytes);
+        }
+        if let Some(bytes) = self.max_record {
+            input = input.max_record(bytes);
+        }
+        if let Some((index, count)) = self.shard {
+            input = input.shard(index, count);
+        }
+        let shows_bar =
+            io::stderr().is_terminal() && !(self.prints_as_it_goes && io::stdout().is_terminal());
+        if shows_bar || self.stats {
+            let mut meter = Meter::new(shows_bar, self.stats);
+            input = input.on_progress(move |progress| meter.update(progress));
+        }
+        Ok(input)
+    }
+}
+
+/// Reads `64`, `256K`, `4M` or `1G`, in powers of 1024.
+pub fn parse_size(text: &str) -> std::result::Result<usize, &'static str> {
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = match unit.to_ascii_uppercase().as_str() {
+        "" | "B" => Some(0),
+        "K" | "KB" | "KIB" => Some(10),
+        "M" | "MB" | "MIB" => Some(20),
+        "G" | "GB" | "GIB" => Some(30),
+        _ => None,
+    };
+    let size = digits
+        .parse::<usize>()
+        .ok()
+        .zip(shift)
+        .and_then(|(count, shift)| count.checked_mul(1 << shift));
+    size.filter(|&size| size > 0).ok_or("expected a size above zero, such as 64, 256K or 4M")
+}
+
+fn parse_shard(text: &str) -> std::result::Result<(usize, usize), &'static str> {
+    let shard = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    shard
+        .filter(|(index, count)| index < count)
+        .ok_or("expected I/N with I from 0 to N - 1, such as 0/4")
+}

@@ -1,0 +1,106 @@
+//! Writes made-up input for the other programs.
+
+#![forbid(unsafe_code)]
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use common::generate::{self, Station};
+use common::{Result, Usage};
+use linefold::Input;
+
+/// Write made-up input for the other programs. The same seed gives the same bytes.
+#[derive(clap::Parser)]
+#[command(name = "generate", version)]
+struct Args {
+    /// What to write
+    #[arg(required_unless_present = "demo")]
+    kind: Option<Kind>,
+    /// How many rows to write
+    #[arg(long, value_name = "N", required_unless_present = "demo", value_parser = clap::value_parser!(u64).range(..=100_000_000_000))]
+    rows: Option<u64>,
+    /// Picks the random rows
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+    /// How many distinct keys to draw from [default: 413 stations]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
+    keys: Option<u32>,
+    /// Take the stations from these `name;mean` lines
+    #[arg(long, value_name = "FILE")]
+    names: Option<PathBuf>,
+    /// Write this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How many threads to use [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Show ten rows
+    #[arg(long, conflicts_with = "rows")]
+    demo: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    /// Rows `name;12.3`, for `stations`
+    Stations,
+}
+
+const MOST_STATIONS: u32 = 20_000_000;
+
+fn main() -> ExitCode {
+    common::main(|args: Args| {
+        let count = args.rows.unwrap_or(10);
+        let mut rows = match args.kind.unwrap_or(Kind::Stations) {
+            Kind::Stations => generate::stations(count, stations(&args)?),
+        };
+        rows.seed = args.seed;
+        if args.demo {
+            common::note(format!("demo: {count} made-up {}", rows.what));
+        }
+        let threads = args.threads.unwrap_or(0).into();
+        match &args.output {
+            Some(path) => {
+                common::write_whole(path, args.names.as_slice(), |out| rows.write(out, threads))
+            }
+            None => rows.write(common::stdout()?, threads),
+        }
+    })
+}
+
+fn stations(args: &Args) -> Result<Vec<Station>> {
+    let Some(path) = &args.names else {
+        return match args.keys.unwrap_or(413) {
+            keys @ ..=MOST_STATIONS => Ok(generate::made_up_stations(keys as usize)),
+            _ => Err(Usage(format!("--keys is at most {MOST_STATIONS} for stations")).into()),
+        };
+    };
+    let mut stations = read_stations(path)?;
+    let wanted = args.keys.map_or(stations.len().max(1), |keys| keys as usize);
+    if stations.len() < wanted {
+        return Err(
+            format!("{}: there are only {} stations", path.display(), stations.len()).into()
+        );
+    }
+    stations.truncate(wanted);
+    Ok(stations)
+}
+
+fn read_stations(path: &Path) -> Result<Vec<Station>> {
+    let mut stations = Vec::new();
+    Input::file(path).header_while(|line| line.starts_with(b"#")).records().map_ordered(
+        |line| {
+            let Some((name, mean)) = line.text()?.split_once(';') else {
+                linefold::bail!("expected name;mean")
+            };
+            Ok(Station {
+                name: name.into(),
+                mean: (mean.trim().parse::<f64>()? * 10.0).round() as i16,
+            })
+        },
+        |station, _| {
+            stations.push(station);
+            Ok(())
+        },
+    )?;
+    Ok(stations)
+}

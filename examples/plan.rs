@@ -1,0 +1,37 @@
+//! Divides a file into ranges of whole records, for workers elsewhere.
+
+#![forbid(unsafe_code)]
+
+use std::io::{BufWriter, Write};
+use std::process::ExitCode;
+
+use common::{FramingArgs, InputArgs, Usage, generate};
+
+/// Print adjacent ranges `START END` of the file's uncompressed bytes, each of whole records.
+#[derive(clap::Parser)]
+#[command(name = "plan", version)]
+struct Args {
+    /// How many ranges to print; some may be empty
+    #[arg(long, value_name = "N", required_unless_present = "demo", value_parser = clap::value_parser!(u32).range(1..))]
+    parts: Option<u32>,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    framing: FramingArgs,
+}
+
+fn main() -> ExitCode {
+    common::main(|args: Args| {
+        if args.input.files.len() > 1 {
+            return Err(Usage("a plan is of one file".into()).into());
+        }
+        let input =
+            args.input.open(|| generate::stations(1_000_000, generate::made_up_stations(413)))?;
+        let ranges = args.framing.apply(input).plan_aligned(args.parts.unwrap_or(4) as usize)?;
+        let mut out = BufWriter::new(common::stdout()?);
+        for range in ranges {
+            writeln!(out, "{} {}", range.start, range.end)?;
+        }
+        Ok(out.flush()?)
+    })
+}

@@ -1,0 +1,130 @@
+//! `count`, and through it what all programs share.
+
+use crate::support::{Folder, public};
+
+fn count(args: &[&str], stdin: &[u8]) -> String {
+    Folder::with(&[]).pipe("count", args, stdin).ok()
+}
+
+#[test]
+fn counts_files_and_standard_input_together() {
+    let folder = Folder::with(&[("a", b"a\nb"), ("c", b"c\n"), ("empty", b"")]);
+    assert_eq!(folder.pipe("count", &["a", "empty", "-", "c", "-"], b"x\ny\n").ok(), "5\n");
+    assert_eq!(folder.run("count", &["--header", "1", "a", "c"]).ok(), "1\n");
+}
+
+#[test]
+fn counts_each_kind_of_record() {
+    assert_eq!(count(&[], b""), "0\n");
+    assert_eq!(count(&["--terminator", r"\n\n"], b"a\n\n\nb\n\n\n\nc"), "4\n");
+    assert_eq!(count(&["--terminator", r"\0"], b"a\0b\nc\0"), "2\n");
+    assert_eq!(count(&["--csv"], b"k,v\n\"c\nd\ne\n\",3\n\"h\",4\n"), "3\n");
+    assert_eq!(count(&["--csv", "--separator", ";"], b"k;v\n3;\"c\nd\"\n"), "2\n");
+    assert_eq!(count(&["--lines-per-record", "4"], b"@r1\nAC\n+\n@I\n@r2\nGT\n+\n+@\n"), "2\n");
+    assert_eq!(count(&["--record-start", r"^\d"], b"2026 E\n\tat a\n\tat b\n2026 I\n"), "2\n");
+    assert_eq!(count(&[], b"\xff\xfea\0\n\0b\0\n\0"), "2\n");
+}
+
+#[test]
+fn bad_input_is_one_line_and_no_result() {
+    let folder = Folder::with(&[
+        ("open.csv", b"k,v\n\"a,1\nb,2\n"),
+        ("long", b"a\n0123456789\n"),
+        ("x.xz", b"\xfd7zXZ\0\0\n"),
+    ]);
+    let error = |args: &[&str]| folder.run("count", args).error();
+    assert_eq!(error(&["--csv", "open.csv"]), "count: open.csv:2: a quote is never closed");
+    assert_eq!(
+        error(&["--max-record", "9", "long"]),
+        "count: long:2: a record is longer than --max-record (9 bytes)"
+    );
+    assert_eq!(error(&["long", "."]), "count: .: this is a directory");
+    assert!(error(&["long", "no\nfile"]).starts_with(r"count: no\nfile: "));
+    assert!(error(&["x.xz"]).starts_with("count: x.xz: this is xz data"));
+    assert!(error(&["--shard", "0/2"]).contains("a pipe cannot be sharded"));
+}
+
+#[test]
+fn bad_flags_are_exit_2() {
+    let folder = Folder::with(&[]);
+    let flags: [&[&str]; 6] = [
+        &["--threads", "0"],
+        &["--chunk-size", "4X"],
+        &["--shard", "2/2"],
+        &["--terminator", ""],
+        &["--record-start", "("],
+        &["--csv", "--lines-per-record", "4"],
+    ];
+    for flags in flags {
+        assert!(folder.run("count", flags).usage().contains(flags[0]));
+    }
+}
+
+#[test]
+fn demo_and_stats_report_on_standard_error() {
+    let ran = Folder::with(&[]).run("count", &["--demo", "--stats"]);
+    assert!(ran.stderr.contains("demo: 1000000 made-up") && ran.stderr.contains("MB/s"), "{ran:?}");
+    assert_eq!(ran.ok(), "1000000\n");
+}
+
+#[test]
+fn a_redirected_file_is_read_once() {
+    let folder = Folder::with(&[("big", &b"line\n".repeat(100_000))]);
+    let file = std::fs::File::open(folder.path("big")).unwrap();
+    for expected in ["100000\n", "0\n"] {
+        let output =
+            folder.command("count", &["-"]).stdin(file.try_clone().unwrap()).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn reads_files_that_hide_their_size() {
+    let lines = |path| format!("{}\n", std::fs::read_to_string(path).unwrap().lines().count());
+    for path in ["/proc/cpuinfo", "/sys/devices/system/cpu/online"] {
+        assert_eq!(count(&[path], b""), lines(path));
+    }
+    assert_eq!(count(&["/dev/stdin"], b"a\nb\n"), "2\n");
+    let runaway = Folder::with(&[]).run("count", &["--max-record", "4M", "/dev/zero"]).error();
+    assert_eq!(runaway, "count: /dev/zero:1: a record is longer than --max-record (4194304 bytes)");
+}
+
+#[cfg(unix)]
+#[test]
+fn many_files_fit_a_small_limit_on_open_files() {
+    let folder = Folder::with(&[]);
+    for number in 0..2000 {
+        std::fs::write(folder.path(&number.to_string()), "a\nb\nc\n").unwrap();
+    }
+    let mut shell = std::process::Command::new("sh");
+    shell
+        .args(["-c", "ulimit -n 64; exec \"$0\" --threads 128 --chunk-size 2 *"])
+        .arg(crate::support::program("count"));
+    assert_eq!(
+        crate::support::Ran::from(shell.current_dir(&folder.0).output().unwrap()).ok(),
+        "6000\n"
+    );
+}
+
+#[test]
+#[ignore = "needs the public test files"]
+fn public_files_have_their_known_counts() {
+    let files: [(&[&str], &str, u64); 8] = [
+        (&[], "jsonl/test.jsonl", 1319),
+        (&["--lines-per-record", "4"], "fastq/example.fastq", 3),
+        (&["--lines-per-record", "4"], "fastq/example_dos.fastq", 3),
+        (&["--lines-per-record", "4"], "fastq/zero_length.fastq", 5),
+        (&["--record-start", r"^\d{4}-\d\d-\d\d "], "logs/log4j_pattern1.log", 47),
+        (&["--record-start", r"^\S"], "logs/fluent-bit-java.log", 3),
+        (&["--csv", "--header", "1"], "csv/csvs/quotes_and_newlines.csv", 2),
+        (&["--csv", "--header", "1"], "csv/crlf-checkout/newlines_crlf.csv", 3),
+    ];
+    for (flags, path, records) in files {
+        assert_eq!(
+            count(&[flags, &["--chunk-size", "64", &public(path)]].concat(), b""),
+            format!("{records}\n"),
+            "{path}"
+        );
+    }
+}

@@ -1,0 +1,7 @@
+//! The example programs, run as a user runs them.
+
+mod count;
+mod filter;
+mod generate;
+mod plan;
+mod support;
