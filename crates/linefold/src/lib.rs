@@ -13,6 +13,8 @@ mod split;
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
 pub use input::{ByRecord, Input};
-pub use run::{Chunks, Progress};
+pub use run::{Chunks, Output, Progress};
 pub use source::ReadAt;
+#[cfg(feature = "gzip")]
+pub use source::gzip::write_gzip_index;
 pub use split::{Bookmark, Chunk, Record, Records};

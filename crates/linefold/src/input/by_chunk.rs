@@ -1,10 +1,9 @@
 //! The operations that take a chunk at a time.
 
-use std::io::Write;
 use std::ops::ControlFlow;
 
 use crate::run::{self, Fold, Mapped, Sink};
-use crate::{Bookmark, BoxError, Chunk, Chunks, Error, ErrorKind, Input};
+use crate::{Bookmark, BoxError, Chunk, Chunks, Error, ErrorKind, Input, Output};
 
 /// Operations. Each returns the earliest [`Error`] in the input, if there is one.
 impl<'a> Input<'a> {
@@ -121,7 +120,8 @@ impl<'a> Input<'a> {
     /// Writes what `render` appends for each chunk, in input order.
     ///
     /// `render` gets an empty buffer that is reused. Each is written and flushed in one go, so `writer`
-    /// needs no buffering. The rest is as for [`map_ordered`](Self::map_ordered).
+    /// needs no buffering. It is any [`Write`](std::io::Write), or an [`Output`] that compresses. The
+    /// rest is as for [`map_ordered`](Self::map_ordered).
     ///
     /// ```
     /// let mut upper = Vec::new();
@@ -130,16 +130,16 @@ impl<'a> Input<'a> {
     /// assert_eq!(upper, b"A\nB\n");
     /// # Ok::<(), linefold::Error>(())
     /// ```
-    pub fn write_ordered(
+    pub fn write_ordered<'w>(
         self,
-        mut writer: impl Write,
+        writer: impl Into<Output<'w>>,
         render: impl Fn(&Chunk<'_>, &mut Vec<u8>) -> Result<(), BoxError> + Sync,
     ) -> Result<Bookmark, Error> {
         let render = |chunk: &Chunk<'_>, out: &mut Vec<u8>| {
             mapped(chunk, render(chunk, out).map(|()| chunk.bookmark()))
         };
         self.keeping_bookmark(|input, bookmark| {
-            run::write_ordered(input.into_work(true)?, &mut writer, &render, bookmark)
+            run::write_ordered(input.into_work(true)?, writer.into(), &render, bookmark)
         })
     }
 

@@ -1,9 +1,7 @@
 //! The operations that take a record at a time.
 
-use std::io::Write;
-
 use super::by_chunk::combine;
-use crate::{Bookmark, BoxError, Chunk, Error, Input, Record, run};
+use crate::{Bookmark, BoxError, Chunk, Error, Input, Output, Record, run};
 
 /// An [`Input`] whose operations take one [`Record`] at a time.
 ///
@@ -148,9 +146,9 @@ impl ByRecord<'_> {
     /// assert_eq!(output, b"1\n3\n");
     /// # Ok::<(), linefold::Error>(())
     /// ```
-    pub fn write_ordered(
+    pub fn write_ordered<'w>(
         self,
-        mut writer: impl Write,
+        writer: impl Into<Output<'w>>,
         render: impl Fn(Record<'_>, &mut Vec<u8>) -> Result<(), BoxError> + Sync,
     ) -> Result<Bookmark, Error> {
         let render_chunk = |chunk: &Chunk<'_>, out: &mut Vec<u8>| {
@@ -165,7 +163,7 @@ impl ByRecord<'_> {
             (Some(chunk.bookmark()), Ok(()))
         };
         self.0.keeping_bookmark(|input, bookmark| {
-            run::write_ordered(input.into_work(true)?, &mut writer, &render_chunk, bookmark)
+            run::write_ordered(input.into_work(true)?, writer.into(), &render_chunk, bookmark)
         })
     }
 

@@ -1,6 +1,8 @@
 //! Workers, ordering, failure, cancellation and progress. Knows nothing of formats.
 
 mod chunks;
+#[cfg(feature = "gzip")]
+mod compress;
 mod execute;
 mod output;
 mod progress;
@@ -12,6 +14,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use chunks::Chunks;
 pub(crate) use execute::{Fold, Mapped, Sink};
+pub use output::Output;
 pub(crate) use output::write_ordered;
 pub use progress::Progress;
 pub(crate) use progress::Reporter;

@@ -1,6 +1,7 @@
 //! Writing what workers produce, in input order.
 
-use std::io::Write;
+use std::fmt;
+use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::sync::{Mutex, PoisonError};
 
@@ -12,12 +13,78 @@ use crate::{Bookmark, Chunk, Error, ErrorKind};
 pub(crate) type Render<'r> =
     &'r (dyn Fn(&Chunk<'_>, &mut Vec<u8>) -> (Option<Bookmark>, Result<(), Error>) + Sync);
 
+/// Where [`write_ordered`](crate::Input::write_ordered) writes. Every [`Write`] converts into one.
+pub struct Output<'w> {
+    writer: Box<dyn Write + 'w>,
+    is_gzip: bool,
+}
+
+impl<'w> Output<'w> {
+    /// Compresses what is written to `writer`, on the workers.
+    ///
+    /// The format is BGZF: every gzip tool reads it, and linefold reads it back in parallel with no
+    /// index. Short outputs are held until they fill a block. After an error in the input, the
+    /// output so far is valid gzip but lacks BGZF's end marker, and a resumed run can append to it.
+    ///
+    /// ```
+    /// use linefold::{Input, Output};
+    ///
+    /// let mut packed = Vec::new();
+    /// Input::bytes("a\nb\n").write_ordered(Output::gzip(&mut packed), |chunk, out| {
+    ///     Ok(out.extend(chunk.to_ascii_uppercase()))
+    /// })?;
+    /// assert!(packed.starts_with(b"\x1f\x8b"));
+    /// assert_eq!(Input::bytes(&packed).count()?, 2);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    #[cfg(feature = "gzip")]
+    pub fn gzip(writer: impl Write + 'w) -> Self {
+        Self { is_gzip: true, ..writer.into() }
+    }
+}
+
+impl<'w, W: Write + 'w> From<W> for Output<'w> {
+    fn from(writer: W) -> Self {
+        Self { writer: Box::new(writer), is_gzip: false }
+    }
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output").field("is_gzip", &self.is_gzip).finish_non_exhaustive()
+    }
+}
+
 /// Moves `bookmark` past each chunk once its output has been written and flushed.
 pub(crate) fn write_ordered(
     work: Work<'_>,
-    writer: &mut dyn Write,
+    mut output: Output<'_>,
     render: Render<'_>,
     bookmark: &mut Bookmark,
+) -> Result<(), Error> {
+    let writer = &mut *output.writer;
+    #[cfg(feature = "gzip")]
+    if output.is_gzip {
+        return super::compress::write_ordered(work, writer, render, bookmark);
+    }
+    render_ordered(work, render, &|_| (), &mut |output, (), reached| {
+        if !output.is_empty() {
+            writer.write_all(output).and_then(|()| writer.flush())?;
+        }
+        *bookmark = reached.max(*bookmark);
+        Ok(())
+    })
+}
+
+/// Takes a chunk's output, what its worker made of that, and how far it reaches.
+type Deliver<'d, T> = &'d mut dyn FnMut(&[u8], T, Bookmark) -> io::Result<()>;
+
+/// Renders and then `prepare`s each chunk on a worker, and delivers the results in order.
+pub(super) fn render_ordered<T: Send>(
+    work: Work<'_>,
+    render: Render<'_>,
+    prepare: &(dyn Fn(&[u8]) -> T + Sync),
+    deliver: Deliver<'_, T>,
 ) -> Result<(), Error> {
     let most_kept = 4 * work.rules.ordinary_len();
     let spares = Mutex::new(Vec::<Vec<u8>>::new());
@@ -25,14 +92,10 @@ pub(crate) fn write_ordered(
     let map = |(): &mut (), chunk: &Chunk<'_>| {
         let mut output = spares().pop().unwrap_or_default();
         let (reached, result) = render(chunk, &mut output);
-        (reached.map(|reached| (output, reached)), result)
+        (reached.map(|reached| (prepare(&output), output, reached)), result)
     };
-    let mut sink = |(mut output, reached): (Vec<u8>, Bookmark)| {
-        if !output.is_empty() {
-            let written = writer.write_all(&output).and_then(|()| writer.flush());
-            written.map_err(|error| Error::new(ErrorKind::Sink, error))?;
-        }
-        *bookmark = reached.max(*bookmark);
+    let mut sink = |(prepared, mut output, reached): (T, Vec<u8>, Bookmark)| {
+        deliver(&output, prepared, reached).map_err(|error| Error::new(ErrorKind::Sink, error))?;
         if output.capacity() <= most_kept {
             output.clear();
             spares().push(output);

@@ -38,6 +38,9 @@ pub(super) fn decode<'a>(stored: impl Read + Send + 'a, gauge: Arc<Gauge>) -> Re
 /// Removes one layer of encoding.
 fn unwrap(format: Format, encoded: Reader<'_>) -> io::Result<Reader<'_>> {
     match format {
+        #[cfg(feature = "gzip")]
+        Format::Gzip => Ok(Box::new(super::gzip::Reader::new(encoded))),
+        Format::Index => Ok(Box::new(io::empty())),
         #[cfg(feature = "zstd")]
         Format::Zstd => {
             let mut decoder = zstd::Decoder::new(encoded)?;

@@ -8,13 +8,18 @@ pub(super) enum Format {
     Gzip,
     Zstd,
     Utf16,
+    /// Our own index of a gzip file. A glob may catch it, so it counts as empty.
+    Index,
     /// Recognised only so that it is not taken for text.
     Foreign(&'static str),
 }
 
+pub(super) const INDEX_MAGIC: &[u8] = b"\x89linefold index\n";
+
 /// `?` stands for any byte. Each has a byte that text lacks, or is long enough not to be chance.
 const SIGNATURES: &[(&[u8], Format)] = &[
     (b"\x1f\x8b", Format::Gzip),
+    (INDEX_MAGIC, Format::Index),
     (b"\x28\xb5\x2f\xfd", Format::Zstd),
     (b"?\x2a\x4d\x18", Format::Zstd),
     (b"\xff\xfe\0\0", Format::Foreign("UTF-32 text")),
@@ -72,7 +77,7 @@ impl Format {
             Self::Zstd => needs("zstd data", "zstd"),
             Self::Utf16 => needs("UTF-16 text", "utf16"),
             Self::Foreign(what) => format!("this is {what}; unpack it or convert it to text first"),
-            Self::Plain => unreachable!("plain text is always read"),
+            Self::Plain | Self::Index => unreachable!("no feature is needed"),
         };
         io::Error::new(io::ErrorKind::Unsupported, message)
     }

@@ -3,6 +3,8 @@
 mod block;
 mod decode;
 mod format;
+#[cfg(feature = "gzip")]
+pub(crate) mod gzip;
 mod open;
 mod pipe;
 mod plain;

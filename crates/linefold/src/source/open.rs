@@ -1,15 +1,17 @@
 //! From what the user named to something that yields blocks.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::decode::{Deferred, Reader};
 use super::format::Format;
+#[cfg(feature = "gzip")]
+use super::gzip::Gzip;
 use super::pipe::widen;
 use super::plain::{Memory, Plain};
-use super::read_at::{Bounded, Stored, shrank};
+use super::read_at::{Bounded, InOrder, Stored, shrank};
 use super::stream::Stream;
 use super::{Blocks, Pace, ReadAt, Request};
 
@@ -99,8 +101,9 @@ impl<'a> Source<'a> {
     /// Opens a probed source. That never blocks for long.
     pub(crate) fn open(self) -> io::Result<Opened<'a>> {
         let len = self.len.unwrap_or(0);
-        let seekable =
-            |bytes, memory| Seekable::new(Stored { bytes, len }, memory).map(Opened::Seekable);
+        let seekable = |bytes, memory| {
+            Seekable::new(Stored { bytes, len }, memory, None).map(Opened::Seekable)
+        };
         match self.origin {
             Origin::Slice(bytes) => seekable(Arc::new(bytes), Some(Memory::Slice(bytes))),
             Origin::ReadAt(bytes) => seekable(Arc::new(Bounded { bytes, len }), None),
@@ -141,7 +144,7 @@ fn open_path<'a>(
         return Err(shrank(len));
     }
     let memory = if map { Memory::map(&file, len)? } else { None };
-    match Seekable::new(Stored { bytes: file.clone(), len }, memory) {
+    match Seekable::new(Stored { bytes: file.clone(), len }, memory, Some(path)) {
         // /sys says that every file is one page long.
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && file.size()? == len => {
             Ok(Opened::Unsized(file))
@@ -186,7 +189,7 @@ impl<'a> Opened<'a> {
         match self {
             Self::Seekable(seekable) => Ok(Some(seekable)),
             Self::Unsized(file) if file.read_at(&mut [0], 0)? == 0 => {
-                Seekable::new(Stored { bytes: file, len: 0 }, None).map(Some)
+                Seekable::new(Stored { bytes: file, len: 0 }, None, None).map(Some)
             }
             _ => Ok(None),
         }
@@ -211,16 +214,32 @@ pub(crate) struct Seekable<'a> {
     stored: Stored<'a>,
     memory: Option<Memory<'a>>,
     format: Format,
+    /// Set if the text is directly inside gzip. Other wrappings are read as a stream.
+    #[cfg(feature = "gzip")]
+    gzip: Option<Arc<Gzip<'a>>>,
 }
 
 impl<'a> Seekable<'a> {
-    fn new(stored: Stored<'a>, memory: Option<Memory<'a>>) -> io::Result<Self> {
+    /// `path` tells where to look for an index.
+    #[cfg_attr(not(feature = "gzip"), expect(clippy::only_used_in_recursion))]
+    fn new(
+        stored: Stored<'a>,
+        memory: Option<Memory<'a>>,
+        path: Option<Arc<Path>>,
+    ) -> io::Result<Self> {
         let mut page = [0; 4096];
         let head = &mut page[..stored.len.min(4096) as usize];
         stored.fill(head, 0)?;
         match Format::of(head) {
             format @ Format::Foreign(_) => Err(format.refusal()),
-            format => Ok(Self { stored, memory, format }),
+            Format::Index => Self::new(Stored { bytes: Arc::new(&[][..]), len: 0 }, None, path),
+            format => Ok(Self {
+                #[cfg(feature = "gzip")]
+                gzip: (format == Format::Gzip).then(|| Gzip::of_text(&stored, path)).flatten().map(Arc::new),
+                stored,
+                memory,
+                format,
+            }),
         }
     }
 
@@ -231,35 +250,32 @@ impl<'a> Seekable<'a> {
 
     /// Whether blocks can be asked for from any offset.
     pub(crate) fn can_skip(&self) -> bool {
+        #[cfg(feature = "gzip")]
+        if self.gzip.is_some() {
+            return true;
+        }
         self.format == Format::Plain
     }
 
     /// The length of the text, perhaps wrong, if it can be had without decoding. It depends on the
     /// stored bytes alone.
     pub(crate) fn estimate_len(&self) -> io::Result<Option<u64>> {
+        #[cfg(feature = "gzip")]
+        if let Some(gzip) = &self.gzip {
+            return gzip.estimate_len().map(Some);
+        }
         Ok(self.plain_len())
     }
 
     pub(crate) fn blocks(&self, request: Request) -> io::Result<Box<dyn Blocks<'a> + 'a>> {
+        #[cfg(feature = "gzip")]
+        if let Some(gzip) = &self.gzip {
+            return Ok(gzip.blocks(request));
+        }
         let stored = self.stored.clone();
         Ok(match self.format {
             Format::Plain => Box::new(Plain::new(stored, self.memory.clone(), request)),
-            _ => Box::new(Stream::steady(InOrder { stored, offset: 0 }, request)),
+            _ => Box::new(Stream::steady(InOrder::new(stored), request)),
         })
-    }
-}
-
-/// A positioned source, read from its start to the length that it had.
-struct InOrder<'a> {
-    stored: Stored<'a>,
-    offset: u64,
-}
-
-impl Read for InOrder<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (self.stored.len - self.offset).min(buffer.len() as u64) as usize;
-        let read = self.stored.fill(&mut buffer[..wanted], self.offset)?;
-        self.offset += read as u64;
-        Ok(read)
     }
 }

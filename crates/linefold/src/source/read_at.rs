@@ -119,3 +119,24 @@ pub(super) fn shrank(len: u64) -> io::Error {
     let message = format!("the file shrank during the run, from {len} bytes");
     io::Error::new(ErrorKind::UnexpectedEof, message)
 }
+
+/// A positioned source, read from its start to the length that it had.
+pub(super) struct InOrder<'a> {
+    stored: Stored<'a>,
+    offset: u64,
+}
+
+impl<'a> InOrder<'a> {
+    pub(super) fn new(stored: Stored<'a>) -> Self {
+        Self { stored, offset: 0 }
+    }
+}
+
+impl Read for InOrder<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.stored.len - self.offset).min(buffer.len() as u64) as usize;
+        let read = self.stored.fill(&mut buffer[..wanted], self.offset)?;
+        self.offset += read as u64;
+        Ok(read)
+    }
+}

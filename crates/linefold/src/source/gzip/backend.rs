@@ -1,0 +1,193 @@
+//! Raw DEFLATE, from sirocco or else from flate2. No other file names either crate.
+
+pub(super) use chosen::{Deflater, Inflater};
+
+/// What one call of [`Inflater::inflate`] did.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Inflated {
+    pub(super) read: usize,
+    pub(super) wrote: usize,
+    /// The stream's final block has ended.
+    pub(super) done: bool,
+}
+
+/// The input is not DEFLATE data, or refers to text from before its start.
+pub(crate) struct Invalid;
+
+#[cfg(feature = "sirocco")]
+mod chosen {
+    use sirocco::deflate::{Encoder, Flush, Level};
+    use sirocco::{Format, inflate};
+
+    use super::{Inflated, Invalid};
+
+    /// Inflates into the caller's buffer, which also holds the text that matches copy from.
+    pub(crate) struct Inflater {
+        decoder: Box<inflate::Decoder>,
+        /// The decoder before the latest call, since a call that fails loses its output.
+        before: Option<Box<inflate::Decoder>>,
+        /// How many bytes of text the decoder expects to find in the buffer.
+        held: usize,
+    }
+
+    impl Inflater {
+        /// Whether [`fork`](Self::fork) ever succeeds.
+        pub(crate) const FORKS: bool = true;
+
+        pub(crate) fn new() -> Self {
+            let decoder = Box::new(inflate::Decoder::new(Format::Deflate));
+            Self { decoder, before: None, held: 0 }
+        }
+
+        pub(crate) fn reset(&mut self) {
+            self.decoder.reset();
+            self.held = 0;
+        }
+
+        /// A copy that carries on from the same state.
+        pub(crate) fn fork(&self) -> Option<Self> {
+            Some(Self { decoder: self.decoder.clone(), before: None, held: self.held })
+        }
+
+        /// Lets the next call have a buffer with only one window of the text so far.
+        ///
+        /// Overwrites `scratch`, which is at least as long as the last call's buffer.
+        pub(crate) fn keep_only_window(&mut self, scratch: &mut [u8]) {
+            self.held -= self.decoder.make_room(scratch);
+        }
+
+        /// Inflates to `out[at..]`, where `out[..at]` ends with the text so far.
+        ///
+        /// All the text before a fault is returned before the fault is.
+        pub(crate) fn inflate(
+            &mut self,
+            mut input: &[u8],
+            out: &mut [u8],
+            at: usize,
+        ) -> Result<Inflated, Invalid> {
+            let fresh = self.decoder.total_in() == 0;
+            if !fresh {
+                self.before.get_or_insert_with(|| self.decoder.clone()).clone_from(&self.decoder);
+            }
+            let mut room = out.len() - at;
+            loop {
+                if let Ok(inflated) = self.inflate_or_discard(input, &mut out[..at + room], at) {
+                    return Ok(inflated);
+                }
+                match &self.before {
+                    Some(before) if !fresh => self.decoder.clone_from(before),
+                    _ => self.decoder.reset(),
+                }
+                match (input.len(), room) {
+                    (2.., _) => input = &input[..input.len() / 2],
+                    (_, 2..) => room /= 2,
+                    _ => return Err(Invalid),
+                }
+            }
+        }
+
+        /// Like [`inflate`](Self::inflate), but quick to fail: text before a fault may be lost.
+        pub(crate) fn inflate_or_discard(
+            &mut self,
+            input: &[u8],
+            out: &mut [u8],
+            at: usize,
+        ) -> Result<Inflated, Invalid> {
+            let progress = self.decoder.decompress(input, &mut out[at - self.held..], false);
+            let progress = progress.map_err(|_| Invalid)?;
+            self.held += progress.output.len();
+            let (read, wrote) = (progress.consumed, progress.output.len());
+            Ok(Inflated { read, wrote, done: progress.done })
+        }
+    }
+
+    pub(crate) struct Deflater(Encoder);
+
+    impl Deflater {
+        pub(crate) fn new(level: u8) -> Self {
+            Self(Encoder::new(Format::Deflate, Level::new(level)))
+        }
+
+        /// Writes `text` as a whole stream, and returns its length if it fits.
+        pub(crate) fn deflate(&mut self, text: &[u8], out: &mut [u8]) -> Option<usize> {
+            self.0.reset();
+            let progress = self.0.compress(text, out, Flush::Finish);
+            progress.done.then_some(progress.output.len())
+        }
+    }
+}
+
+#[cfg(not(feature = "sirocco"))]
+mod chosen {
+    use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
+
+    use super::{Inflated, Invalid};
+
+    pub(crate) struct Inflater {
+        decoder: Decompress,
+        failed: bool,
+    }
+
+    impl Inflater {
+        pub(crate) const FORKS: bool = false;
+
+        pub(crate) fn new() -> Self {
+            Self { decoder: Decompress::new(false), failed: false }
+        }
+
+        pub(crate) fn reset(&mut self) {
+            self.decoder.reset(false);
+            self.failed = false;
+        }
+
+        pub(crate) fn fork(&self) -> Option<Self> {
+            None
+        }
+
+        /// flate2 has its own copy of the window.
+        pub(crate) fn keep_only_window(&mut self, _: &mut [u8]) {}
+
+        pub(crate) fn inflate(
+            &mut self,
+            input: &[u8],
+            out: &mut [u8],
+            at: usize,
+        ) -> Result<Inflated, Invalid> {
+            if self.failed {
+                return Err(Invalid);
+            }
+            let before = (self.decoder.total_in(), self.decoder.total_out());
+            let status = self.decoder.decompress(input, &mut out[at..], FlushDecompress::None);
+            let read = (self.decoder.total_in() - before.0) as usize;
+            let wrote = (self.decoder.total_out() - before.1) as usize;
+            self.failed = status.is_err();
+            if self.failed && read + wrote == 0 {
+                return Err(Invalid);
+            }
+            Ok(Inflated { read, wrote, done: matches!(status, Ok(Status::StreamEnd)) })
+        }
+
+        pub(crate) fn inflate_or_discard(
+            &mut self,
+            input: &[u8],
+            out: &mut [u8],
+            at: usize,
+        ) -> Result<Inflated, Invalid> {
+            self.inflate(input, out, at).ok().filter(|_| !self.failed).ok_or(Invalid)
+        }
+    }
+
+    pub(crate) struct Deflater(Compress);
+
+    impl Deflater {
+        pub(crate) fn new(level: u8) -> Self {
+            Self(Compress::new(Compression::new(level.into()), false))
+        }
+
+        pub(crate) fn deflate(&mut self, text: &[u8], out: &mut [u8]) -> Option<usize> {
+            self.0.reset();
+            let status = self.0.compress(text, out, FlushCompress::Finish);
+            matches!(status, Ok(Status::StreamEnd)).then(|| self.0.total_out() as usize)
+        }
+    }
+}

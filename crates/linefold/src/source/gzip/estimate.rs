@@ -1,0 +1,108 @@
+//! How long a file's text is, near enough to divide it evenly, from the file alone.
+
+use std::io;
+
+use memchr::memmem;
+
+use super::bgzf;
+use super::decoder::{Decoder, Point, WINDOW};
+use super::input::{array_at, bytes_at};
+use super::markers::PLACEHOLDERS;
+use super::member::MEMBER_MAGIC;
+use super::search::{self, BLOCK_REACH, Reach};
+use crate::source::read_at::Stored;
+
+/// A sample ends at whichever of these it reaches first.
+const SAMPLE_INPUT: usize = 32 << 10;
+const SAMPLE_TEXT: usize = 1 << 20;
+const SAMPLES: u64 = 12;
+
+/// DEFLATE's limit: 258 bytes from two bits.
+const MAX_RATIO: u64 = 1032;
+
+/// The length that the last trailer gives, if it is near the truth, or else an estimate.
+///
+/// A few short samples tell which. The result depends on the file's bytes and nothing else, since
+/// the parts of one plan may be worked out on different machines.
+pub(super) fn estimate_len(stored: &Stored) -> io::Result<u64> {
+    let Some(trailer) = array_at(stored, stored.len.saturating_sub(4))? else { return Ok(0) };
+    let stated = u64::from(u32::from_le_bytes(trailer));
+    let is_bgzf = bgzf::is_bgzf(stored)?;
+    let mut text = Vec::new();
+    let mut ratios = Vec::new();
+    let mut estimate = 0;
+    for from in (0..SAMPLES).map(|sample| stored.len / SAMPLES * sample) {
+        let in_bgzf = if is_bgzf && from > 0 { bgzf_sample(stored, from)? } else { None };
+        let sample = match in_bgzf {
+            Some(sample) => Some(sample),
+            None => inflate_sample(stored, from, &mut text)?,
+        };
+        let Some((wrote, read)) = sample else { continue };
+        if read == stored.len {
+            return Ok(wrote);
+        }
+        ratios.push(wrote as f64 / read as f64);
+        estimate = (ratios.iter().sum::<f64>() / ratios.len() as f64 * stored.len as f64) as u64;
+        // Most files are one member of one kind of text, and their start is enough to show it.
+        if from == 0 && !is_bgzf && stated.abs_diff(estimate) <= estimate / 5 {
+            return Ok(stated);
+        }
+    }
+    let wraps = (estimate + (1 << 31)).saturating_sub(stated) >> 32;
+    let unwrapped = stated + (wraps << 32);
+    // No member is longer than the whole text, so a length above the estimate is the better one.
+    let plausible = estimate - estimate / 4..=stored.len.saturating_mul(MAX_RATIO);
+    Ok(if stated > 0 && plausible.contains(&unwrapped) { unwrapped } else { estimate })
+}
+
+/// The lengths of the text and the input of a short stretch, found from byte `from` on.
+fn inflate_sample(
+    stored: &Stored,
+    from: u64,
+    text: &mut Vec<u8>,
+) -> io::Result<Option<(u64, u64)>> {
+    let reach = Reach { member: 1, block: BLOCK_REACH / 2 };
+    let mut point = Some(Point::Member(0));
+    if from > 0 {
+        point = search::find(stored, from, reach)?;
+    }
+    let Some(point) = point else { return Ok(None) };
+    let input = bytes_at(stored, point.byte(), SAMPLE_INPUT)?;
+    if text.is_empty() {
+        *text = vec![0; WINDOW + SAMPLE_TEXT];
+    }
+    let mut decoder = Decoder::new();
+    decoder.start(point, &PLACEHOLDERS[0], text);
+    let (mut read, mut at) = (0, WINDOW);
+    // Whole steps of input keep the result the same with either inflater.
+    'sample: for input in input.chunks(SAMPLE_TEXT / MAX_RATIO as usize / 2) {
+        if at > SAMPLE_TEXT / 2 {
+            break;
+        }
+        let (mut input, mut end, len) = (input, at, input.len());
+        loop {
+            match decoder.step_or_discard(input, text, end) {
+                Some(step) if step.is_starved() => break,
+                Some(step) => (input, end) = (&input[step.read..], end + step.wrote),
+                None => break 'sample,
+            }
+        }
+        (read, at) = (read + len, end);
+    }
+    Ok((read > 0).then_some(((at - WINDOW) as u64, read as u64)))
+}
+
+/// The same for BGZF, where lengths can be read without inflating.
+fn bgzf_sample(stored: &Stored, from: u64) -> io::Result<Option<(u64, u64)>> {
+    let bytes = bytes_at(stored, from, bgzf::MAX_BLOCK)?;
+    for at in memmem::find_iter(&bytes, &MEMBER_MAGIC) {
+        if let Some(len) = bgzf::member_len(&bytes[at..])
+            && let Some(text_len) = array_at(stored, from + (at + len - 4) as u64)?
+            && let text_len = u32::from_le_bytes(text_len)
+            && (1..=bgzf::MAX_BLOCK as u32).contains(&text_len)
+        {
+            return Ok(Some((text_len.into(), len as u64)));
+        }
+    }
+    Ok(None)
+}

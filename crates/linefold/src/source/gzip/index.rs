@@ -1,0 +1,192 @@
+//! The index format, and reading it. docs/gzip.md describes the layout.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::bgzf;
+use super::decoder::{Point, WINDOW};
+use super::input::{Input, array_at, bytes_at};
+use super::member::{Sum, Trailer};
+use super::reader::Reader;
+use crate::source::format::INDEX_MAGIC;
+use crate::source::read_at::Stored;
+
+pub(super) const VERSION: u64 = 1;
+
+/// A place to start inflating, and the span of text from there to the next.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Checkpoint {
+    pub(super) point: Point,
+    /// Where it is in the text.
+    pub(super) offset: u64,
+    /// Covers its member's text before it. Two in a row give the CRC of a span.
+    pub(super) member: Sum,
+    /// Where in the index its window is, and then the trailers in its span.
+    pub(super) data: u64,
+    pub(super) window_len: u64,
+    pub(super) trailer_count: u64,
+    pub(super) trailers_crc: u32,
+}
+
+impl Checkpoint {
+    pub(super) fn new(point: Point, offset: u64, member: Sum) -> Self {
+        Self { point, offset, member, data: 0, window_len: 0, trailer_count: 0, trailers_crc: 0 }
+    }
+
+    pub(super) fn to_words(self) -> [u64; 7] {
+        let bit = match self.point {
+            Point::Member(byte) => byte * 8,
+            Point::Block(bit) => bit,
+        };
+        let crcs = u64::from(self.trailers_crc) << 32 | u64::from(self.member.crc);
+        [bit, self.offset, self.member.len, crcs, self.data, self.window_len, self.trailer_count]
+    }
+
+    fn from_words(words: [u64; 7]) -> Self {
+        let [bit, offset, len, crcs, data, window_len, trailer_count] = words;
+        Self {
+            point: if len == 0 { Point::Member(bit / 8) } else { Point::Block(bit) },
+            offset,
+            member: Sum { crc: crcs as u32, len },
+            data,
+            window_len,
+            trailer_count,
+            trailers_crc: (crcs >> 32) as u32,
+        }
+    }
+}
+
+/// The index of a gzip file. Nothing in it is believed without a check against the file.
+pub(super) struct Index<'a> {
+    stored: Stored<'a>,
+    /// In order, starting with the start of the file.
+    checkpoints: Vec<Checkpoint>,
+    text_len: u64,
+}
+
+/// Where the index of the file at `path` is kept: beside it, with `.lfi` added to its name.
+pub(super) fn path_for(path: &Path) -> PathBuf {
+    let mut name = OsString::from(path);
+    name.push(".lfi");
+    name.into()
+}
+
+fn words<const N: usize>(bytes: &[u8]) -> [u64; N] {
+    let words = bytes.as_chunks().0;
+    std::array::from_fn(|index| u64::from_le_bytes(words[index]))
+}
+
+impl<'a> Index<'a> {
+    /// The index beside the file at `path`, if there is one that could be its own.
+    pub(super) fn beside(path: &Path, file_len: u64) -> Option<Self> {
+        let path = path_for(path);
+        // To open a FIFO would be to wait for a writer.
+        path.metadata().ok().filter(|metadata| metadata.is_file())?;
+        let file = File::open(path).ok()?;
+        let len = file.metadata().ok()?.len();
+        Self::open(Stored { bytes: Arc::new(file), len }, file_len)
+    }
+
+    pub(super) fn open(stored: Stored<'a>, file_len: u64) -> Option<Self> {
+        const ENTRY: usize = 7 * 8;
+        const FOOTER: usize = 4 * 8;
+        let header = array_at::<{ INDEX_MAGIC.len() + 8 }>(&stored, 0).ok()??;
+        let footer_at = stored.len.checked_sub(FOOTER as u64)?;
+        let [indexed_len, text_len, count, crc] =
+            words(&array_at::<FOOTER>(&stored, footer_at).ok()??);
+        // Checkpoints are further apart than this, which bounds what a damaged count can cost.
+        let fits = indexed_len == file_len && count <= 1 + file_len / 16 && text_len < 1 << 62;
+        if !fits || header.strip_prefix(INDEX_MAGIC)? != VERSION.to_le_bytes() {
+            return None;
+        }
+        let table_len = usize::try_from(count).ok()?.checked_mul(ENTRY)?;
+        let table_at = footer_at.checked_sub(table_len as u64)?;
+        let checked = bytes_at(&stored, table_at, table_len + FOOTER - 8).ok()?;
+        if u64::from(crc32fast::hash(&checked)) != crc {
+            return None;
+        }
+        let entries = checked[..table_len].chunks(ENTRY);
+        let checkpoints: Vec<_> =
+            entries.map(|entry| Checkpoint::from_words(words(entry))).collect();
+        let in_order = checkpoints.is_sorted_by(|a, b| a.offset < b.offset);
+        let in_range = checkpoints.iter().all(|checkpoint| {
+            checkpoint.point.byte() < file_len
+                && (checkpoint.member.len..=text_len).contains(&checkpoint.offset)
+                && checkpoint.data <= table_at
+                && checkpoint.window_len <= bgzf::MAX_BLOCK as u64
+                && checkpoint.trailer_count <= table_at / 16
+        });
+        (in_order && in_range).then_some(Self { stored, checkpoints, text_len })
+    }
+
+    /// The checkpoints after text offset `offset`.
+    pub(super) fn after(&self, offset: u64) -> &[Checkpoint] {
+        &self.checkpoints[self.checkpoints.partition_point(|at| at.offset <= offset)..]
+    }
+
+    pub(super) fn span_end(&self, offset: u64) -> u64 {
+        self.after(offset).first().map_or(self.text_len, |next| next.offset)
+    }
+
+    /// Whether a reader that stops at `until` may never come to the last trailer.
+    pub(super) fn outlasts(&self, until: u64) -> bool {
+        until <= self.text_len
+    }
+
+    /// The last checkpoint, other than the file's start, that is not after `from` and whose span
+    /// ends at most `overhang` bytes after it.
+    pub(super) fn start_for(&self, from: u64, overhang: u64) -> Option<Checkpoint> {
+        let too_long = self.span_end(from).saturating_sub(from) > overhang;
+        let before = self.checkpoints.len() - self.after(from).len();
+        let checkpoint = self.checkpoints[before.checked_sub(1 + usize::from(too_long))?];
+        (checkpoint.offset > 0).then_some(checkpoint)
+    }
+
+    /// Whether `file` has the text that was indexed, up to and around `checkpoint`.
+    ///
+    /// A span's CRC would not show a change before the span. The trailers of the members up to the
+    /// checkpoint's own do: they cover all of that text, and its length.
+    pub(super) fn describes(&self, file: &Stored, checkpoint: &Checkpoint) -> bool {
+        self.compare_trailers(file, checkpoint.point.byte()).is_some()
+    }
+
+    fn compare_trailers(&self, file: &Stored, position: u64) -> Option<()> {
+        /// Where members are shorter than this, one long read is cheaper than one for each.
+        const NEAR: u64 = 4096;
+        let (mut input, mut previous) = (Input::default(), 0);
+        for span in self.checkpoints.iter().filter(|span| span.trailer_count > 0) {
+            let len = usize::try_from(span.trailer_count * 16).ok()?;
+            let list = bytes_at(&self.stored, span.data + span.window_len, len).ok()?;
+            (list.len() == len && crc32fast::hash(&list) == span.trailers_crc).then_some(())?;
+            for [offset, trailer] in list.chunks(16).map(words) {
+                let reach = if offset.abs_diff(previous) < NEAR { u64::MAX } else { 0 };
+                let found = match input.between(file, offset, reach).ok()?.first_chunk() {
+                    Some(&found) => found,
+                    None => array_at::<{ Trailer::LEN }>(file, offset).ok()??,
+                };
+                (found == trailer.to_le_bytes()).then_some(())?;
+                if offset >= position {
+                    return Some(());
+                }
+                previous = offset;
+            }
+        }
+        None
+    }
+
+    /// The text before `checkpoint`, unless the index is damaged there. A member needs none.
+    pub(super) fn window(&self, checkpoint: &Checkpoint) -> Option<Vec<u8>> {
+        if let Point::Member(_) = checkpoint.point {
+            return Some(Vec::new());
+        }
+        let member =
+            bytes_at(&self.stored, checkpoint.data, checkpoint.window_len as usize).ok()?;
+        let mut window = Vec::with_capacity(WINDOW + 1);
+        let reader = Reader::with_capacity(&member[..], member.len(), WINDOW);
+        reader.take(WINDOW as u64 + 1).read_to_end(&mut window).ok()?;
+        (window.len() == WINDOW).then_some(window)
+    }
+}

@@ -1,0 +1,197 @@
+//! Making an index.
+
+use std::fs::{self, File, Metadata};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::backend::Inflater;
+use super::bgzf::Compressor;
+use super::decoder::Point;
+use super::index::{self, Checkpoint, VERSION};
+use super::input::bytes_at;
+use super::lane::{Lane, Outcome};
+use super::member::{MEMBER_MAGIC, Sum};
+use super::piece::Pool;
+use super::search::{self, BLOCK_REACH, Reach};
+use crate::Error;
+use crate::source::format::INDEX_MAGIC;
+use crate::source::read_at::Stored;
+
+/// The least text between two checkpoints.
+const SPAN: u64 = 2 << 20;
+
+/// Writes an index beside the gzip file at `path`, and returns where: its name with `.lfi` added.
+///
+/// Later runs find it there. It lets every thread inflate at full speed, and a shard, a range or a
+/// resumed run start in the middle. An index that is stale, damaged or another file's is ignored.
+/// It appears whole or not at all, and since it holds samples of the text, with the file's
+/// permissions.
+///
+/// ```
+/// use linefold::{Input, Output};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("app.log.gz");
+/// let file = Output::gzip(std::fs::File::create(&path)?);
+/// Input::bytes("a\nb\n").write_ordered(file, |chunk, out| Ok(out.extend(&chunk[..])))?;
+///
+/// let index = linefold::write_gzip_index(&path)?;
+/// assert!(index.ends_with("app.log.gz.lfi"));
+/// assert_eq!(Input::file(&path).count()?, 2);
+/// # Ok::<(), linefold::BoxError>(())
+/// ```
+///
+/// # Errors
+///
+/// If the file is not gzip or is corrupt, since all of it is inflated and checked; or if the index
+/// can't be written, or would replace a file that is not an index.
+pub fn write_gzip_index(path: impl AsRef<Path>) -> Result<PathBuf, Error> {
+    let (path, target) = (path.as_ref(), index::path_for(path.as_ref()));
+    let of_file = |error| Error::io(error).in_file(Some(path));
+    let of_index = |error| Error::io(error).in_file(Some(&target));
+    let metadata = fs::metadata(path).map_err(of_file)?;
+    let Some(stored) = open_if(path, &MEMBER_MAGIC).map_err(of_file)? else {
+        return Err(Error::settings("only a gzip file can have an index").in_file(Some(path)));
+    };
+    if target.exists() && open_if(&target, INDEX_MAGIC).map_err(of_index)?.is_none() {
+        return Err(of_index(io::Error::new(ErrorKind::AlreadyExists, "this is not an index")));
+    }
+    let mut draft = Draft::beside(&target, &metadata).map_err(of_index)?;
+    let written = write(&stored, SPAN, BufWriter::new(&mut draft));
+    written.map_err(|error| if draft.failed { of_index(error) } else { of_file(error) })?;
+    draft.file.sync_all().and_then(|()| fs::rename(&draft.path, &target)).map_err(of_index)?;
+    Ok(target)
+}
+
+/// Opens `path` if it is a regular file that starts with `magic`.
+fn open_if(path: &Path, magic: &[u8]) -> io::Result<Option<Stored<'static>>> {
+    if !fs::metadata(path)?.is_file() {
+        return Ok(None);
+    }
+    let file = File::open(path)?;
+    let stored = Stored { len: file.metadata()?.len(), bytes: Arc::new(file) };
+    Ok((bytes_at(&stored, 0, magic.len())? == magic).then_some(stored))
+}
+
+/// A file that is removed unless it has been renamed.
+struct Draft {
+    path: PathBuf,
+    file: File,
+    failed: bool,
+}
+
+impl Draft {
+    fn beside(target: &Path, like: &Metadata) -> io::Result<Self> {
+        let unique = RandomState::new().hash_one(target);
+        let path = target.with_file_name(format!(".{unique:016x}.lfi"));
+        let mut options = File::options();
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+            options.mode(like.mode() & 0o666);
+        }
+        #[cfg(not(unix))]
+        let _ = like;
+        Ok(Self { file: options.write(true).create_new(true).open(&path)?, path, failed: false })
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).inspect_err(|_| self.failed = true)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Inflates and checks all of `stored`, with a checkpoint about every `span` bytes of text.
+pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<()> {
+    let mut writer = Writer { out, len: 0, checkpoints: Vec::new() };
+    writer.put(INDEX_MAGIC)?;
+    writer.put(&VERSION.to_le_bytes())?;
+    writer.begin_span(Checkpoint::new(Point::Member(0), 0, Sum::default()), &[])?;
+    let piece_len = (span as usize / 8).max(1);
+    let mut lane = Lane::new(&Pool::new(piece_len));
+    let mut compressor = Compressor::new();
+    let (mut offset, mut member, mut due, mut target) = (0, Sum::default(), span, None);
+    let mut has_members = false;
+    loop {
+        if offset >= due && target.is_none() {
+            let member = if has_members { 64 << 10 } else { 0 };
+            let reach = Reach { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } };
+            target = search::find(stored, lane.position() + 1, reach)?;
+            (due, has_members) = (offset + span, false);
+        }
+        let (piece, outcome) = lane.turn(stored, target, piece_len);
+        offset += piece.text.len() as u64;
+        member.join(piece.first);
+        if let Some(trailer) = piece.trailers.first() {
+            trailer.check(member)?;
+            (member, has_members) = (piece.rest, true);
+        }
+        for trailer in &piece.trailers {
+            writer.add_trailer([trailer.offset.to_le_bytes(), trailer.bytes].as_flattened())?;
+        }
+        if let Some(end) = piece.end {
+            return end.and_then(|()| writer.finish(stored.len, offset));
+        }
+        if let Some(point) = target.take_if(|_| outcome != Outcome::Paused)
+            && outcome == Outcome::Arrived
+        {
+            let mut packed = Vec::new();
+            if let Point::Block(_) = point {
+                compressor.compress(lane.window(), &mut packed);
+            }
+            writer.begin_span(Checkpoint::new(point, offset, member), &packed)?;
+            due = offset + span;
+        }
+    }
+}
+
+struct Writer<W> {
+    out: W,
+    len: u64,
+    checkpoints: Vec<Checkpoint>,
+}
+
+impl<W: Write> Writer<W> {
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.len += bytes.len() as u64;
+        self.out.write_all(bytes)
+    }
+
+    fn begin_span(&mut self, checkpoint: Checkpoint, window: &[u8]) -> io::Result<()> {
+        let window_len = window.len() as u64;
+        self.checkpoints.push(Checkpoint { data: self.len, window_len, ..checkpoint });
+        self.put(window)
+    }
+
+    fn add_trailer(&mut self, entry: &[u8]) -> io::Result<()> {
+        if let Some(span) = self.checkpoints.last_mut() {
+            let mut sum = Sum { crc: span.trailers_crc, len: 0 };
+            sum.add(entry);
+            span.trailers_crc = sum.crc;
+            span.trailer_count += 1;
+        }
+        self.put(entry)
+    }
+
+    fn finish(mut self, file_len: u64, text_len: u64) -> io::Result<()> {
+        let table = self.checkpoints.iter().flat_map(|checkpoint| checkpoint.to_words());
+        let words = table.chain([file_len, text_len, self.checkpoints.len() as u64]);
+        let bytes: Vec<u8> = words.flat_map(u64::to_le_bytes).collect();
+        self.put(&bytes)?;
+        self.put(&u64::from(crc32fast::hash(&bytes)).to_le_bytes())?;
+        self.out.flush()
+    }
+}

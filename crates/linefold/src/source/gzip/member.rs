@@ -1,0 +1,154 @@
+//! What RFC 1952 puts around the DEFLATE data: a member's header and trailer.
+
+use crc32fast::Hasher;
+
+use super::fault::{Cause, Fault};
+
+/// How every member starts: two identifying bytes, and DEFLATE as the method.
+pub(super) const MEMBER_MAGIC: [u8; 3] = [0x1f, 0x8b, 8];
+
+const HAS_CRC: u8 = 1 << 1;
+pub(super) const HAS_EXTRA: u8 = 1 << 2;
+const HAS_NAME: u8 = 1 << 3;
+const HAS_COMMENT: u8 = 1 << 4;
+const RESERVED: u8 = 0b1110_0000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Fixed,
+    ExtraLen,
+    Extra(usize),
+    Name,
+    Comment,
+    Crc,
+    Done,
+}
+
+/// Checks and skips a header that arrives in pieces of any size.
+pub(super) struct Header {
+    field: Field,
+    /// How many bytes of the field have been seen.
+    seen: usize,
+    /// The latest two bytes, as a little-endian number.
+    latest: u16,
+    flags: u8,
+    crc: Hasher,
+}
+
+impl Header {
+    pub(super) fn new() -> Self {
+        Self { field: Field::Fixed, seen: 0, latest: 0, flags: 0, crc: Hasher::new() }
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.field == Field::Done
+    }
+
+    /// Takes what belongs to the header from `input`, which is at `offset`, and returns how much.
+    pub(super) fn take(&mut self, input: &[u8], offset: u64) -> Result<usize, Fault> {
+        let mut taken = 0;
+        while !self.is_done() && taken < input.len() {
+            self.push(input[taken], offset + taken as u64)?;
+            taken += 1;
+        }
+        Ok(taken)
+    }
+
+    fn push(&mut self, byte: u8, offset: u64) -> Result<(), Fault> {
+        let flags_known = self.field != Field::Fixed || self.seen > 3;
+        if self.field != Field::Crc && (!flags_known || self.flags & HAS_CRC != 0) {
+            self.crc.update(&[byte]);
+        }
+        self.latest = self.latest >> 8 | u16::from(byte) << 8;
+        let index = self.seen;
+        self.seen += 1;
+        match (self.field, index) {
+            (Field::Fixed, 0 | 1) if byte != MEMBER_MAGIC[index] => {
+                return Err(Cause::TrailingBytes.at(offset - index as u64));
+            }
+            (Field::Fixed, 2) if byte != MEMBER_MAGIC[2] => {
+                return Err(Cause::Method(byte).at(offset));
+            }
+            (Field::Fixed, 3) if byte & RESERVED != 0 => {
+                return Err(Cause::ReservedFlags.at(offset));
+            }
+            (Field::Fixed, 3) => self.flags = byte,
+            (Field::ExtraLen, 1) if self.latest > 0 => {
+                (self.field, self.seen) = (Field::Extra(self.latest.into()), 0);
+            }
+            (Field::Crc, 1) if self.latest != self.crc.clone().finalize() as u16 => {
+                return Err(Cause::HeaderCrc.at(offset - 1));
+            }
+            (Field::Fixed, 9) => self.skip_to(0),
+            (Field::ExtraLen, 1) => self.skip_to(1),
+            (Field::Extra(len), _) if self.seen == len => self.skip_to(1),
+            (Field::Name, _) if byte == 0 => self.skip_to(2),
+            (Field::Comment, _) if byte == 0 => self.skip_to(3),
+            (Field::Crc, 1) => self.skip_to(4),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Moves to the first optional field that is present, after the first `passed` of them.
+    fn skip_to(&mut self, passed: usize) {
+        const OPTIONAL: [(u8, Field); 4] = [
+            (HAS_EXTRA, Field::ExtraLen),
+            (HAS_NAME, Field::Name),
+            (HAS_COMMENT, Field::Comment),
+            (HAS_CRC, Field::Crc),
+        ];
+        let next = OPTIONAL[passed..].iter().find(|(flag, _)| self.flags & flag != 0);
+        (self.field, self.seen) = (next.map_or(Field::Done, |&(_, field)| field), 0);
+    }
+}
+
+/// The CRC and length of a stretch of text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Sum {
+    pub(super) crc: u32,
+    pub(super) len: u64,
+}
+
+impl Sum {
+    pub(super) fn of(text: &[u8]) -> Self {
+        Self { crc: crc32fast::hash(text), len: text.len() as u64 }
+    }
+
+    pub(super) fn add(&mut self, text: &[u8]) {
+        let mut hasher = Hasher::new_with_initial(self.crc);
+        hasher.update(text);
+        *self = Self { crc: hasher.finalize(), len: self.len + text.len() as u64 };
+    }
+
+    /// Extends the sum over the stretch that comes next.
+    pub(super) fn join(&mut self, next: Self) {
+        let mut hasher = Hasher::new_with_initial(self.crc);
+        hasher.combine(&Hasher::new_with_initial_len(next.crc, next.len));
+        *self = Self { crc: hasher.finalize(), len: self.len + next.len };
+    }
+
+    /// The trailer of a member with this text.
+    pub(super) fn trailer(self) -> [u8; Trailer::LEN] {
+        (self.len << 32 | u64::from(self.crc)).to_le_bytes()
+    }
+}
+
+/// The end of a member, and where in the file it is.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Trailer {
+    pub(super) bytes: [u8; Self::LEN],
+    pub(super) offset: u64,
+}
+
+impl Trailer {
+    pub(super) const LEN: usize = 8;
+
+    pub(super) fn check(&self, text: Sum) -> Result<(), Fault> {
+        match text.trailer() {
+            expected if expected == self.bytes => Ok(()),
+            expected if expected[..4] == self.bytes[..4] => Err(Cause::Length.at(self.offset + 4)),
+            _ => Err(Cause::Crc.at(self.offset)),
+        }
+    }
+}

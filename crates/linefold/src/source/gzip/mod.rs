@@ -1,0 +1,96 @@
+//! gzip files, inflated in parallel by the threads that ask for their text.
+//!
+//! From the bottom up: `backend` inflates, `decoder` adds members, and `lane` adds a file and
+//! speculation. `chain` confirms lanes, `queue` checks their text and cuts it into blocks, and
+//! `schedule` deals out the work.
+
+mod backend;
+mod begin;
+mod bgzf;
+mod callers;
+mod chain;
+mod decoder;
+mod estimate;
+mod fault;
+mod index;
+mod index_writer;
+mod input;
+mod lane;
+mod markers;
+mod member;
+mod parallel;
+mod piece;
+mod queue;
+mod reader;
+mod schedule;
+mod search;
+mod splice;
+mod task;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use bgzf::{BLOCK_TEXT, Compressor, END_MARKER};
+pub use index_writer::write_gzip_index;
+pub(crate) use reader::Reader;
+
+use self::decoder::WINDOW;
+use self::index::Index;
+use self::parallel::Parallel;
+use self::schedule::Sizes;
+use super::format::{Format, HEAD_LEN};
+use super::read_at::{InOrder, Stored};
+use super::{Blocks, Request};
+
+/// A gzip file that holds plain text.
+pub(super) struct Gzip<'a> {
+    stored: Stored<'a>,
+    /// Where to look for an index.
+    path: Option<Arc<Path>>,
+    estimate: OnceLock<u64>,
+}
+
+impl<'a> Gzip<'a> {
+    /// `None` if what `stored` inflates to is itself in some format.
+    pub(super) fn of_text(stored: &Stored<'a>, path: Option<Arc<Path>>) -> Option<Self> {
+        let mut head = Vec::with_capacity(HEAD_LEN);
+        let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
+        // A fault is for the run to report, after the text before it.
+        let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);
+        (Format::of(&head) == Format::Plain).then(|| Self {
+            stored: stored.clone(),
+            path,
+            estimate: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn estimate_len(&self) -> io::Result<u64> {
+        let known = self.estimate.get().copied();
+        let len = known.map_or_else(|| estimate::estimate_len(&self.stored), Ok)?;
+        Ok(*self.estimate.get_or_init(|| len))
+    }
+
+    pub(super) fn blocks(&self, request: Request) -> Box<dyn Blocks<'a> + 'a> {
+        let stored = self.stored.clone();
+        let index = self.path.as_ref().and_then(|path| Index::beside(path, stored.len));
+        let is_long = stored.len > 1 << 20;
+        let divides = is_long && (index.is_some() || bgzf::is_bgzf(&stored).unwrap_or(false));
+        let sizes = sizes_for(&stored, request);
+        let schedule = begin::schedule(&stored, request, index.map(Arc::new), sizes);
+        Box::new(Parallel::new(stored, schedule, !divides))
+    }
+}
+
+fn sizes_for(stored: &Stored, request: Request) -> Sizes {
+    const PIECE: usize = 256 << 10;
+    // A block that lies within one piece needs no copy. A short file is spared a long buffer.
+    let piece = match request.block_size {
+        _ if stored.len < 16 << 10 => 64 << 10,
+        block if block <= 4 * PIECE => PIECE.next_multiple_of(block),
+        _ => PIECE,
+    };
+    Sizes { piece, span: (4 * piece as u64).max(2 << 20), min_gap: 16 << 10 }
+}

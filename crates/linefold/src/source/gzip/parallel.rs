@@ -1,0 +1,116 @@
+//! The schedule behind a lock, worked by whichever threads ask for blocks.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::callers::Callers;
+use super::schedule::{Next, Schedule};
+use super::task::Done;
+use crate::source::read_at::Stored;
+use crate::source::{Block, Blocks, Buffer, Stop};
+
+/// How often a waiting caller asks whether it should stop.
+const POLL: Duration = Duration::from_millis(10);
+
+pub(super) struct Parallel<'a> {
+    stored: Stored<'a>,
+    shared: Mutex<Shared<'a>>,
+    changed: Condvar,
+    serial: bool,
+}
+
+struct Shared<'a> {
+    schedule: Schedule<'a>,
+    callers: Callers,
+    waiting: usize,
+    /// A caller panicked, and took its task with it.
+    abandoned: bool,
+}
+
+impl<'a> Parallel<'a> {
+    pub(super) fn new(stored: Stored<'a>, schedule: Schedule<'a>, serial: bool) -> Self {
+        let shared = Mutex::new(Shared {
+            schedule,
+            callers: Callers::default(),
+            waiting: 0,
+            abandoned: false,
+        });
+        Self { stored, shared, changed: Condvar::new(), serial }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Shared<'a>> {
+        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lets go of the lock, after a change that may have made work for one more caller.
+    fn unlock_and_wake(&self, shared: MutexGuard<'_, Shared<'a>>) {
+        let waiting = shared.waiting;
+        drop(shared);
+        if waiting > 0 {
+            self.changed.notify_one();
+        }
+    }
+}
+
+impl<'a> Blocks<'a> for Parallel<'a> {
+    fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
+        let _on_panic = Abandon(self);
+        let mut shared = self.lock();
+        let caller = shared.callers.enter();
+        while !shared.abandoned {
+            let slow = shared.callers.are_slow();
+            match shared.schedule.next(caller, slow) {
+                Next::Block(claim) => {
+                    shared.callers.leave(caller, claim.len());
+                    self.unlock_and_wake(shared);
+                    return Some(claim.into_block(spare));
+                }
+                Next::Finished => break,
+                Next::Task(task) => {
+                    self.unlock_and_wake(shared);
+                    let started = Instant::now();
+                    let done = task.run(&self.stored, stop);
+                    let (time, stopped) = (started.elapsed(), stop());
+                    shared = self.lock();
+                    if let Done::Turned { piece, .. } = &done
+                        && piece.scouted == 0
+                    {
+                        shared.callers.inflated(time, piece.text.len());
+                    }
+                    shared.schedule.finish(caller, done);
+                    if stopped {
+                        break;
+                    }
+                }
+                Next::Wait => {
+                    shared.waiting += 1;
+                    drop(self.changed.wait_timeout(shared, POLL));
+                    let stopped = stop();
+                    shared = self.lock();
+                    shared.waiting -= 1;
+                    if stopped {
+                        break;
+                    }
+                }
+            }
+        }
+        self.unlock_and_wake(shared);
+        None
+    }
+
+    fn is_serial(&self) -> bool {
+        self.serial
+    }
+}
+
+/// Ends the others' waits if its thread panics.
+struct Abandon<'p, 'a>(&'p Parallel<'a>);
+
+impl Drop for Abandon<'_, '_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.lock().abandoned = true;
+            self.0.changed.notify_all();
+        }
+    }
+}
