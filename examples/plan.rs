@@ -12,8 +12,11 @@ use common::{FramingArgs, InputArgs, Usage, generate};
 #[command(name = "plan", version)]
 struct Args {
     /// How many ranges to print; some may be empty
-    #[arg(long, value_name = "N", required_unless_present = "demo", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", required_unless_present_any = ["demo", "write_index"], value_parser = clap::value_parser!(u32).range(1..))]
     parts: Option<u32>,
+    /// Write FILE.lfi beside each gzip file, so that later reads are faster and can start anywhere
+    #[arg(long, requires = "files", conflicts_with = "demo")]
+    write_index: bool,
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
@@ -22,8 +25,16 @@ struct Args {
 
 fn main() -> ExitCode {
     common::main(|args: Args| {
-        if args.input.files.len() > 1 {
+        if args.input.files.len() > 1 && args.parts.is_some() {
             return Err(Usage("a plan is of one file".into()).into());
+        }
+        if args.write_index {
+            for file in &args.input.files {
+                linefold::write_gzip_index(file)?;
+            }
+            if args.parts.is_none() {
+                return Ok(());
+            }
         }
         let input =
             args.input.open(|| generate::stations(1_000_000, generate::made_up_stations(413)))?;

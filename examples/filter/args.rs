@@ -23,6 +23,9 @@ pub struct Args {
     /// Stop at the earliest match
     #[arg(long)]
     pub first: bool,
+    /// Compress the output, as BGZF that any gzip tool reads
+    #[arg(long)]
+    pub gzip: bool,
     #[command(flatten)]
     pub input: InputArgs,
     #[command(flatten)]

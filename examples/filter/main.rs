@@ -5,12 +5,11 @@
 mod args;
 mod pattern;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use args::Args;
 use common::{Result, generate};
-use linefold::{Chunk, Record};
+use linefold::{Chunk, Output, Record};
 use pattern::Pattern;
 
 fn main() -> ExitCode {
@@ -21,7 +20,8 @@ fn main() -> ExitCode {
         let input =
             args.input.open(|| generate::stations(1_000_000, generate::made_up_stations(413)))?;
         let input = args.framing.apply(input);
-        let mut stdout = common::stdout()?;
+        let stdout = common::stdout()?;
+        let output = if args.gzip { Output::gzip(stdout) } else { stdout.into() };
 
         if args.first {
             let header = std::sync::OnceLock::new();
@@ -35,11 +35,10 @@ fn main() -> ExitCode {
                 pattern.for_each_match(chunk, 1, |record| print(&args, record, &mut out))?;
                 Ok(Some(out).filter(|out| !out.is_empty()))
             })?;
-            return Ok(stdout.write_all(
-                &[header.into_inner(), first].map(Option::unwrap_or_default).concat(),
-            )?);
+            let text = [header.into_inner(), first].map(Option::unwrap_or_default).concat();
+            return Ok(output.write_all(&text)?);
         }
-        input.write_ordered(stdout, |chunk, out| {
+        input.write_ordered(output, |chunk, out| {
             print_header(&args, chunk, out);
             pattern.for_each_match(chunk, usize::MAX, |record| print(&args, record, out))
         })?;

@@ -3,5 +3,6 @@
 mod count;
 mod filter;
 mod generate;
+mod gzip;
 mod plan;
 mod support;

@@ -1,4 +1,4 @@
-//! Inputs that `generate` has no kind for. Each job writes about 1 GB to its path.
+//! Inputs that `generate` has no kind for. Each job writes up to 1 GB to its path.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -11,6 +11,7 @@ use crate::{Job, Result};
 pub const JOBS: &[Job] = &[
     ("make-log", |path| write(path, 8_000_000, log_line)),
     ("make-json", |path| write(path, 5_000_000, json_line)),
+    ("make-requests", |path| write(path, 1_500_000, request_line)),
     ("make-csv", |path| write(path, 11_000_000, csv_row)),
     ("make-fastq", |path| write(path, 3_000_000, fastq_record)),
     ("make-traces", |path| write(path, 5_000_000, log_entry)),
@@ -94,6 +95,20 @@ fn json_line(out: &mut Out, rng: &mut Rng, row: u64) -> io::Result<()> {
         r#""path":"/api/v1/items/{item}","tags":["web","eu"],"message":"{}"}}"#,
         words(rng, 7)
     )
+}
+
+/// A JSON log so regular that gzip packs it 17 to 1.
+fn request_line(out: &mut Out, rng: &mut Rng, row: u64) -> io::Result<()> {
+    let (time, level, host) = (time(2 * row + rng.u64(..2)), level(rng), rng.u8(..8));
+    let services =
+        [("auth", "users"), ("cart", "items"), ("search", "queries"), ("billing", "invoices")];
+    let (service, path) = services[rng.usize(..services.len())];
+    let (id, status, ms) =
+        (rng.u16(..1000), if rng.u8(..20) == 0 { 404 } else { 200 }, rng.u8(..200));
+    write!(out, r#"{{"timestamp":"{time}","level":"{level}","service":"{service}","#)?;
+    write!(out, r#""host":"web-{host:02}.eu-west.example.com","method":"GET","#)?;
+    write!(out, r#""path":"/api/v1/{path}/{id}","status":{status},"duration_ms":{ms},"#)?;
+    writeln!(out, r#""message":"request completed"}}"#)
 }
 
 /// One row in ten has a line break in its quoted cell.

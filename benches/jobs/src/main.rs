@@ -2,6 +2,7 @@
 
 mod data;
 mod floor;
+mod gzip;
 mod lines;
 mod records;
 
@@ -11,7 +12,7 @@ use std::path::Path;
 type Result<T = ()> = std::result::Result<T, linefold::BoxError>;
 type Job = (&'static str, fn(&Path) -> Result);
 
-const JOBS: &[&[Job]] = &[data::JOBS, floor::JOBS, lines::JOBS, records::JOBS];
+const JOBS: &[&[Job]] = &[data::JOBS, floor::JOBS, gzip::JOBS, lines::JOBS, records::JOBS];
 
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();

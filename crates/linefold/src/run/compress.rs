@@ -50,6 +50,10 @@ pub(super) fn write_ordered(
     written.map_err(|error| Error::new(ErrorKind::Sink, error)).and(result)
 }
 
+pub(super) fn whole(text: &[u8]) -> Vec<u8> {
+    [&Press::default().compress(text)[..], &END_MARKER].concat()
+}
+
 /// Text that is compressed once, by the first thread to want it so.
 struct Parcel {
     text: Vec<u8>,

@@ -41,6 +41,21 @@ impl<'w> Output<'w> {
     pub fn gzip(writer: impl Write + 'w) -> Self {
         Self { is_gzip: true, ..writer.into() }
     }
+
+    /// Writes `text` as the whole output, for a result that doesn't come from `write_ordered`.
+    ///
+    /// # Errors
+    ///
+    /// The writer's.
+    pub fn write_all(mut self, text: &[u8]) -> io::Result<()> {
+        #[cfg(feature = "gzip")]
+        let text = &if self.is_gzip {
+            super::compress::whole(text).into()
+        } else {
+            std::borrow::Cow::from(text)
+        };
+        self.writer.write_all(text).and_then(|()| self.writer.flush())
+    }
 }
 
 impl<'w, W: Write + 'w> From<W> for Output<'w> {

@@ -235,7 +235,10 @@ impl<'a> Seekable<'a> {
             Format::Index => Self::new(Stored { bytes: Arc::new(&[][..]), len: 0 }, None, path),
             format => Ok(Self {
                 #[cfg(feature = "gzip")]
-                gzip: (format == Format::Gzip).then(|| Gzip::of_text(&stored, path)).flatten().map(Arc::new),
+                gzip: (format == Format::Gzip)
+                    .then(|| Gzip::of_text(&stored, path))
+                    .flatten()
+                    .map(Arc::new),
                 stored,
                 memory,
                 format,
