@@ -1,0 +1,10 @@
+//! The contracts of framings, sources and operations, through the public API.
+
+mod cases;
+mod failures;
+mod framings;
+mod harness;
+mod operations;
+mod pairs;
+mod parts;
+mod sources;
