@@ -139,12 +139,20 @@ impl<'a> Framing<'a> {
         }
     }
 
-    /// How far before a record's start reading can begin, and still find that start first.
+    /// How many bytes before an offset tell whether a record can start there.
     pub(crate) fn lookbehind(&self) -> u64 {
         match &self.0 {
             Kind::Terminator(end) => end.finder.needle().len() as u64,
-            Kind::FixedLines(_) => 0,
-            Kind::Lines | Kind::Csv(_) | Kind::StartsAt(_) => 1,
+            _ => 1,
+        }
+    }
+
+    /// Whether a record can start after these [`lookbehind`](Self::lookbehind) bytes.
+    pub(crate) fn is_terminator(&self, bytes: &[u8]) -> bool {
+        match &self.0 {
+            Kind::Terminator(end) => bytes == end.finder.needle(),
+            Kind::Csv(_) => matches!(bytes, b"\n" | b"\r"),
+            _ => bytes == b"\n",
         }
     }
 }

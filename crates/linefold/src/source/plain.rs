@@ -48,10 +48,10 @@ impl<'a> Plain<'a> {
         let expected = (self.stored.len + 1).saturating_sub(offset).min(room as u64) as usize;
         for wanted in [expected, room - expected] {
             let at = offset + buffer.len() as u64;
-            let read = self.stored.fill(buffer.space(wanted), at)?;
+            let (read, result) = self.stored.fill_until_error(buffer.space(wanted), at);
             buffer.advance(read);
             if read < wanted {
-                break;
+                return result;
             }
         }
         Ok(())

@@ -94,11 +94,21 @@ pub(crate) struct Stored<'a> {
 impl Stored<'_> {
     /// Fills `buffer` from `offset`, short only at the end. To end before `len` is an error.
     pub(crate) fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let (filled, result) = self.fill_until_error(buffer, offset);
+        result.map(|()| filled)
+    }
+
+    /// As [`fill`](Self::fill), but also tells how much was read before an error.
+    pub(super) fn fill_until_error(
+        &self,
+        buffer: &mut [u8],
+        offset: u64,
+    ) -> (usize, io::Result<()>) {
         let mut filled = 0;
         while filled < buffer.len() {
             let at = offset + filled as u64;
             match self.bytes.read_at(&mut buffer[filled..], at) {
-                Ok(0) if at < self.len => return Err(shrank(self.len)),
+                Ok(0) if at < self.len => return (filled, Err(shrank(self.len))),
                 Ok(0) => break,
                 Ok(read) => {
                     filled += read;
@@ -108,10 +118,10 @@ impl Stored<'_> {
                     }
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+                Err(error) => return (filled, Err(error)),
             }
         }
-        Ok(filled)
+        (filled, Ok(()))
     }
 }
 

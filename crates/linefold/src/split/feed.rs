@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::file::File;
 use super::job::{ALL, Part, Window, scale};
 use super::pair::Mate;
-use super::stitch::{Loaded, Stitcher};
+use super::stitch::{BOM, Loaded, Stitcher};
 use super::turn::Turns;
 use super::{Draw, Job, Piece, Rules};
 use crate::Error;
@@ -84,7 +84,7 @@ impl<'a> Feed<'a> {
             // No record is wanted, so none is worth reaching.
             window.end = 0;
         } else if let Some(source) = opened.seekable().filter(|source| source.can_skip())
-            && window.start > 0
+            && window.start > BOM.len() as u64
             && (window.exact || rules.framing.is_local())
             && window.start > Self::read_header(&file, source, rules)?
         {

@@ -56,6 +56,17 @@ pub(super) struct Window {
     pub(super) exact: bool,
 }
 
+impl Window {
+    /// Gives a first record at `offset` to whoever has byte 0: a reader that starts later sees no BOM.
+    pub(super) fn count_as_byte_0(&mut self, offset: u64) {
+        let past = |bound| if (1..=offset).contains(&bound) { offset + 1 } else { bound };
+        self.end = past(self.end);
+        if !self.exact {
+            self.start = past(self.start);
+        }
+    }
+}
+
 /// `value * numerator / denominator`, rounded up, without overflow.
 pub(crate) fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
     (u128::from(value) * u128::from(numerator)).div_ceil(denominator.max(1).into()) as u64

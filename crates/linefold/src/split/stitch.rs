@@ -11,7 +11,8 @@ use crate::frame::{Cutter, Survey, count_newlines};
 use crate::source::{Block, Buffer, Text};
 use crate::{Error, ErrorKind};
 
-const BOM: &[u8] = b"\xef\xbb\xbf";
+pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
+const INSIDE_A_RECORD: &str = "it is inside a record";
 
 /// What one block comes to.
 pub(crate) struct Piece<'a> {
@@ -30,6 +31,14 @@ pub(super) struct Loaded<'a> {
     pub(super) newlines: Option<u64>,
 }
 
+/// What may come before the first record.
+#[derive(Clone, Copy)]
+enum LeadIn {
+    Bom,
+    /// Of this length, before a bookmark.
+    Terminator(usize),
+}
+
 pub(super) struct Stitcher<'a> {
     file: Arc<File<'a>>,
     rules: Rules<'a>,
@@ -44,7 +53,7 @@ pub(super) struct Stitcher<'a> {
     offset: u64,
     /// The line at which `held` starts, and so `carry` once there is a header.
     mark: LineMark,
-    bom_possible: bool,
+    lead_in: Option<LeadIn>,
     has_emitted: bool,
 }
 
@@ -63,7 +72,10 @@ impl<'a> Stitcher<'a> {
             header_search: HeaderSearch::default(),
             offset: from,
             mark: LineMark { anchor: from, newlines: 0 },
-            bom_possible: from == 0,
+            lead_in: match from {
+                0 => Some(LeadIn::Bom),
+                _ => window.exact.then(|| LeadIn::Terminator((window.start - from) as usize)),
+            },
             has_emitted: false,
         }
     }
@@ -82,12 +94,21 @@ impl<'a> Stitcher<'a> {
         }
         let mut fresh = self.carry.len();
         let mut text = self.join(block.text, spare);
-        if self.bom_possible {
-            if text.len() < BOM.len() && BOM.starts_with(&text) && !piece.last {
+        if let Some(lead_in) = self.lead_in {
+            let is_undecided = match lead_in {
+                LeadIn::Bom => text.len() < BOM.len() && BOM.starts_with(&text),
+                LeadIn::Terminator(len) => text.len() <= len,
+            };
+            if is_undecided && !piece.last {
                 self.keep(&mut text, 0, spare);
                 return piece;
             }
-            if self.drop_bom(&mut text) || fresh > 0 {
+            let Some(len) = self.pass_lead_in(lead_in, &text) else {
+                let error = Some(self.cannot_resume(INSIDE_A_RECORD));
+                return Piece { error, last: true, ..piece };
+            };
+            if len + fresh > 0 {
+                text.narrow(len..text.len());
                 (fresh, survey, newlines) = (0, Survey::of(&self.rules.framing, &text), None);
             }
         }
@@ -129,21 +150,24 @@ impl<'a> Stitcher<'a> {
         }
     }
 
-    fn drop_bom(&mut self, text: &mut Text<'a>) -> bool {
-        self.bom_possible = false;
-        if !text.starts_with(BOM) {
-            return false;
-        }
-        text.narrow(BOM.len()..text.len());
-        self.offset = BOM.len() as u64;
-        // The first record belongs to whoever has byte 0, since a reader that starts later sees no BOM.
-        let Window { start, end, exact } = &mut self.window;
-        for bound in [(!*exact).then_some(start), Some(end)].into_iter().flatten() {
-            if (1..=self.offset).contains(bound) {
-                *bound = self.offset + 1;
+    /// The length of what comes before the first record, or `None` if a terminator is missing there.
+    fn pass_lead_in(&mut self, lead_in: LeadIn, text: &[u8]) -> Option<usize> {
+        self.lead_in = None;
+        let len = match lead_in {
+            LeadIn::Bom if text.starts_with(BOM) => {
+                self.window.count_as_byte_0(BOM.len() as u64);
+                BOM.len()
             }
-        }
-        true
+            LeadIn::Bom => 0,
+            // A last record needs no terminator, as long as it stays the last.
+            LeadIn::Terminator(len) if text.len() <= len => text.len(),
+            LeadIn::Terminator(len) => {
+                self.rules.framing.is_terminator(&text[..len]).then_some(len)?
+            }
+        };
+        self.offset += len as u64;
+        self.mark.newlines += count_newlines(&text[..len]);
+        Some(len)
     }
 
     /// How much of `text` is good records, given `cut` whole ones; and the fault after them.
@@ -230,7 +254,7 @@ impl<'a> Stitcher<'a> {
         let mut chunk = Chunk::new(text, Arc::clone(&self.file), offset, mark);
         chunk.skip(chunk.boundary_from(start.max(header_end)));
         if exact && offset.max(header_end) < start && start < chunk.offset {
-            return Err(self.cannot_resume("it is inside a record"));
+            return Err(self.cannot_resume(INSIDE_A_RECORD));
         }
         chunk.truncate(chunk.boundary_from(end));
         piece.last |= self.offset >= end && (self.offset >= start || !exact);

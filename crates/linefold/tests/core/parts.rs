@@ -184,7 +184,7 @@ fn a_bookmark_from_another_file_is_refused() {
             (9, "the input is shorter"),
             (900, "the input is shorter"),
         ] {
-            for framing in [Framing::lines(), Framing::csv(b',')] {
+            for framing in [Framing::lines(), Framing::csv(b','), Framing::fixed_lines(1)] {
                 let error = way
                     .input()
                     .framing(framing)
