@@ -2,6 +2,8 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod collect;
+mod columns;
 mod error;
 mod frame;
 mod input;
@@ -10,6 +12,11 @@ mod simd;
 mod source;
 mod split;
 
+pub use collect::{KeyMap, key_map};
+pub use columns::{
+    Batch, Column, DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, Table, TableError,
+    TableSetting,
+};
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
 pub use input::{ByRecord, Input};

@@ -122,7 +122,10 @@ impl<'a> Framing<'a> {
         }
     }
 
-    #[cfg(feature = "csv")]
+    pub(crate) fn is_lines(&self) -> bool {
+        matches!(self.0, Kind::Lines)
+    }
+
     pub(crate) fn csv_separator(&self) -> Option<u8> {
         match self.0 {
             Kind::Csv(separator) => Some(separator),

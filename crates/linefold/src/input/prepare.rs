@@ -4,6 +4,7 @@ use std::thread;
 
 use crate::run::{Reporter, Work, default_threads};
 use crate::source::{Origin, Source, cannot_start};
+use crate::split::HeaderRule;
 use crate::{Error, Input};
 
 /// So many files take longer to look up than a thread takes to start.
@@ -28,6 +29,15 @@ impl<'a> Input<'a> {
     pub(super) fn check(&mut self) -> Result<(), Error> {
         if let Some(flaw) = self.rules.framing.flaw() {
             return Err(Error::settings(flaw));
+        }
+        if let HeaderRule::Table(table) = &self.rules.header {
+            let fits = match self.rules.framing.csv_separator() {
+                Some(separator) => table.separator.is_none_or(|own| own == separator),
+                None => self.rules.framing.is_lines(),
+            };
+            if !fits {
+                return Err(Error::settings("a table needs lines, or CSV with the same separator"));
+            }
         }
         if self.threads == 0 {
             self.threads = default_threads();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::split::HeaderRule;
-use crate::{Bookmark, Framing, Input, Progress};
+use crate::{Bookmark, Framing, Input, Progress, Table};
 
 const MOST_THREADS: usize = 1024;
 const LARGEST_CHUNK: usize = 1 << 30;
@@ -37,6 +37,15 @@ impl<'a> Input<'a> {
     /// ```
     pub fn header_while(mut self, is_header: impl Fn(&[u8]) -> bool + Send + Sync + 'a) -> Self {
         self.rules.header = HeaderRule::While(Arc::new(is_header));
+        self
+    }
+
+    /// Reads each file as `table`, whose rows [`Chunk::for_each_batch`](crate::Chunk::for_each_batch) gives.
+    ///
+    /// The table decides each file's header, in place of [`header`](Self::header). The framing must
+    /// be lines, or else [CSV](Framing::csv), which also sets the separator.
+    pub fn table(mut self, table: Table) -> Self {
+        self.rules.header = HeaderRule::Table(Arc::new(table));
         self
     }
 

@@ -2,6 +2,8 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
+use super::{Density, write_offsets};
+
 /// One bit for each byte of `word` that equals `byte`.
 #[inline(always)]
 pub(crate) fn equal_bits<S: Simd>(word: u8x64<S>, byte: u8) -> u64 {
@@ -41,11 +43,12 @@ pub(crate) struct Marks {
     // The slack takes the offsets of one more word.
     offsets: [u16; CAPACITY + 64],
     len: usize,
+    density: Density,
 }
 
 impl Marks {
     pub(crate) const fn new() -> Self {
-        Self { offsets: [0; CAPACITY + 64], len: 0 }
+        Self { offsets: [0; CAPACITY + 64], len: 0, density: Density::Dense }
     }
 
     #[inline(always)]
@@ -56,7 +59,9 @@ impl Marks {
     /// Finds `byte` in as long a prefix of `text` as there is room for, and returns its length.
     pub(crate) fn fill(&mut self, level: Level, text: &[u8], byte: u8) -> usize {
         let text = &text[..text.len().min(1 << 16)];
-        dispatch!(level, simd => self.fill_with(simd, text, byte))
+        let scanned = dispatch!(level, simd => self.fill_with(simd, text, byte));
+        self.density = Density::like(self.len, scanned);
+        scanned
     }
 
     #[inline(always)]
@@ -68,18 +73,8 @@ impl Marks {
                 self.len = len;
                 return base;
             }
-            let mut bits = equal_bits(u8x64::load_array_ref(simd, word), byte);
-            let found = bits.count_ones() as usize;
-            let mut slots = self.offsets[len..len + 64].as_chunks_mut::<8>().0.iter_mut();
-            while bits != 0
-                && let Some(eight) = slots.next()
-            {
-                for slot in eight {
-                    *slot = (base as u32 + bits.trailing_zeros()) as u16;
-                    bits &= bits.wrapping_sub(1);
-                }
-            }
-            len += found;
+            let bits = equal_bits(u8x64::load_array_ref(simd, word), byte);
+            len += write_offsets(simd, bits, self.density, base as u16, &mut self.offsets[len..]);
             base += 64;
         }
         if len < CAPACITY {

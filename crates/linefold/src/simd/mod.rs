@@ -3,10 +3,18 @@
 //! A kernel is generic over [`Simd`](fearless_simd::Simd) and `#[inline(always)]`: only when it is
 //! inlined into `dispatch!` is it compiled with that level's instructions.
 
+mod aligned;
+pub(crate) mod blocks;
 mod bytes;
+pub(crate) mod gather;
+mod offsets;
+mod utf8;
 
+pub(crate) use aligned::Aligned;
 pub(crate) use bytes::{Marks, count, equal_bits, for_each_word};
 use fearless_simd::Level;
+pub(crate) use offsets::{Density, set_bits, write_offsets};
+pub(crate) use utf8::is_utf8;
 
 /// The best level that this CPU has.
 #[inline]

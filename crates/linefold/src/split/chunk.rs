@@ -27,7 +27,7 @@ use crate::{BoxError, Error, ErrorKind, Framing, Lines};
 /// ```
 pub struct Chunk<'a> {
     text: Text<'a>,
-    file: Arc<File<'a>>,
+    pub(super) file: Arc<File<'a>>,
     pub(super) offset: u64,
     mark: LineMark,
     first_line: Cell<Option<u64>>,

@@ -14,6 +14,7 @@ mod job;
 mod pair;
 mod record;
 mod stitch;
+mod table;
 mod turn;
 
 pub use chunk::Chunk;

@@ -277,7 +277,8 @@ impl<'a> Stitcher<'a> {
         let Rules { header, framing, max_record, .. } = &self.rules;
         let offset = self.offset - self.held.len() as u64;
         match self.header_search.decide(header, framing, &self.held, offset, at_end) {
-            Some(header) => Ok(Some(self.file.header.get_or_init(|| header).end)),
+            Some(Ok(header)) => Ok(Some(self.file.header.get_or_init(|| header).end)),
+            Some(Err(fault)) => Err(self.file.name_in(Error::new(ErrorKind::Settings, fault))),
             None if self.held.len() <= self.rules.ordinary_len().max(*max_record) => Ok(None),
             None => Err(self.locate(self.too_long("the header"))),
         }

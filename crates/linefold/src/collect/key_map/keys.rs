@@ -1,0 +1,158 @@
+//! The keys of a map, numbered in order of arrival, and the table that finds them.
+
+use std::ops::Range;
+
+use super::hash::{HEAD, Seed, head_of};
+use crate::simd::gather::prefetch;
+
+/// The last byte of a long key's head. A short key has its length there.
+const LONG: u8 = u8::MAX;
+const EMPTY: u32 = u32::MAX;
+/// Kernels load this much beyond the end of a long key.
+const SLACK: usize = 64;
+/// How far ahead of its use a bucket is fetched.
+const AHEAD: usize = 16;
+
+/// Four slots of 32 bits. Each has a key's index in its low bits, and the rest of its hash above.
+type Bucket = [u8; 16];
+
+#[derive(Clone, Default)]
+pub(super) struct Keys {
+    /// None, or a power of two. A key is in the first that had room, from its hash's on.
+    pub(super) buckets: Vec<Bucket>,
+    /// For each key: the key itself if it is short, or else where it is in `long`.
+    pub(super) heads: Vec<[u8; HEAD]>,
+    pub(super) long: Vec<u8>,
+    pub(super) hashes: Vec<u32>,
+}
+
+impl Keys {
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.heads.len()
+    }
+
+    #[inline]
+    pub(super) fn get(&self, index: usize) -> &[u8] {
+        let head = &self.heads[index];
+        match head[HEAD - 1] {
+            LONG => &self.long[long_span(head)],
+            len => &head[..len.into()],
+        }
+    }
+
+    /// The bits of a slot that hold an index.
+    #[inline]
+    pub(super) fn index_mask(&self) -> u32 {
+        (self.buckets.len() * 4).wrapping_sub(1) as u32
+    }
+
+    #[inline]
+    fn home(&self, hash: u32) -> usize {
+        hash as usize & self.buckets.len().wrapping_sub(1)
+    }
+
+    pub(super) fn find(&self, key: &[u8]) -> Option<usize> {
+        self.find_hashed(key, Seed::get().hash(key))
+    }
+
+    pub(super) fn find_hashed(&self, key: &[u8], hash: u32) -> Option<usize> {
+        let mask = self.index_mask();
+        let mut at = self.home(hash);
+        loop {
+            for &slot in self.buckets.get(at)?.as_chunks().0 {
+                let slot = u32::from_ne_bytes(slot);
+                if slot == EMPTY {
+                    return None;
+                }
+                let index = (slot & mask) as usize;
+                if (slot ^ hash) & !mask == 0 && self.get(index) == key {
+                    return Some(index);
+                }
+            }
+            at = self.home(at as u32 + 1);
+        }
+    }
+
+    /// Adds a key that is not there yet, and returns its index.
+    pub(super) fn push(&mut self, key: &[u8], hash: u32) -> usize {
+        let index = self.len();
+        self.reserve(1);
+        self.heads.push(if key.len() < HEAD {
+            head_of(key)
+        } else {
+            store_long(&mut self.long, key)
+        });
+        self.hashes.push(hash);
+        self.place(index);
+        index
+    }
+
+    /// Makes room in the table. It is kept so sparse that about 1% of keys miss their own bucket.
+    #[inline]
+    pub(super) fn reserve(&mut self, more: usize) {
+        let needed = self.len().saturating_add(more);
+        if needed > self.buckets.len() + self.buckets.len() / 4 {
+            self.rebuild(needed);
+        }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, needed: usize) {
+        assert!(needed <= 1 << 30, "a KeyMap holds at most 2^30 keys");
+        let buckets = (needed - needed / 5).next_power_of_two().max(16);
+        self.buckets = Vec::new();
+        self.buckets.resize(buckets, [u8::MAX; 16]);
+        for index in 0..self.len() {
+            self.prefetch_after(&self.hashes, index);
+            self.place(index);
+        }
+    }
+
+    /// Fetches the bucket of a hash that comes a little after `hashes[index]`.
+    #[inline]
+    pub(super) fn prefetch_after(&self, hashes: &[u32], index: usize) {
+        if let Some(&hash) = hashes.get(index + AHEAD) {
+            prefetch(&self.buckets, self.home(hash));
+        }
+    }
+
+    fn place(&mut self, index: usize) {
+        let hash = self.hashes[index];
+        let entry = hash & !self.index_mask() | index as u32;
+        let mut at = self.home(hash);
+        loop {
+            let slots = self.buckets[at].as_chunks_mut().0;
+            if let Some(slot) = slots.iter_mut().find(|slot| **slot == EMPTY.to_ne_bytes()) {
+                return *slot = entry.to_ne_bytes();
+            }
+            at = self.home(at as u32 + 1);
+        }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.buckets.fill([u8::MAX; 16]);
+        self.heads.clear();
+        self.long.clear();
+        self.hashes.clear();
+    }
+}
+
+fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
+    let start = long.len().saturating_sub(SLACK);
+    long.truncate(start);
+    long.extend_from_slice(key);
+    long.extend([0; SLACK]);
+    (u128::from(LONG) << 120 | (key.len() as u128) << 64 | start as u128).to_le_bytes()
+}
+
+/// Where the key with this head is in `long`. A short key's span is empty.
+#[inline(always)]
+pub(super) fn long_span(head: &[u8; HEAD]) -> Range<usize> {
+    if head[HEAD - 1] != LONG {
+        return 0..0;
+    }
+    let head = u128::from_le_bytes(*head);
+    let (start, len) = (head as u64 as usize, (head << 8 >> 72) as usize);
+    start..start + len
+}

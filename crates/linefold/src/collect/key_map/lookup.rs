@@ -1,0 +1,264 @@
+//! Finds the indices of a batch of keys, in several short passes.
+//!
+//! No pass has a branch or an address that depends on an earlier row, so the CPU overlaps the cache
+//! misses of many rows. The passes only guess and verify. What they miss goes to [`Keys`].
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
+
+use super::hash::{HEAD, Seed};
+use super::keys::{Keys, long_span};
+use crate::columns::{Fields, GROUP};
+use crate::simd::{Aligned, Density, blocks, gather, write_offsets};
+
+/// The most rows in one lookup.
+pub(super) const ROWS: usize = 2048;
+
+/// Buffers that a map keeps between batches.
+#[derive(Default)]
+pub(super) struct Lookup {
+    /// For each group of rows, the four vectors of its heads.
+    heads: Aligned<u8>,
+    hashes: Aligned<u32>,
+    places: Aligned<u32>,
+    indices: Aligned<u32>,
+    /// The keys that one vector holds are apart from longer ones, so that no branch has to guess.
+    long: RowSet,
+    longer: RowSet,
+    missed: RowSet,
+}
+
+/// Some of a batch's rows: first as bits, and then as a list.
+#[derive(Default)]
+struct RowSet {
+    bits: Vec<u16>,
+    list: Vec<u16>,
+    len: usize,
+}
+
+impl RowSet {
+    /// Lists the rows below `rows` whose bits are set.
+    #[inline(always)]
+    fn list<S: Simd>(&mut self, simd: S, rows: usize) {
+        let density = Density::like(self.len, rows);
+        let mut len = 0;
+        let any = self.bits.iter().fold(0, |any, bits| any | bits) != 0;
+        let rows = if any { rows } else { 0 };
+        for (first, four) in (0..rows).step_by(64).zip(self.bits.as_chunks::<4>().0) {
+            let bits = four.iter().rfold(0, |bits, &group| bits << 16 | u64::from(group));
+            let bits = bits & u64::MAX >> 64_usize.saturating_sub(rows - first);
+            len += write_offsets(simd, bits, density, first as u16, &mut self.list[len..]);
+        }
+        self.len = len;
+    }
+
+    #[inline(always)]
+    fn rows(&self) -> impl Iterator<Item = usize> {
+        self.list[..self.len].iter().map(|&row| row.into())
+    }
+}
+
+impl Lookup {
+    /// The index of each of `fields` in `keys`. A new key is added, after a call to `on_new`.
+    pub(super) fn run(
+        &mut self,
+        level: Level,
+        keys: &mut Keys,
+        fields: Fields<'_>,
+        on_new: &mut dyn FnMut(),
+    ) -> &[u32] {
+        let rows = fields.len();
+        self.make_room(rows);
+        dispatch!(level, simd => self.load_heads(simd, fields));
+        dispatch!(level, simd => {
+            self.long.list(simd, rows);
+            self.longer.list(simd, rows);
+            self.digest_long(simd, fields);
+        });
+        dispatch!(level, simd => self.hash(simd, rows.div_ceil(GROUP)));
+        if keys.len() == 0 {
+            self.missed.bits.fill(u16::MAX);
+        } else {
+            dispatch!(level, simd => self.guess(simd, keys, rows.div_ceil(GROUP)));
+            dispatch!(level, simd => self.verify_short(simd, keys, rows.div_ceil(GROUP)));
+            dispatch!(level, simd => self.verify_long(simd, keys, fields));
+        }
+        dispatch!(level, simd => self.missed.list(simd, rows));
+        let (hashes, indices) = (&self.hashes[..], &mut self.indices[..]);
+        for row in self.missed.rows() {
+            let (key, hash) = (&fields[row], hashes[row]);
+            indices[row] = keys.find_hashed(key, hash).unwrap_or_else(|| {
+                on_new();
+                keys.push(key, hash)
+            }) as u32;
+        }
+        &indices[..rows]
+    }
+
+    /// The likely indices of keys with these hashes, in a map that is not empty.
+    pub(super) fn guess_hashed(&mut self, keys: &Keys, hashes: &[u32]) -> &[u32] {
+        let rows = hashes.len();
+        self.make_room(rows);
+        self.hashes[..rows].copy_from_slice(hashes);
+        dispatch!(crate::simd::level(), simd => self.guess(simd, keys, rows.div_ceil(GROUP)));
+        &self.indices[..rows]
+    }
+
+    fn make_room(&mut self, rows: usize) {
+        let groups = rows.next_multiple_of(64) / GROUP;
+        if self.long.bits.len() < groups {
+            self.heads.grow(groups * GROUP * HEAD);
+            for numbers in [&mut self.hashes, &mut self.places, &mut self.indices] {
+                numbers.grow(groups * GROUP);
+            }
+            for set in [&mut self.long, &mut self.longer, &mut self.missed] {
+                set.bits.resize(groups, 0);
+                set.list.resize(groups * GROUP, 0);
+            }
+        }
+    }
+
+    /// Makes the head of each short key, and notes which keys are long.
+    #[inline(always)]
+    fn load_heads<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
+        let positions = blocks::positions(simd);
+        let last = positions.simd_eq(HEAD as u8 - 1);
+        let outputs = self
+            .heads
+            .as_chunks_mut::<64>()
+            .0
+            .as_chunks_mut::<4>()
+            .0
+            .iter_mut()
+            .zip(self.long.bits.iter_mut().zip(&mut self.longer.bits));
+        for ((starts, ends), (stored, (long, longer))) in fields.groups().zip(outputs) {
+            let lens = u32x16::load_array_ref(simd, ends) - u32x16::load_array_ref(simd, starts);
+            *long = (lens - HEAD as u32).simd_le(64 - HEAD as u32).to_bitmask() as u16;
+            *longer = lens.simd_gt(64).to_bitmask() as u16;
+            let texts = gather::text_blocks::<S, 0>(simd, fields.text, starts);
+            let heads = blocks::each(
+                #[inline(always)]
+                |k| {
+                    let len = blocks::spread_byte(lens, k);
+                    last.select(
+                        len,
+                        positions
+                            .cast_signed()
+                            .simd_lt(len.cast_signed())
+                            .select(texts[k], u8x64::splat(simd, 0)),
+                    )
+                },
+            );
+            for (head, stored) in heads.iter().zip(stored) {
+                head.store_array(stored);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn hash<S: Simd>(&mut self, simd: S, groups: usize) {
+        let seed = Seed::get();
+        let stored = &self.heads.as_chunks::<64>().0.as_chunks::<4>().0[..groups];
+        for (stored, hashes) in stored.iter().zip(self.hashes.as_chunks_mut().0) {
+            let heads = blocks::each(
+                #[inline(always)]
+                |k| u8x64::load_array_ref(simd, &stored[k]),
+            );
+            seed.hash_heads(heads).store_array(hashes);
+        }
+    }
+
+    /// Puts each long key's digest in the place of its head.
+    #[inline(always)]
+    fn digest_long<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
+        let (seed, heads) = (Seed::get(), self.heads.as_chunks_mut().0);
+        for row in self.long.rows() {
+            let (text, len) = fields.padded(row);
+            heads[blocks::index_of(row)] = seed.digest_with(simd, text, len.min(64));
+        }
+        for row in self.longer.rows() {
+            let (text, len) = fields.padded(row);
+            heads[blocks::index_of(row)] = seed.digest_with(simd, text, len);
+        }
+    }
+
+    /// Takes from each key's own bucket the index that has the same hash, or else any index.
+    #[inline(always)]
+    fn guess<S: Simd>(&mut self, simd: S, keys: &Keys, groups: usize) {
+        let (buckets, hashes) = (&keys.buckets[..], &self.hashes.as_chunks().0[..groups]);
+        let (places, indices) = (self.places.as_chunks_mut().0, self.indices.as_chunks_mut().0);
+        let (tag_mask, last) = (!keys.index_mask(), keys.len() as u32 - 1);
+        for (hashes, places) in hashes.iter().zip(&mut *places) {
+            let homes = u32x16::load_array_ref(simd, hashes) & (buckets.len() as u32 - 1);
+            (homes + homes).store_array(places);
+        }
+        for ((hashes, places), indices) in hashes.iter().zip(places).zip(indices) {
+            let tags = u32x16::load_array_ref(simd, hashes) & tag_mask;
+            let slots = gather::table_blocks(simd, buckets, places);
+            // A slot with the right tag is left with its index alone, and so is the least.
+            let slots = blocks::each(
+                #[inline(always)]
+                |k| slots[k].bitcast::<u32x16<S>>() ^ blocks::spread(tags, k),
+            );
+            let least = blocks::fold(
+                slots,
+                #[inline(always)]
+                |a, b| a.min(b),
+            );
+            let guesses = least.min(last);
+            guesses.store_array(indices);
+            (guesses + guesses).store_array(places);
+        }
+    }
+
+    #[inline(always)]
+    fn verify_short<S: Simd>(&mut self, simd: S, keys: &Keys, groups: usize) {
+        let known = &keys.heads[..];
+        let rows = self.heads.as_chunks::<64>().0.as_chunks::<4>().0[..groups]
+            .iter()
+            .zip(self.places.as_chunks().0);
+        let long = self.long.bits.iter().zip(&self.longer.bits);
+        for (((heads, places), missed), (long, longer)) in rows.zip(&mut self.missed.bits).zip(long)
+        {
+            let guessed = gather::table_blocks(simd, known, places);
+            let differences = blocks::any(blocks::each(
+                #[inline(always)]
+                |k| guessed[k] ^ u8x64::load_array_ref(simd, &heads[k]),
+            ));
+            *missed = differences.simd_ne(0).to_bitmask() as u16 & !(long | longer);
+        }
+    }
+
+    #[inline(always)]
+    fn verify_long<S: Simd>(&mut self, simd: S, keys: &Keys, fields: Fields<'_>) {
+        let (indices, missed) = (&self.indices[..fields.len()], &mut self.missed.bits[..]);
+        let (heads, stored) = (&keys.heads[..], &keys.long[..]);
+        for (set, longest) in [(&self.long, 64), (&self.longer, usize::MAX)] {
+            for row in set.rows() {
+                let ((text, len), known) =
+                    (fields.padded(row), long_span(&heads[indices[row] as usize]));
+                if len != known.end - known.start
+                    || !same(simd, text, &stored[known.start..], len.min(longest))
+                {
+                    std::hint::cold_path();
+                    missed[row / GROUP] |= 1 << (row % GROUP);
+                }
+            }
+        }
+    }
+}
+
+/// Whether `a` and `b` start with the same `len` bytes, which 64 more follow.
+#[inline(always)]
+fn same<S: Simd>(simd: S, mut a: &[u8], mut b: &[u8], mut len: usize) -> bool {
+    loop {
+        let equal = u8x64::from_slice(simd, &a[..64]).simd_eq(u8x64::from_slice(simd, &b[..64]));
+        let equal = equal.to_bitmask().trailing_ones() as usize;
+        if len <= 64 {
+            return equal >= len;
+        }
+        if equal < 64 {
+            return false;
+        }
+        (a, b, len) = (&a[64..], &b[64..], len - 64);
+    }
+}

@@ -1,0 +1,325 @@
+//! A hash map from byte strings that is updated a batch at a time, and its iterators.
+
+mod hash;
+mod keys;
+mod lookup;
+#[cfg(test)]
+mod tests;
+mod traits;
+
+use std::ops::AddAssign;
+
+use hash::Seed;
+use keys::Keys;
+use lookup::{Lookup, ROWS};
+pub use traits::{IntoIter, Iter};
+
+use crate::columns::{Fields, Spans};
+use crate::simd::{
+    self,
+    gather::{self, Indices, prefetch},
+};
+
+/// Values that take more bytes than this are fetched ahead of their update.
+const CACHED_BYTES: usize = 512 << 10;
+
+/// A hash map from byte strings to values, for grouping rows by key.
+///
+/// Keys have any length, and are compared in full. The hash is seeded at random for each run of the
+/// program. [`update`](Self::update) takes a column of a [`Batch`](crate::Batch), and
+/// [`update_from`](Self::update_from) keys from anywhere: both are several times faster than one
+/// call for each key. An empty map allocates nothing.
+///
+/// Entries stay in order of arrival, and each has an index, counted from zero, that changes only in
+/// [`retain`](Self::retain) and in a merge. A map holds at most 2³⁰ keys, and panics beyond that.
+///
+/// ```
+/// use linefold::KeyMap;
+///
+/// let mut sales = KeyMap::<u32>::new();
+/// sales.update_from([("tea", 2), ("rice", 1), ("tea", 3)], |total, sold| *total += sold);
+/// *sales.get_or_default("salt") += 1;
+///
+/// assert_eq!(sales["tea"], 5);
+/// assert_eq!(sales.sorted(), [(&b"rice"[..], &1), (b"salt", &1), (b"tea", &5)]);
+/// ```
+pub struct KeyMap<V> {
+    keys: Keys,
+    values: Vec<V>,
+    lookup: Lookup,
+    /// Holds the keys of `update_from`.
+    copies: Spans,
+}
+
+impl<V> KeyMap<V> {
+    /// An empty map.
+    pub fn new() -> Self {
+        Self::from_parts(Keys::default(), Vec::new())
+    }
+
+    fn from_parts(keys: Keys, values: Vec<V>) -> Self {
+        Self { keys, values, lookup: Lookup::default(), copies: Spans::default() }
+    }
+
+    /// The number of keys.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are no keys.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Calls `apply` for each row, in order, with its key's value and its item of `items`.
+    ///
+    /// A new key starts with the default value. [`Table`](crate::Table) has an example.
+    ///
+    /// # Panics
+    ///
+    /// If there are not as many items as keys.
+    #[inline]
+    pub fn update<T: Copy>(&mut self, keys: Fields<'_>, items: &[T], apply: impl FnMut(&mut V, T))
+    where
+        V: Default,
+    {
+        assert_eq!(keys.len(), items.len(), "each key needs one item");
+        let mut apply = apply;
+        for (first, items) in (0..).step_by(ROWS).zip(items.chunks(ROWS)) {
+            let (indices, values) = self.look_up(keys.slice(first..first + items.len()));
+            gather::apply_at(values, indices, items, &mut apply);
+        }
+    }
+
+    /// Calls `apply` for each row, in order, with its key's value, that key's index and the row.
+    ///
+    /// This is [`update`](Self::update) for no column of items, or for several.
+    #[inline]
+    pub fn update_rows(&mut self, keys: Fields<'_>, mut apply: impl FnMut(&mut V, usize, usize))
+    where
+        V: Default,
+    {
+        for first in (0..keys.len()).step_by(ROWS) {
+            let (indices, values) = self.look_up(keys.slice(first..keys.len().min(first + ROWS)));
+            for (row, &index) in (first..).zip(*indices) {
+                apply(&mut values[index as usize], index as usize, row);
+            }
+        }
+    }
+
+    /// Calls `apply` for each pair, in order, with its key's value and its item.
+    ///
+    /// This is [`update`](Self::update) for keys that are not a column. It takes a few hundred
+    /// pairs from the iterator at a time, and looks them up together.
+    pub fn update_from<K: AsRef<[u8]>, T>(
+        &mut self,
+        pairs: impl IntoIterator<Item = (K, T)>,
+        mut apply: impl FnMut(&mut V, T),
+    ) where
+        V: Default,
+    {
+        self.update_indexed_from(pairs, |value, _, item| apply(value, item));
+    }
+
+    /// Like [`update_from`](Self::update_from), but `apply` also gets the key's index.
+    pub fn update_indexed_from<K: AsRef<[u8]>, T>(
+        &mut self,
+        pairs: impl IntoIterator<Item = (K, T)>,
+        mut apply: impl FnMut(&mut V, usize, T),
+    ) where
+        V: Default,
+    {
+        /// A key this long gains nothing from a batch, and is not worth copying.
+        const HUGE: usize = 4096;
+        let mut copies = std::mem::take(&mut self.copies);
+        let (mut pairs, mut items) = (pairs.into_iter(), Vec::new());
+        let mut more = true;
+        while more {
+            let mut huge = None;
+            copies.start_copies();
+            while more && huge.is_none() && items.len() < ROWS / 2 {
+                match pairs.next() {
+                    Some(pair) if pair.0.as_ref().len() > HUGE => huge = Some(pair),
+                    Some((key, item)) => {
+                        copies.push(|copies| copies.extend_from_slice(key.as_ref()));
+                        items.push(item);
+                    }
+                    None => more = false,
+                }
+            }
+            copies.finish_copies();
+            let (indices, values) = self.look_up(copies.fields(&[]));
+            for (&index, item) in indices.iter().zip(items.drain(..)) {
+                apply(&mut values[index as usize], index as usize, item);
+            }
+            if let Some((key, item)) = huge {
+                let index = self.index_or_insert_with(key, V::default);
+                apply(&mut self.values[index], index, item);
+            }
+        }
+        self.copies = copies;
+    }
+
+    /// The indices of at most [`ROWS`] keys, and the values that they index.
+    #[inline]
+    fn look_up(&mut self, keys: Fields<'_>) -> (Indices<'_>, &mut [V])
+    where
+        V: Default,
+    {
+        let values = &mut self.values;
+        let on_new = &mut || values.push(V::default());
+        let indices = self.lookup.run(simd::level(), &mut self.keys, keys, on_new);
+        if size_of_val(&values[..]) > CACHED_BYTES {
+            indices.iter().for_each(|&index| prefetch(values, index as usize));
+        }
+        (Indices::new(simd::level(), indices), values)
+    }
+
+    /// Joins two maps, and adds up the values of a key that is in both.
+    ///
+    /// This is the last argument of [`Input::fold`](crate::Input::fold).
+    #[must_use]
+    pub fn merge(self, other: Self) -> Self
+    where
+        V: AddAssign,
+    {
+        self.merge_with(other, V::add_assign)
+    }
+
+    /// Joins two maps. For a key in both, `combine` gets this map's value and the other's.
+    ///
+    /// This map's keys keep their indices.
+    #[must_use]
+    pub fn merge_with(mut self, other: Self, mut combine: impl FnMut(&mut V, V)) -> Self {
+        if self.is_empty() {
+            return other;
+        }
+        let mut values = other.values.into_iter();
+        for first in (0..other.keys.len()).step_by(ROWS) {
+            let rows = first..other.keys.len().min(first + ROWS);
+            let guesses = self.lookup.guess_hashed(&self.keys, &other.keys.hashes[rows.clone()]);
+            for &index in guesses {
+                prefetch(&self.keys.heads, index as usize);
+                prefetch(&self.values, index as usize);
+            }
+            for (index, value) in rows.zip(&mut values) {
+                let (key, hash) = (other.keys.get(index), other.keys.hashes[index]);
+                match self.keys.find_hashed(key, hash) {
+                    Some(index) => combine(&mut self.values[index], value),
+                    None => _ = self.push(key, hash, value),
+                }
+            }
+        }
+        self
+    }
+
+    fn push(&mut self, key: &[u8], hash: u32, value: V) -> usize {
+        let index = self.keys.push(key, hash);
+        self.values.push(value);
+        index
+    }
+
+    /// The index of `key`.
+    pub fn index_of(&self, key: impl AsRef<[u8]>) -> Option<usize> {
+        self.keys.find(key.as_ref())
+    }
+
+    fn index_or_insert_with(&mut self, key: impl AsRef<[u8]>, new: impl FnOnce() -> V) -> usize {
+        let (key, hash) = (key.as_ref(), Seed::get().hash(key.as_ref()));
+        self.keys.find_hashed(key, hash).unwrap_or_else(|| self.push(key, hash, new()))
+    }
+
+    /// The key and the value at `index`.
+    pub fn get_index(&self, index: usize) -> Option<(&[u8], &V)> {
+        self.values.get(index).map(|value| (self.keys.get(index), value))
+    }
+
+    /// Whether `key` has a value.
+    pub fn contains_key(&self, key: impl AsRef<[u8]>) -> bool {
+        self.index_of(key).is_some()
+    }
+
+    /// The value of `key`.
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&V> {
+        self.index_of(key).map(|index| &self.values[index])
+    }
+
+    /// The value of `key`, to change.
+    pub fn get_mut(&mut self, key: impl AsRef<[u8]>) -> Option<&mut V> {
+        self.index_of(key).map(|index| &mut self.values[index])
+    }
+
+    /// The value of `key`, which `new` makes if there is none yet.
+    pub fn get_or_insert_with(&mut self, key: impl AsRef<[u8]>, new: impl FnOnce() -> V) -> &mut V {
+        let index = self.index_or_insert_with(key, new);
+        &mut self.values[index]
+    }
+
+    /// The value of `key`, which is the default if there is none yet.
+    pub fn get_or_default(&mut self, key: impl AsRef<[u8]>) -> &mut V
+    where
+        V: Default,
+    {
+        self.get_or_insert_with(key, V::default)
+    }
+
+    /// Sets the value of `key`, and returns the one that it had.
+    pub fn insert(&mut self, key: impl AsRef<[u8]>, value: V) -> Option<V> {
+        let (key, hash) = (key.as_ref(), Seed::get().hash(key.as_ref()));
+        if let Some(index) = self.keys.find_hashed(key, hash) {
+            return Some(std::mem::replace(&mut self.values[index], value));
+        }
+        self.push(key, hash, value);
+        None
+    }
+
+    /// Keeps the entries that `keep` accepts, in their order, and numbers them anew.
+    pub fn retain(&mut self, mut keep: impl FnMut(&[u8], &mut V) -> bool) {
+        let Self { keys, values, .. } = std::mem::take(self);
+        for (index, mut value) in values.into_iter().enumerate() {
+            if keep(keys.get(index), &mut value) {
+                self.push(keys.get(index), keys.hashes[index], value);
+            }
+        }
+    }
+
+    /// Removes every entry, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.keys.clear();
+        self.values.clear();
+    }
+
+    /// The entries, by index.
+    pub fn iter(&self) -> Iter<'_, V> {
+        self.into_iter()
+    }
+
+    /// The keys, by index.
+    pub fn keys(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.iter().map(|(key, _)| key)
+    }
+
+    /// The values, by index.
+    pub fn values(&self) -> &[V] {
+        &self.values
+    }
+
+    /// The values, by index, to change.
+    pub fn values_mut(&mut self) -> &mut [V] {
+        &mut self.values
+    }
+
+    /// The entries, in the order of their keys' bytes.
+    pub fn sorted(&self) -> Vec<(&[u8], &V)> {
+        // Most comparisons are settled by the first bytes, without a visit to the keys.
+        let prefix = |key: &[u8]| {
+            let mut bytes = [0; 16];
+            bytes.iter_mut().zip(key).for_each(|(to, from)| *to = *from);
+            u128::from_be_bytes(bytes)
+        };
+        let mut order: Vec<_> = self.keys().map(prefix).zip(0..).collect();
+        let key = |index: usize| self.keys.get(index);
+        order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| key(a.1).cmp(key(b.1))));
+        order.into_iter().map(|(_, index)| (key(index), &self.values[index])).collect()
+    }
+}

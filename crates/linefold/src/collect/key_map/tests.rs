@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+
+use super::*;
+
+/// Keys that are alike: of every length, and differing in one byte that may be zero.
+fn random_key(rng: &mut fastrand::Rng) -> Vec<u8> {
+    let longest = *rng.choice(&[4, 18, 18, 70, 200]).unwrap();
+    let mut key = vec![*rng.choice(b"\0a\xff").unwrap(); rng.usize(..longest)];
+    if !key.is_empty() {
+        let at = rng.usize(..key.len());
+        key[at] = rng.u8(..3);
+    }
+    key
+}
+
+#[test]
+fn batch_lookups_agree_with_single_ones_at_every_level() {
+    for level in simd::levels() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let (mut keys, mut lookup, mut added) = (Keys::default(), Lookup::default(), 0);
+        for _ in 0..30 {
+            let batch: Vec<_> = (0..rng.usize(..=ROWS)).map(|_| random_key(&mut rng)).collect();
+            let spans = Spans::of(&batch);
+            let indices = lookup.run(level, &mut keys, spans.fields(&[]), &mut || added += 1);
+            assert_eq!(indices.len(), batch.len());
+            for (key, &index) in batch.iter().zip(indices) {
+                assert_eq!(keys.get(index as usize), key, "{level:?}");
+                assert_eq!(keys.find(key), Some(index as usize), "{level:?}");
+            }
+        }
+        assert_eq!(added, keys.len());
+    }
+}
+
+#[test]
+fn updates_and_merges_agree_with_a_btree_map() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let (mut merged, mut expected) = (KeyMap::<u64>::new(), BTreeMap::<Vec<u8>, u64>::new());
+    for round in 0..16 {
+        let mut keys: Vec<_> = (0..rng.usize(1..3000)).map(|_| random_key(&mut rng)).collect();
+        let at = rng.usize(..keys.len());
+        keys[at] = vec![7; 5000];
+        let items: Vec<_> = keys.iter().map(|_| rng.u64(..100)).collect();
+        let (mut map, spans) = (KeyMap::<u64>::new(), Spans::of(&keys));
+        match round % 4 {
+            0 => map.update(spans.fields(&[]), &items, |sum, item| *sum += item),
+            1 => map.update_rows(spans.fields(&[]), |sum, _, row| *sum += items[row]),
+            2 => map.update_from(keys.iter().zip(&items), |sum, item| *sum += item),
+            _ => keys.iter().zip(&items).for_each(|(key, item)| *map.get_or_default(key) += item),
+        }
+        for (key, item) in keys.into_iter().zip(items) {
+            *expected.entry(key).or_default() += item;
+        }
+        merged = if rng.bool() { merged.merge(map) } else { map.merge(merged) };
+    }
+    assert!(merged.sorted().into_iter().eq(expected.iter().map(|(key, sum)| (&key[..], sum))));
+    assert!(merged == expected.into_iter().collect());
+}
+
+#[test]
+fn keys_with_one_hash_stay_apart() {
+    let mut keys = Keys::default();
+    let key = |index: usize| "k".repeat(index).into_bytes();
+    for index in 0..100 {
+        assert_eq!(keys.find_hashed(&key(index), u32::MAX), None);
+        keys.push(&key(index), u32::MAX);
+    }
+    assert!((0..100).all(|index| keys.find_hashed(&key(index), u32::MAX) == Some(index)));
+}
+
+#[test]
+fn similar_keys_spread_over_the_buckets() {
+    let shapes: [fn(usize) -> String; 4] = [
+        |n| n.to_string(),
+        |n| format!("user{n:011}"),
+        |n| format!("{0}{n:05}{0}", "x".repeat(20)),
+        |n| format!("{0}{1:03}{0}x{2:03}{0}", "/".repeat(60), n / 128, n % 128),
+    ];
+    for shape in shapes {
+        let mut loads = [0; 1 << 14];
+        for n in 0..loads.len() {
+            loads[Seed::get().hash(shape(n).as_bytes()) as usize % (1 << 14)] += 1;
+        }
+        // Chance leaves 1/e of them empty, which is 6027, give or take 40.
+        let empty = loads.iter().filter(|&&load| load == 0).count();
+        assert!(empty < 7000, "{empty} empty for {}", shape(1));
+    }
+}
+
+#[test]
+fn single_key_calls() {
+    let mut map: KeyMap<_> =
+        [("b", 1), ("a key that is not short", 2), ("", 3)].into_iter().collect();
+    assert_eq!((map.insert("b", 4), map.insert("c", 5)), (Some(1), None));
+    *map.get_mut("").unwrap() += 10;
+    assert_eq!(format!("{map:?}"), r#"{"b": 4, "a key that is not short": 2, "": 13, "c": 5}"#);
+    assert_eq!((map.index_of("c"), map.get_index(0)), (Some(3), Some((&b"b"[..], &4))));
+    map.retain(|key, _| key.len() == 1);
+    assert_eq!(map.clone().into_iter().collect::<Vec<_>>(), [(b"b".into(), 4), (b"c".into(), 5)]);
+    map.clear();
+    assert!(map.is_empty() && !map.contains_key("b") && KeyMap::<u8>::new().get("").is_none());
+}

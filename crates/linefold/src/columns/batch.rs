@@ -1,0 +1,129 @@
+//! The checked rows that a closure gets.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::Fields;
+use super::reader::{BadRow, Window};
+use super::table::Kind;
+use super::values::Values;
+use crate::BoxError;
+
+/// Up to a few hundred adjacent rows of a [`Table`](super::Table), all good, as columns.
+///
+/// Columns are numbered as in [`Table::new`](super::Table::new), wherever they are in the file. To
+/// ask for one that the table lacks, or as another type than it has, is a bug, and panics.
+pub struct Batch<'a> {
+    pub(super) window: &'a Window<'a>,
+    pub(super) rows: Range<usize>,
+    pub(super) bad_row: BadRow<'a>,
+}
+
+impl<'a> Batch<'a> {
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Whether there are no rows, which is never so in a batch that a closure gets.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The fields of any column, as they are written but for their quotes.
+    #[inline]
+    pub fn text(&self, column: usize) -> Fields<'a> {
+        self.window.columns[column].spans.fields(self.window.text).slice(self.rows.clone())
+    }
+
+    /// The numbers of an [`integer`](super::Column::integer), a [`u32`](super::Column::u32) or a
+    /// [`decimal`](super::Column::decimal) column, the last in units of its last decimal.
+    #[inline]
+    #[track_caller]
+    pub fn numbers(&self, column: usize) -> &'a [i64] {
+        &self.numeric(column, false).numbers[self.rows.clone()]
+    }
+
+    /// The numbers of a [`u32`](super::Column::u32) column.
+    #[inline]
+    #[track_caller]
+    pub fn u32s(&self, column: usize) -> &'a [u32] {
+        let values = self.numeric(column, false);
+        assert!(values.column.kind == Kind::Unsigned, "column {column} is not a `Column::u32`");
+        &values.u32s[self.rows.clone()]
+    }
+
+    /// The numbers of an [`optional`](super::Column::optional) column.
+    ///
+    /// ```
+    /// use linefold::{Column, Input, Table};
+    ///
+    /// let text = "id,Weight,note\n1,2.5,\n2,NA,lost\n3,4,\n";
+    /// let table = Table::new([Column::decimal(1).named("weight").optional()]);
+    /// let weights = Input::bytes(text).table(table).map_reduce(
+    ///     |chunk| {
+    ///         let mut weights = Vec::new();
+    ///         chunk.for_each_batch(|rows| Ok(weights.extend(rows.optional_numbers(0))))?;
+    ///         Ok(weights)
+    ///     },
+    ///     |a: Vec<Option<i64>>, b| [a, b].concat(),
+    /// )?;
+    /// assert_eq!(weights, [Some(25), None, Some(40)]);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn optional_numbers(&self, column: usize) -> &'a [Option<i64>] {
+        &self.numeric(column, true).options[self.rows.clone()]
+    }
+
+    #[inline]
+    #[track_caller]
+    fn numeric(&self, column: usize, optional: bool) -> &'a Values<'a> {
+        let values = &self.window.columns[column];
+        assert!(values.column.is_numeric(), "column {column} does not hold numbers");
+        let is = if optional { "is not" } else { "is" };
+        assert!(values.column.optional == optional, "column {column} {is} optional");
+        values
+    }
+
+    /// Declares `row` bad, for a reason of the caller's own.
+    ///
+    /// This returns an error that has the row's line, for the closure to pass on with `?`. If the
+    /// table skips bad rows, it counts the row and returns `Ok`, and the closure must leave it out.
+    /// Reject rows in their order, and the run's error is the earliest of all.
+    ///
+    /// ```
+    /// use linefold::{Column, Input, Table};
+    ///
+    /// let input = Input::bytes("month\n12\n13\nx\n").table(Table::new([Column::u32()]));
+    /// let result = input.for_each(|chunk| {
+    ///     chunk.for_each_batch(|rows| {
+    ///         for (row, month) in rows.u32s(0).iter().enumerate() {
+    ///             if !(1..=12).contains(month) {
+    ///                 rows.reject(row, format!("there is no month {month}"))?;
+    ///             }
+    ///         }
+    ///         Ok(())
+    ///     })
+    /// });
+    /// assert_eq!(format!("{:#}", result.unwrap_err()), "line 3: there is no month 13");
+    /// ```
+    pub fn reject(&self, row: usize, cause: impl Into<BoxError>) -> Result<(), BoxError> {
+        (self.bad_row)(self.row_start(row), cause.into())
+    }
+
+    /// Where `row` starts in the bytes of its chunk.
+    pub fn row_start(&self, row: usize) -> usize {
+        assert!(row < self.len(), "the row is past the end of the batch");
+        self.window.row_start(self.rows.start + row)
+    }
+}
+
+impl fmt::Debug for Batch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries((0..self.window.columns.len()).map(|at| self.text(at))).finish()
+    }
+}

@@ -1,0 +1,168 @@
+//! One column of a batch, as byte strings.
+
+use std::fmt;
+use std::ops::{Index, Range};
+
+use crate::simd::Aligned;
+
+/// The rows that a kernel takes at once.
+pub(crate) const GROUP: usize = 16;
+/// The bytes that a kernel may load before a field's start.
+pub(crate) const BEFORE: usize = 16;
+/// The bytes that a kernel may load after a field's end.
+pub(crate) const AFTER: usize = 64;
+
+/// The fields of one column of a [`Batch`](super::Batch), without their quotes.
+///
+/// Index it by row, iterate over it, or group by it with [`KeyMap::update`](crate::KeyMap::update).
+#[derive(Clone, Copy)]
+pub struct Fields<'a> {
+    /// Has [`BEFORE`] bytes before each field and [`AFTER`] after it.
+    pub(crate) text: &'a [u8],
+    /// These two go on past `len` with harmless spans, so that the last group is whole.
+    starts: &'a [u32],
+    ends: &'a [u32],
+    len: usize,
+}
+
+impl<'a> Fields<'a> {
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The field in `row`, if there is such a row.
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<&'a [u8]> {
+        (row < self.len).then(|| &self.text[self.starts[row] as usize..self.ends[row] as usize])
+    }
+
+    /// The fields, in order.
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone + use<'a> {
+        let text = self.text;
+        let spans = self.starts[..self.len].iter().zip(self.ends);
+        spans.map(move |(&start, &end)| &text[start as usize..end as usize])
+    }
+
+    /// The text from the start of the field in `row` on, and the field's length.
+    #[inline]
+    pub(crate) fn padded(&self, row: usize) -> (&'a [u8], usize) {
+        let (start, end) = (self.starts[..self.len][row], self.ends[..self.len][row]);
+        (&self.text[start as usize..], (end - start) as usize)
+    }
+
+    #[inline]
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+        let (starts, ends) = (&self.starts[rows.start..], &self.ends[rows.start..]);
+        Self { text: self.text, starts, ends, len: rows.len() }
+    }
+
+    /// The starts and the ends of the fields, a group at a time.
+    #[inline(always)]
+    pub(crate) fn groups(&self) -> impl Iterator<Item = (&'a [u32; GROUP], &'a [u32; GROUP])> {
+        let padded = self.len.next_multiple_of(GROUP);
+        self.starts[..padded].as_chunks().0.iter().zip(self.ends[..padded].as_chunks().0)
+    }
+}
+
+impl Index<usize> for Fields<'_> {
+    type Output = [u8];
+
+    #[inline]
+    fn index(&self, row: usize) -> &[u8] {
+        self.get(row).expect("the row is past the end of the batch")
+    }
+}
+
+impl fmt::Debug for Fields<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter().map(String::from_utf8_lossy)).finish()
+    }
+}
+
+/// Where the fields of a column are: in a padded text of the caller's, or in copies kept here.
+#[derive(Default)]
+pub(crate) struct Spans {
+    starts: Aligned<u32>,
+    ends: Aligned<u32>,
+    len: usize,
+    /// Empty unless the fields are copies.
+    copies: Vec<u8>,
+}
+
+impl Spans {
+    /// Makes room for the spans of `len` fields of the caller's text, to be filled in and padded.
+    #[inline]
+    pub(crate) fn reset(&mut self, len: usize) -> (&mut [u32], &mut [u32]) {
+        self.copies.clear();
+        self.len = len;
+        self.starts.grow(len + GROUP);
+        self.ends.grow(len + GROUP);
+        (&mut self.starts[..self.len], &mut self.ends[..self.len])
+    }
+
+    /// Repeats the last span, so that kernels find in a partial group what they find in the rest.
+    #[inline]
+    pub(crate) fn pad(&mut self) {
+        let len = self.len;
+        for offsets in [&mut self.starts, &mut self.ends] {
+            offsets.grow(len + GROUP);
+            let last = len.checked_sub(1).map_or(BEFORE as u32, |last| offsets[last]);
+            offsets[len..len + GROUP].fill(last);
+        }
+    }
+
+    /// Starts a column of copies, to be followed by `push` and `finish`.
+    pub(crate) fn start_copies(&mut self) {
+        self.len = 0;
+        self.copies.clear();
+        self.copies.resize(BEFORE, 0);
+    }
+
+    /// Whether the offsets can reach a further copy of `len` bytes.
+    #[inline]
+    pub(crate) fn has_room(&self, len: usize) -> bool {
+        u32::try_from(self.copies.len() + len + AFTER).is_ok()
+    }
+
+    /// Adds the field that `write` appends.
+    #[inline]
+    pub(crate) fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        self.starts.grow(self.len + 2 * GROUP);
+        self.ends.grow(self.len + 2 * GROUP);
+        self.starts[self.len] = self.copies.len() as u32;
+        write(&mut self.copies);
+        self.ends[self.len] = self.copies.len() as u32;
+        self.len += 1;
+    }
+
+    pub(crate) fn finish_copies(&mut self) {
+        self.copies.extend([0; AFTER]);
+        self.pad();
+    }
+
+    #[inline]
+    pub(crate) fn fields<'a>(&'a self, text: &'a [u8]) -> Fields<'a> {
+        let text = if self.copies.is_empty() { text } else { &self.copies };
+        Fields { text, starts: &self.starts, ends: &self.ends, len: self.len }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn of<T: AsRef<[u8]>>(fields: &[T]) -> Self {
+        let mut spans = Self::default();
+        spans.start_copies();
+        for field in fields {
+            spans.push(|copies| copies.extend(field.as_ref()));
+        }
+        spans.finish_copies();
+        spans
+    }
+}

@@ -1,0 +1,282 @@
+//! What the top of a file says about its table: separator, header, width and decimal mark.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::error::excerpt;
+use super::number::{Format, begins_like_a_number, has_decimal_comma, is_missing};
+use super::plain::{Dialect, Row, trim};
+use super::table::{Kind, Place};
+use super::{DecimalMark, Table, TableError};
+
+/// The sample ends after so many lines that are not blank...
+const SAMPLE_LINES: usize = 64;
+/// ...or with the line that reaches this size. It never depends on how the file is read.
+const SAMPLE_BYTES: usize = 64 << 10;
+/// The most fields that a row of the sample is searched for.
+const MAX_WIDTH: usize = 1 << 20;
+
+/// How one file holds a [`Table`].
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub(super) dialect: Dialect,
+    /// Where each of the table's columns is in a row.
+    pub(super) positions: Vec<usize>,
+    /// The fields of a row, of which those from `filled` on must be blank.
+    pub(super) width: usize,
+    pub(super) filled: usize,
+    pub(super) mark: DecimalMark,
+    /// The bytes of titles and headers.
+    pub(crate) header_len: usize,
+    /// The lines among them that were skipped on a guess: the number and the start of each.
+    pub(crate) titles: Vec<(u64, String)>,
+}
+
+/// A line of the sample that is not blank.
+struct Line<'a> {
+    span: Range<usize>,
+    cells: Vec<Cow<'a, [u8]>>,
+    filled: usize,
+}
+
+/// What a line looks like.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    Title,
+    Heading,
+    /// Its numbers are all missing, as are those of a title that a spreadsheet has padded.
+    Vacant,
+    Data,
+}
+
+impl Layout {
+    /// Reads the layout from a file's first bytes. Gives `None` if it needs more of them.
+    ///
+    /// `csv_separator` is that of the input's CSV framing, if it has one.
+    pub(crate) fn detect(
+        table: &Table,
+        top: &[u8],
+        at_end: bool,
+        csv_separator: Option<u8>,
+    ) -> Option<Result<Self, TableError>> {
+        let hint = match top {
+            [b's', b'e', b'p', b'=', hint @ (b';' | b',' | b'\t' | b'|'), b'\r' | b'\n', ..] => {
+                Some(*hint)
+            }
+            _ => None,
+        };
+        let given = csv_separator.or(table.separator).or(hint);
+        let separators = match (&given, &table.columns[..]) {
+            (Some(separator), _) => std::slice::from_ref(separator),
+            (None, [only]) if matches!(only.place, Place::Next) => b"\n",
+            (None, _) => b";\t,",
+        };
+        let mut best = None;
+        for &separator in separators {
+            let dialect = Dialect { separator, quoted_newlines: csv_separator.is_some() };
+            let sample = Sample::read(table, top, at_end, dialect, hint.is_some())?;
+            let candidate = sample.layout();
+            let split = sample.lines.iter().filter(|line| line.cells.len() > 1).count();
+            let score = (
+                candidate.is_ok(),
+                split + candidate.as_ref().map_or(0, |layout| sample.score(layout)),
+            );
+            if best.as_ref().is_none_or(|(best, _)| score > *best) {
+                best = Some((score, candidate));
+            }
+        }
+        best.map(|(_, layout)| layout)
+    }
+
+    pub(super) fn format(&self, table: &Table, kind: Kind) -> Format {
+        Format {
+            decimals: if let Kind::Number { decimals } = kind { decimals } else { 0 },
+            unsigned: kind == Kind::Unsigned,
+            mark: self.mark,
+            mark_is_given: table.decimal_mark.is_some(),
+        }
+    }
+}
+
+/// The first lines of a file, split at one separator.
+struct Sample<'a> {
+    table: &'a Table,
+    top: &'a [u8],
+    dialect: Dialect,
+    lines: Vec<Line<'a>>,
+    /// The bytes that are known not to be data.
+    skipped: usize,
+}
+
+impl<'a> Sample<'a> {
+    fn read(
+        table: &'a Table,
+        top: &'a [u8],
+        at_end: bool,
+        dialect: Dialect,
+        has_hint: bool,
+    ) -> Option<Self> {
+        let mut sample = Self { table, top, dialect, lines: Vec::new(), skipped: 0 };
+        let mut to_skip = table.header.unwrap_or(has_hint.into());
+        let (mut row, mut at, mut counted) = (Row::default(), 0, 0);
+        while counted < SAMPLE_LINES && (at - sample.skipped < SAMPLE_BYTES || counted == 0) {
+            row.read(&top[at..], dialect, MAX_WIDTH);
+            let span = at..at + row.len;
+            if span.end == top.len() && !at_end && top.last() != Some(&b'\n') {
+                return None;
+            }
+            let open = dialect.quoted_newlines && row.fault == Some(TableError::UnclosedQuote);
+            if span.is_empty() || open && span.end == top.len() {
+                // A quote that is open for this long has been misread, or is an error anyway.
+                return (at_end || span.len() > SAMPLE_BYTES).then_some(sample);
+            }
+            at = span.end;
+            if to_skip > 0 {
+                (to_skip, sample.skipped) = (to_skip - 1, at);
+            }
+            if !row.is_blank() {
+                counted += usize::from(at > sample.skipped);
+                let cells = row.cells.iter().map(|cell| cell.content()).collect();
+                sample.lines.push(Line { span, cells, filled: row.filled });
+            }
+        }
+        Some(sample)
+    }
+
+    fn layout(&self) -> Result<Layout, TableError> {
+        let table = self.table;
+        let names = self.names()?;
+        let positions = self.positions(names);
+        let needed = positions.iter().max().map_or(0, |last| last.saturating_add(1));
+        let mut header_len = self.skipped.max(names.map_or(0, |line| line.span.end));
+        let mut titles = Vec::new();
+        if table.header.is_none() {
+            if names.is_none() {
+                header_len =
+                    self.last_title(&positions, needed).map_or(header_len, |line| line.span.end);
+            }
+            let guessed = |line: &&Line| {
+                line.span.end <= header_len && names.is_none_or(|names| names.span != line.span)
+            };
+            titles.extend(self.lines.iter().filter(guessed).map(|line| {
+                let above = memchr::memchr_iter(b'\n', &self.top[..line.span.start]).count();
+                (above as u64 + 1, excerpt(self.top[line.span.clone()].trim_ascii_end()))
+            }));
+        }
+
+        let mut data = self.lines.iter().filter(|line| line.span.start >= header_len);
+        let first = names.or(data.clone().next());
+        let (width, filled) =
+            if table.columns.iter().all(|column| matches!(column.place, Place::Next)) {
+                // Spreadsheets may end every row with the same empty fields.
+                let width =
+                    first.filter(|line| line.filled <= needed).map_or(0, |line| line.cells.len());
+                let uniform = data.clone().all(|line| line.cells.len() == width);
+                (if uniform { width.max(needed) } else { needed }, needed)
+            } else {
+                let width = first.map_or(0, |line| line.cells.len()).max(needed);
+                (width, width)
+            };
+        let comma = data.any(|line| self.numbers(line, &positions).any(has_decimal_comma));
+        let likely = if comma { DecimalMark::Comma } else { DecimalMark::Point };
+        let mark = table.decimal_mark.unwrap_or(likely);
+        Ok(Layout { dialect: self.dialect, positions, width, filled, mark, header_len, titles })
+    }
+
+    /// The first line that has all the names that the table asks for, if it asks for any.
+    fn names(&self) -> Result<Option<&Line<'a>>, TableError> {
+        let wanted = self.table.columns.iter().filter_map(|column| match &column.place {
+            Place::Named(name) => Some(name),
+            _ => None,
+        });
+        let Some(first) = wanted.clone().next().filter(|_| !self.lines.is_empty()) else {
+            return Ok(None);
+        };
+        let lacking = |line: &Line| {
+            wanted.clone().filter(|name| line.find(name).is_none()).collect::<Vec<_>>()
+        };
+        let in_header = |line: &&Line| self.table.header.is_none() || line.span.end <= self.skipped;
+        let nearest = self.lines.iter().filter(in_header).min_by_key(|line| lacking(line).len());
+        match nearest.map_or(Some(first), |line| lacking(line).first().copied()) {
+            Some(name) => Err(TableError::NoSuchColumn { name: name.clone() }),
+            None => Ok(nearest),
+        }
+    }
+
+    fn positions(&self, names: Option<&Line>) -> Vec<usize> {
+        let mut next = 0;
+        let places = self.table.columns.iter().map(|column| {
+            let position = match &column.place {
+                Place::Next => next,
+                Place::At(position) => *position,
+                Place::Named(name) => names.and_then(|line| line.find(name)).unwrap_or(next),
+            };
+            next = position.saturating_add(1);
+            position
+        });
+        places.collect()
+    }
+
+    /// The fields of `line` that should be numbers.
+    fn numbers<'s>(
+        &'s self,
+        line: &'s Line,
+        positions: &'s [usize],
+    ) -> impl Iterator<Item = &'s [u8]> {
+        let numeric =
+            self.table.columns.iter().zip(positions).filter(|(column, _)| column.is_numeric());
+        numeric.filter_map(|(_, &position)| line.cells.get(position).map(|cell| &cell[..]))
+    }
+
+    fn look(&self, line: &Line, positions: &[usize], needed: usize) -> Look {
+        let numbers = || self.numbers(line, positions);
+        if line.cells.len() < needed {
+            let is_number = |cell: &[u8]| !cell.is_empty() && cell.iter().all(u8::is_ascii_digit);
+            if numbers().any(is_number) { Look::Data } else { Look::Title }
+        } else if numbers().any(begins_like_a_number) {
+            Look::Data
+        } else if numbers().all(is_missing) {
+            if numbers().all(<[u8]>::is_empty) { Look::Vacant } else { Look::Data }
+        } else {
+            Look::Heading
+        }
+    }
+
+    /// The last line above the data.
+    fn last_title(&self, positions: &[usize], needed: usize) -> Option<&Line<'a>> {
+        let lines = &self.lines[self.lines.partition_point(|line| line.span.end <= self.skipped)..];
+        let looks: Vec<_> = lines.iter().map(|line| self.look(line, positions, needed)).collect();
+        let data = looks.iter().position(|&look| look == Look::Data);
+        let above = &looks[..data.unwrap_or(looks.len())];
+        let heading = match data {
+            Some(_) => above.iter().rposition(|&look| look == Look::Heading),
+            // With no numbers in sight, whatever follows one heading is a bad row.
+            None => above.iter().position(|&look| look == Look::Heading),
+        };
+        let mut count = heading.map_or(0, |heading| heading + 1);
+        if data.is_some() {
+            count += above[count..].iter().take_while(|&&look| look == Look::Title).count();
+        }
+        lines[..count].last()
+    }
+
+    /// How well the lines fit `layout`: a row that looks right counts most.
+    fn score(&self, layout: &Layout) -> usize {
+        let score = |line: &Line| {
+            let fits = line.cells.len() == layout.width;
+            let numbers = || self.numbers(line, &layout.positions);
+            let numeric = numbers().all(|cell| begins_like_a_number(cell) || is_missing(cell));
+            let split = line.cells.len() > 1;
+            usize::from(split && fits) + usize::from(fits && numeric)
+        };
+        self.lines.iter().map(score).sum()
+    }
+}
+
+impl Line<'_> {
+    fn find(&self, name: &str) -> Option<usize> {
+        let name = trim(name.as_bytes());
+        let exact = self.cells.iter().position(|cell| **cell == *name);
+        exact.or_else(|| self.cells.iter().position(|cell| cell.eq_ignore_ascii_case(name)))
+    }
+}

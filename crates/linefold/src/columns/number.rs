@@ -1,0 +1,155 @@
+//! The plain parser of numbers, which alone defines what is valid and words the error.
+
+use super::TableError;
+use super::error::excerpt;
+use super::plain::trim;
+
+/// The character between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}
+
+impl DecimalMark {
+    pub(super) fn byte(self) -> u8 {
+        match self {
+            Self::Point => b'.',
+            Self::Comma => b',',
+        }
+    }
+}
+
+/// How the numbers of a column are written.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Format {
+    pub(super) decimals: u8,
+    /// No sign, and at most `u32::MAX`.
+    pub(super) unsigned: bool,
+    /// The mark that the user gave, or else the one at the top of the file.
+    pub(super) mark: DecimalMark,
+    pub(super) mark_is_given: bool,
+}
+
+impl Format {
+    /// Whether `mark` before three digits might just as well separate thousands.
+    pub(super) fn doubts(self, mark: u8) -> bool {
+        let usual = mark == b'.' && self.mark == DecimalMark::Point && self.decimals > 0;
+        !self.mark_is_given && !usual
+    }
+
+    /// Reads `field` in units of the last decimal.
+    pub(super) fn parse(self, field: &[u8]) -> Result<i64, TableError> {
+        let text = trim(field);
+        let not_a_number = || match text {
+            [] => TableError::MissingNumber,
+            _ => TableError::NotANumber { text: excerpt(text) },
+        };
+        let (negative, unsigned) = split_sign(text);
+        let (digits, exponent) =
+            if self.unsigned { (unsigned, 0) } else { split_exponent(unsigned) };
+        let (whole, fraction) = match self.find_mark(digits) {
+            Mark::At(at) if at + 1 == digits.len() => return Err(not_a_number()),
+            Mark::At(at) if digits[..at].contains(&digits[at]) => return Err(not_a_number()),
+            Mark::At(at) => (&digits[..at], &digits[at + 1..]),
+            Mark::None => (digits, &[][..]),
+            Mark::Ambiguous => return Err(TableError::AmbiguousMark { text: excerpt(text) }),
+        };
+        if digits.is_empty() || !(all_digits(whole) || is_grouped(whole)) || !all_digits(fraction) {
+            return Err(not_a_number());
+        }
+        if self.unsigned && unsigned.len() < text.len() {
+            return Err(TableError::Signed { text: excerpt(text) });
+        }
+        // The power of ten by which the digits, read as a whole number, are too small.
+        let scale = i64::from(self.decimals) + i64::from(exponent) - fraction.len() as i64;
+        let all = whole.iter().chain(fraction).filter(|byte| byte.is_ascii_digit());
+        let excess = usize::try_from(-scale).unwrap_or(0);
+        if all.clone().rev().take(excess).any(|&digit| digit != b'0') {
+            let (text, decimals) = (excerpt(text), self.decimals);
+            return Err(TableError::TooManyDecimals { text, decimals });
+        }
+        let kept = all.clone().count().saturating_sub(excess);
+        all.take(kept)
+            .map(|digit| u64::from(digit - b'0'))
+            .chain((0..scale.min(20)).map(|_| 0))
+            .try_fold(0_u64, |size, digit| size.checked_mul(10)?.checked_add(digit))
+            .filter(|&size| !self.unsigned || size <= u32::MAX.into())
+            .and_then(|size| {
+                if negative { 0_i64.checked_sub_unsigned(size) } else { size.try_into().ok() }
+            })
+            .ok_or_else(|| TableError::OutOfRange { text: excerpt(text) })
+    }
+
+    fn find_mark(self, digits: &[u8]) -> Mark {
+        let Some(at) = digits.iter().rposition(|byte| matches!(byte, b'.' | b',')) else {
+            return Mark::None;
+        };
+        if self.mark_is_given {
+            return if digits[at] == self.mark.byte() { Mark::At(at) } else { Mark::None };
+        }
+        match is_grouped(digits) {
+            true if at > 3 => Mark::None,
+            true if self.doubts(digits[at]) => Mark::Ambiguous,
+            _ => Mark::At(at),
+        }
+    }
+}
+
+enum Mark {
+    At(usize),
+    None,
+    Ambiguous,
+}
+
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        // The second is U+2212, the typographer's minus.
+        [b'-', rest @ ..] | [0xE2, 0x88, 0x92, rest @ ..] => (true, rest),
+        [b'+', rest @ ..] | rest => (false, rest),
+    }
+}
+
+/// Takes off an ending such as `E+03`, which spreadsheets give to large and small numbers.
+fn split_exponent(text: &[u8]) -> (&[u8], i16) {
+    let split = text
+        .iter()
+        .position(|byte| matches!(byte, b'e' | b'E'))
+        .and_then(|at| Some((&text[..at], str::from_utf8(&text[at + 1..]).ok()?.parse().ok()?)));
+    split.unwrap_or((text, 0))
+}
+
+fn all_digits(text: &[u8]) -> bool {
+    text.iter().all(u8::is_ascii_digit)
+}
+
+/// Whether `text` is a whole number with one kind of mark between its thousands.
+fn is_grouped(text: &[u8]) -> bool {
+    let (first, groups) = text.as_rchunks::<4>();
+    let Some(&[mark @ (b'.' | b','), ..]) = groups.first() else { return false };
+    matches!(first, [b'1'..=b'9', ..])
+        && all_digits(first)
+        && groups.iter().all(|group| group[0] == mark && all_digits(&group[1..]))
+}
+
+/// Whether `field` is one of the usual ways to write that there is no value.
+pub(super) fn is_missing(field: &[u8]) -> bool {
+    let field = trim(field);
+    ["", "NA", "N/A", "NaN", "null"].iter().any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Whether `field` is a number or a damaged one, as opposed to a heading.
+pub(super) fn begins_like_a_number(field: &[u8]) -> bool {
+    let unsigned = split_sign(field).1;
+    let rest = &unsigned[unsigned.iter().take_while(|byte| b"+-.,".contains(byte)).count()..];
+    !field.is_empty() && rest.first().is_none_or(u8::is_ascii_digit)
+}
+
+/// Whether `field` can only be a number with a decimal comma.
+pub(super) fn has_decimal_comma(field: &[u8]) -> bool {
+    let digits = split_sign(field).1;
+    let last = digits.iter().rfind(|byte| !byte.is_ascii_digit());
+    begins_like_a_number(field) && last == Some(&b',') && !is_grouped(digits)
+}

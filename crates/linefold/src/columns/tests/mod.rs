@@ -1,0 +1,58 @@
+mod layouts;
+mod numbers;
+mod rows;
+
+use std::cell::RefCell;
+
+use super::table::Kind;
+use super::*;
+
+fn stations() -> Table {
+    Table::new([Column::text(), Column::decimal(1)])
+}
+
+/// Each row that `reader` gives, as `offset:field|field` or `offset!fault`.
+fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
+    let lines = RefCell::new(Vec::new());
+    let bad_row = |start, fault| {
+        lines.borrow_mut().push(format!("{start}!{fault:#}"));
+        Ok(())
+    };
+    let mut visit = |rows: &Batch<'_>| {
+        assert!(!rows.is_empty());
+        for row in 0..rows.len() {
+            let cells = table.columns.iter().enumerate().map(|(at, column)| match column.kind {
+                Kind::Text | Kind::Bytes => String::from_utf8_lossy(&rows.text(at)[row]).into(),
+                _ if column.optional => format!("{:?}", rows.optional_numbers(at)[row]),
+                Kind::Unsigned => rows.u32s(at)[row].to_string(),
+                Kind::Number { .. } => rows.numbers(at)[row].to_string(),
+            });
+            let cells = cells.collect::<Vec<_>>().join("|");
+            lines.borrow_mut().push(format!("{}:{cells}", rows.row_start(row)));
+        }
+        Ok(())
+    };
+    reader.for_each_batch(&bad_row, &mut visit).unwrap();
+    lines.into_inner()
+}
+
+/// The rows of a whole file, as `field|field` or `!fault`.
+fn read(table: &Table, text: impl AsRef<[u8]>) -> Vec<String> {
+    let text = text.as_ref();
+    let layout = match Layout::detect(table, text, true, None).unwrap() {
+        Ok(layout) => layout,
+        Err(fault) => return vec![format!("!{fault}")],
+    };
+    for len in 0..=text.len() {
+        if let Some(early) = Layout::detect(table, &text[..len], false, None) {
+            assert_eq!(format!("{:?}", early.unwrap()), format!("{layout:?}"));
+        }
+    }
+    let reader = Reader::new(crate::simd::level(), table, &layout, &text[layout.header_len..]);
+    let lines = transcript(table, reader).into_iter();
+    let unplaced = |line: String| {
+        let line = line.trim_start_matches(|char: char| char.is_ascii_digit());
+        line.strip_prefix(':').unwrap_or(line).to_owned()
+    };
+    lines.map(unplaced).collect()
+}

@@ -1,0 +1,128 @@
+use super::super::digits;
+use super::super::number::Format;
+use super::*;
+
+fn format(decimals: u8) -> Format {
+    Format { decimals, unsigned: false, mark: DecimalMark::Point, mark_is_given: false }
+}
+
+fn parse(format: Format, text: &str) -> Result<i64, String> {
+    format.parse(text.as_bytes()).map_err(|fault| format!("{fault:#}").replace(text, "_"))
+}
+
+#[test]
+fn the_plain_parser_reads_exact_values() {
+    for (text, tenths) in [
+        ("12", 120),
+        ("+12.0", 120),
+        ("12.30", 123),
+        ("12,3", 123),
+        (" -0.1\t", -1),
+        ("−4.5", -45),
+        (".5", 5),
+        ("1.200", 12),
+        ("0,500", 5),
+        ("1,234.5", 12_345),
+        ("1.234,5", 12_345),
+        ("1,234,567", 12_345_670),
+        ("1.23E+01", 123),
+        ("5e-1", 5),
+        ("0e999", 0),
+        ("000000000000000000000001.000000000000000000000", 10),
+        ("922337203685477580.7", i64::MAX),
+        ("-922337203685477580.8", i64::MIN),
+    ] {
+        assert_eq!(parse(format(1), text), Ok(tenths), "{text}");
+    }
+}
+
+#[test]
+fn the_plain_parser_names_the_fault() {
+    for text in
+        ["-", ".", "5.", "1x.3", "--1", "1.2.3", "1,23,4", "1 2", "1e", "e1", "1.234.5", "inf"]
+    {
+        assert_eq!(parse(format(1), text).unwrap_err(), r#""_" is not a number"#);
+    }
+    for text in ["922337203685477580.8", "1e30", "99999999999999999999999"] {
+        assert_eq!(parse(format(1), text).unwrap_err(), r#""_" is out of range"#);
+    }
+    assert_eq!(parse(format(1), "1.25").unwrap_err(), r#""_" has more than 1 decimal"#);
+    assert_eq!(parse(format(0), "1e-9").unwrap_err(), r#""_" is not a whole number"#);
+    let unsigned = Format { unsigned: true, ..format(0) };
+    assert_eq!(parse(unsigned, "4294967295"), Ok(u32::MAX.into()));
+    assert_eq!(parse(unsigned, "4294967296").unwrap_err(), r#""_" is out of range"#);
+    assert_eq!(parse(unsigned, "+1").unwrap_err(), r#""_" must not have a sign"#);
+    assert_eq!(parse(unsigned, "1e3").unwrap_err(), r#""_" is not a number"#);
+}
+
+#[test]
+fn thousands_need_a_given_mark() {
+    let ambiguous = Err(r#""_" could have either decimals or thousands"#.to_owned());
+    let commas = Format { mark: DecimalMark::Comma, ..format(1) };
+    assert_eq!(parse(format(1), "1,200"), ambiguous);
+    assert_eq!(parse(format(0), "1.000"), ambiguous);
+    assert_eq!(parse(commas, "1.200"), ambiguous);
+    assert_eq!(parse(Format { mark_is_given: true, ..commas }, "1,200"), Ok(12));
+    assert_eq!(parse(Format { mark_is_given: true, ..commas }, "1.200"), Ok(12_000));
+    assert_eq!(parse(Format { mark_is_given: true, ..format(1) }, "1,200"), Ok(12_000));
+    assert!(parse(Format { mark_is_given: true, ..format(1) }, "1,2").is_err());
+}
+
+/// A number of the kind that the kernels are for.
+fn usual(rng: &mut fastrand::Rng, format: Format, digits: usize, exact: bool) -> Vec<u8> {
+    let mut text = Vec::new();
+    if !format.unsigned && rng.bool() {
+        text.push(b'-');
+    }
+    text.extend((0..rng.usize(1..=digits)).map(|_| rng.u8(b'0'..=b'9')));
+    let decimals = if exact { format.decimals } else { rng.u8(..=format.decimals) };
+    if decimals > 0 {
+        text.push(format.mark.byte());
+        text.extend((0..decimals).map(|_| rng.u8(b'0'..=b'9')));
+    }
+    text
+}
+
+#[test]
+fn kernels_agree_with_the_plain_parser() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    for _ in 0..1500 {
+        let unsigned = rng.u8(..5) == 0;
+        let format = Format {
+            decimals: if unsigned {
+                0
+            } else {
+                *rng.choice(&[0, 1, 1, 2, 3, 6, 7, 14, 18]).unwrap()
+            },
+            unsigned,
+            mark: *rng.choice(&[DecimalMark::Point, DecimalMark::Comma]).unwrap(),
+            mark_is_given: rng.bool(),
+        };
+        let (digits, exact) = (*rng.choice(&[1, 2, 5, 10, 19]).unwrap(), rng.bool());
+        let mut texts: Vec<_> =
+            (0..rng.usize(..50)).map(|_| usual(&mut rng, format, digits, exact)).collect();
+        let damaged = rng.bool();
+        for text in texts.iter_mut().filter(|_| damaged) {
+            let (at, byte) = (rng.usize(..text.len()), *rng.choice(b"-+.,/:0 e\0\xb0").unwrap());
+            match rng.u8(..8) {
+                0 => text[at] = byte,
+                1 => text.insert(at, byte),
+                2 => _ = text.remove(at),
+                3 => text.truncate(at),
+                _ => {}
+            }
+        }
+        let spans = Spans::of(&texts);
+        for level in crate::simd::levels() {
+            let (mut values, mut declined) = ([0; 64], Vec::new());
+            digits::parse(level, format, spans.fields(&[]), &mut values, &mut declined);
+            for (row, text) in texts.iter().enumerate().filter(|(row, _)| !declined.contains(row)) {
+                let shown = text.escape_ascii();
+                assert_eq!(Ok(values[row]), format.parse(text), "{shown}, {format:?}, {level:?}");
+            }
+            if !damaged && digits <= 5 && format.decimals < 3 && cfg!(target_endian = "little") {
+                assert_eq!(declined, [], "{format:?}, {level:?}");
+            }
+        }
+    }
+}

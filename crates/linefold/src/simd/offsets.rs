@@ -1,0 +1,116 @@
+//! Turns a mask of 64 bits into a list of positions.
+
+use fearless_simd::{Level, mask8x64, prelude::*, u8x64, u16x8};
+
+/// How many bits a mask is likely to have. Only speed depends on it.
+#[derive(Clone, Copy)]
+pub(crate) enum Density {
+    Sparse,
+    Dense,
+}
+
+impl Density {
+    /// The guess for masks like those that gave `found` positions in `bits` bits.
+    #[inline]
+    pub(crate) fn like(found: usize, bits: usize) -> Self {
+        if found * 20 > bits { Self::Dense } else { Self::Sparse }
+    }
+}
+
+/// The positions of the set bits of each byte.
+static POSITIONS: [[u16; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut at: usize = 0;
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        // A clear bit writes where the next set one will.
+        table[byte][(byte % (1 << bit)).count_ones() as usize] = bit as u16;
+        at += 1;
+    }
+    table
+};
+
+/// Writes `base` plus the position of each set bit to the start of `out`, and returns how many.
+///
+/// `out` needs room for 64, and what follows the offsets there is overwritten.
+#[inline(always)]
+pub(crate) fn write_offsets<S: Simd>(
+    simd: S,
+    mut bits: u64,
+    density: Density,
+    base: u16,
+    out: &mut [u16],
+) -> usize {
+    let (out, found) = (&mut out[..64], bits.count_ones() as usize);
+    if can_compress(simd) {
+        let positions = u8x64::from_fn(simd, |at| at as u8);
+        let (low, high) = positions.compress(mask8x64::from_bitmask(simd, bits)).widen();
+        (low + base).store_slice(&mut out[..32]);
+        if found > 32 {
+            (high + base).store_slice(&mut out[32..]);
+        }
+    } else if let Density::Dense = density {
+        let (mut bases, mut len) = (u16x8::splat(simd, base), 0);
+        for byte in bits.to_le_bytes() {
+            let positions = u16x8::load_array_ref(simd, &POSITIONS[usize::from(byte)]);
+            (positions + bases).store_slice(&mut out[len..len + 8]);
+            len += byte.count_ones() as usize;
+            bases += 8;
+        }
+    } else {
+        // A fixed number of steps, needed or not, costs less than a branch that is guessed wrong.
+        for four in out.as_chunks_mut::<4>().0 {
+            for slot in four {
+                *slot = base.wrapping_add(bits.trailing_zeros() as u16);
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+        }
+    }
+    found
+}
+
+/// Whether the level packs chosen bytes together in one instruction.
+#[inline(always)]
+fn can_compress<S: Simd>(simd: S) -> bool {
+    match simd.level() {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        Level::Avx512(_) => true,
+        _ => false,
+    }
+}
+
+/// The positions of the set bits, lowest first: the plain twin of [`write_offsets`].
+#[inline(always)]
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let at = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        at
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_method_lists_the_set_bits() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let random =
+            (0..500).map(|case| (0..=case % 5).fold(u64::MAX, |bits, _| bits & rng.u64(..)));
+        for bits in random.chain([0, 1, 1 << 63, u64::MAX]) {
+            for level in crate::simd::levels() {
+                for density in [Density::Sparse, Density::Dense] {
+                    let mut out = [0; 64];
+                    let len = fearless_simd::dispatch!(level, simd => write_offsets(simd, bits, density, 0xFFC0, &mut out));
+                    assert!(
+                        out[..len].iter().map(|&at| usize::from(at - 0xFFC0)).eq(set_bits(bits))
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Reading a chunk as rows of its input's table.
+
+use std::sync::Arc;
+
+use super::Chunk;
+use crate::columns::{Layout, Reader};
+use crate::{Batch, BoxError, Error, Skipped, SkippedLine, Table, simd};
+
+impl Chunk<'_> {
+    /// Calls `visit` with the chunk's rows, in order, a [`Batch`] at a time.
+    ///
+    /// The input needs a [`table`](crate::Input::table). [`Table`](crate::Table) has an example.
+    ///
+    /// # Errors
+    ///
+    /// At the first bad row, with its line, once `visit` has had all the rows before it; or else with
+    /// what `visit` returns.
+    pub fn for_each_batch(
+        &self,
+        mut visit: impl FnMut(&Batch<'_>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        self.read_table(&mut visit)
+    }
+
+    fn read_table(
+        &self,
+        visit: &mut dyn FnMut(&Batch<'_>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        let Some(found) = self.file.header.get().and_then(|header| header.table.as_ref()) else {
+            return if self.is_empty() {
+                Ok(())
+            } else {
+                Err("batches need `Input::table`".into())
+            };
+        };
+        let report = found.table.report.as_ref();
+        if let Some(report) = report.filter(|_| self.is_first) {
+            self.report_titles(report, found)?;
+        }
+        let bad_row = |at: usize, cause: BoxError| -> Result<(), BoxError> {
+            if !found.table.skip_bad_rows {
+                return Err(self.error_at(&self[at..], cause).into());
+            }
+            let place = (self.file_index(), self.offset + at as u64);
+            let describe =
+                || Ok(self.skipped(place, self.line_of(&self[at..])?, format!("{cause:#}")));
+            report.map_or(Ok(()), |report| report.bad_rows.add(place, describe))
+        };
+        // Titles that end in a bare CR are in the same record as the data.
+        let start = found.data_offset.saturating_sub(self.offset).min(self.len() as u64) as usize;
+        Reader::new(simd::level(), &found.table, &found.layout, self)
+            .starting_at(start)
+            .for_each_batch(&bad_row, visit)
+    }
+
+    fn report_titles(&self, report: &Skipped, found: &FoundTable) -> Result<(), Error> {
+        found.layout.titles.iter().try_for_each(|(line, text)| {
+            let place = (self.file_index(), *line);
+            report.titles.add(place, || Ok(self.skipped(place, *line, format!("\"{text}\""))))
+        })
+    }
+
+    fn skipped(&self, place: (usize, u64), line: u64, note: String) -> SkippedLine {
+        SkippedLine { place, path: self.path().map(Into::into), line, note }
+    }
+}
+
+/// A table, and how one file holds it.
+pub(super) struct FoundTable {
+    pub(super) table: Arc<Table>,
+    pub(super) layout: Layout,
+    /// Where the rows start in the file.
+    pub(super) data_offset: u64,
+}
