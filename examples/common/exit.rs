@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use linefold::ErrorKind;
+use linefold::{ErrorKind, TableError};
 
-use crate::{Result, meter};
+use crate::{Result, meter, table};
 
 static PROGRAM: OnceLock<String> = OnceLock::new();
 
@@ -65,6 +65,9 @@ fn describe(error: &(dyn Error + 'static)) -> String {
             let message = format!("{error:#}");
             let (before, after) = message.rsplit_once("max_record").unwrap_or((&message, ""));
             format!("{before}--max-record{after}")
+        }
+        Some(error) if let Some(fault) = error.downcast_ref::<TableError>() => {
+            format!("{error:#}").replace(&fault.to_string(), &table::with_flag(fault))
         }
         _ => format!("{error:#}"),
     }

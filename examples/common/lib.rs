@@ -8,11 +8,13 @@ pub mod generate;
 mod input;
 mod meter;
 mod output;
+mod table;
 
 pub use exit::{Usage, main, note};
 pub use framing::FramingArgs;
 pub use input::{InputArgs, parse_size};
 pub use output::{stdout, write_whole};
+pub use table::TableArgs;
 
 /// What a program's steps return.
 pub type Result<T = ()> = std::result::Result<T, linefold::BoxError>;

@@ -5,4 +5,5 @@ mod filter;
 mod generate;
 mod gzip;
 mod plan;
+mod stations;
 mod support;

@@ -5,6 +5,8 @@ mod floor;
 mod gzip;
 mod lines;
 mod records;
+mod shapes;
+mod sums;
 
 use std::fs::File;
 use std::path::Path;
@@ -12,7 +14,8 @@ use std::path::Path;
 type Result<T = ()> = std::result::Result<T, linefold::BoxError>;
 type Job = (&'static str, fn(&Path) -> Result);
 
-const JOBS: &[&[Job]] = &[data::JOBS, floor::JOBS, gzip::JOBS, lines::JOBS, records::JOBS];
+const JOBS: &[&[Job]] =
+    &[data::JOBS, floor::JOBS, gzip::JOBS, lines::JOBS, records::JOBS, shapes::JOBS, sums::JOBS];
 
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();

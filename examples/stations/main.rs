@@ -1,0 +1,37 @@
+//! The One Billion Row Challenge: the minimum, mean and maximum of each name's values.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod print;
+mod summary;
+
+use std::process::ExitCode;
+
+use args::Args;
+use common::generate;
+use linefold::{Column, Input, KeyMap, Table};
+use summary::Summary;
+
+fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
+    input.fold(
+        KeyMap::new,
+        |stations, chunk| {
+            chunk.for_each_batch(|rows| {
+                stations.update(rows.text(0), rows.numbers(1), Summary::add);
+                Ok(())
+            })
+        },
+        KeyMap::merge,
+    )
+}
+
+fn main() -> ExitCode {
+    common::main(|args: Args| {
+        let demo = || generate::stations(10_000_000, generate::made_up_stations(413));
+        let table = Table::new([Column::text(), Column::decimal(args.decimals)]).trim(args.trim);
+        let stations = summarise(args.table.apply(args.input.open(demo)?, table))?;
+        args.table.note_skipped();
+        Ok(print::print(&stations, args.decimals, common::stdout()?)?)
+    })
+}

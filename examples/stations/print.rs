@@ -1,0 +1,46 @@
+//! The contest's output: `{Abha=5.0/18.0/27.4, Abidjan=15.7/26.0/34.1}`.
+
+use std::io::{self, Write};
+
+use linefold::KeyMap;
+
+use crate::summary::Summary;
+
+/// The stations that are formatted for one write.
+const PAGE: usize = 1024;
+
+pub fn print(stations: &KeyMap<Summary>, decimals: u8, mut out: impl Write) -> io::Result<()> {
+    let (mut text, mut separator) = (b"{".to_vec(), "");
+    for page in stations.sorted().chunks(PAGE) {
+        // Fetching a page at once overlaps the cache misses of a large map.
+        let page: Vec<_> = page.iter().map(|&(name, &summary)| (name, summary)).collect();
+        for (name, summary) in page {
+            text.extend(std::mem::replace(&mut separator, ", ").as_bytes());
+            text.extend(name);
+            for (mark, units) in [(b'=', summary.min), (b'/', summary.mean()), (b'/', summary.max)]
+            {
+                text.push(mark);
+                push_decimal(&mut text, units, decimals);
+            }
+        }
+        out.write_all(&text)?;
+        text.clear();
+    }
+    text.extend(b"}\n");
+    out.write_all(&text)
+}
+
+fn push_decimal(text: &mut Vec<u8>, units: i64, decimals: u8) {
+    let (mut digits, mut rest) = ([b'0'; 20], units.unsigned_abs());
+    let point = digits.len() - usize::from(decimals);
+    let mut start = digits.len();
+    while rest > 0 || start >= point {
+        start -= 1;
+        digits[start] += (rest % 10) as u8;
+        rest /= 10;
+    }
+    text.extend((units < 0).then_some(b'-'));
+    text.extend(&digits[start..point]);
+    text.extend((decimals > 0).then_some(b'.'));
+    text.extend(&digits[point..]);
+}
