@@ -97,7 +97,7 @@ fn json_line(out: &mut Out, rng: &mut Rng, row: u64) -> io::Result<()> {
     )
 }
 
-/// A JSON log so regular that gzip packs it 17 to 1.
+/// A JSON log so regular that gzip packs it about 18 to 1.
 fn request_line(out: &mut Out, rng: &mut Rng, row: u64) -> io::Result<()> {
     let (time, level, host) = (time(2 * row + rng.u64(..2)), level(rng), rng.u8(..8));
     let services =

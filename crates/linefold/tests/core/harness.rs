@@ -68,6 +68,22 @@ pub fn file_of(bytes: &[u8]) -> NamedTempFile {
 fn encodings(text: &[u8]) -> Vec<(&'static str, Vec<u8>)> {
     vec![
         ("plain", text.to_vec()),
+        #[cfg(feature = "gzip")]
+        ("padded gzip", {
+            let (first, second) = text.split_at(text.len() / 2);
+            let member = |text| {
+                let mut member = Vec::new();
+                let mut encoder = flate2::read::GzEncoder::new(text, flate2::Compression::fast());
+                encoder.read_to_end(&mut member).map(|_| member).unwrap()
+            };
+            [member(first), member(second), vec![0; 3]].concat()
+        }),
+        #[cfg(feature = "gzip")]
+        ("BGZF", {
+            let mut file = Vec::new();
+            linefold::Output::gzip(&mut file).write_all(text).unwrap();
+            file
+        }),
         #[cfg(feature = "zstd")]
         ("zstd", {
             let (first, second) = text.split_at(text.len() / 2);

@@ -44,7 +44,9 @@ fn short_outputs_are_joined_into_full_blocks() {
     });
     assert!(inflate(&written[0]) == text && written.iter().all(|file| *file == written[0]));
     let lens = members(&written[0]);
-    assert!(matches!(&lens[..], [full @ .., 1..0xff00, 0] if full.iter().all(|&len| len == 0xff00)));
+    assert!(
+        matches!(&lens[..], [full @ .., 1..0xff00, 0] if full.iter().all(|&len| len == 0xff00))
+    );
 }
 
 #[test]

@@ -24,8 +24,6 @@ mod chosen {
     /// Inflates into the caller's buffer, which also holds the text that matches copy from.
     pub(crate) struct Inflater {
         decoder: Box<inflate::Decoder>,
-        /// The decoder before the latest call, since a call that fails loses its output.
-        before: Option<Box<inflate::Decoder>>,
         /// How many bytes of text the decoder expects to find in the buffer.
         held: usize,
     }
@@ -36,7 +34,7 @@ mod chosen {
 
         pub(crate) fn new() -> Self {
             let decoder = Box::new(inflate::Decoder::new(Format::Deflate));
-            Self { decoder, before: None, held: 0 }
+            Self { decoder, held: 0 }
         }
 
         pub(crate) fn reset(&mut self) {
@@ -46,7 +44,7 @@ mod chosen {
 
         /// A copy that carries on from the same state.
         pub(crate) fn fork(&self) -> Option<Self> {
-            Some(Self { decoder: self.decoder.clone(), before: None, held: self.held })
+            Some(Self { decoder: self.decoder.clone(), held: self.held })
         }
 
         /// Lets the next call have a buffer with only one window of the text so far.
@@ -65,18 +63,16 @@ mod chosen {
             out: &mut [u8],
             at: usize,
         ) -> Result<Inflated, Invalid> {
-            let fresh = self.decoder.total_in() == 0;
-            if !fresh {
-                self.before.get_or_insert_with(|| self.decoder.clone()).clone_from(&self.decoder);
-            }
+            // A call that fails loses its output, so it is tried again from here with less to do.
+            let before = (self.decoder.total_in() > 0).then(|| (*self.decoder).clone());
             let mut room = out.len() - at;
             loop {
                 if let Ok(inflated) = self.inflate_or_discard(input, &mut out[..at + room], at) {
                     return Ok(inflated);
                 }
-                match &self.before {
-                    Some(before) if !fresh => self.decoder.clone_from(before),
-                    _ => self.decoder.reset(),
+                match &before {
+                    Some(before) => (*self.decoder).clone_from(before),
+                    None => self.decoder.reset(),
                 }
                 match (input.len(), room) {
                     (2.., _) => input = &input[..input.len() / 2],

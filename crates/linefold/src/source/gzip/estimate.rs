@@ -32,7 +32,11 @@ pub(super) fn estimate_len(stored: &Stored) -> io::Result<u64> {
     let mut ratios = Vec::new();
     let mut estimate = 0;
     for from in (0..SAMPLES).map(|sample| stored.len / SAMPLES * sample) {
-        let in_bgzf = if is_bgzf && from > 0 { bgzf_sample(stored, from)? } else { None };
+        let in_bgzf = if is_bgzf && stored.len > SAMPLE_INPUT as u64 {
+            bgzf_sample(stored, from)?
+        } else {
+            None
+        };
         let sample = match in_bgzf {
             Some(sample) => Some(sample),
             None => inflate_sample(stored, from, &mut text)?,

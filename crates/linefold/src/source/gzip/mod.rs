@@ -40,7 +40,7 @@ pub(crate) use reader::Reader;
 use self::decoder::WINDOW;
 use self::index::Index;
 use self::parallel::Parallel;
-use self::schedule::Sizes;
+use self::schedule::{Schedule, Sizes};
 use super::format::{Format, HEAD_LEN};
 use super::read_at::{InOrder, Stored};
 use super::{Blocks, Request};
@@ -50,6 +50,8 @@ pub(super) struct Gzip<'a> {
     stored: Stored<'a>,
     /// Where to look for an index.
     path: Option<Arc<Path>>,
+    /// Unset for a short file, where it makes no difference.
+    is_bgzf: bool,
     estimate: OnceLock<u64>,
 }
 
@@ -60,9 +62,11 @@ impl<'a> Gzip<'a> {
         let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
         // A fault is for the run to report, after the text before it.
         let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);
+        let is_bgzf = stored.len > 64 << 10 && bgzf::is_bgzf(stored).unwrap_or(false);
         (Format::of(&head) == Format::Plain).then(|| Self {
             stored: stored.clone(),
             path,
+            is_bgzf,
             estimate: OnceLock::new(),
         })
     }
@@ -74,23 +78,23 @@ impl<'a> Gzip<'a> {
     }
 
     pub(super) fn blocks(&self, request: Request) -> Box<dyn Blocks<'a> + 'a> {
-        let stored = self.stored.clone();
-        let index = self.path.as_ref().and_then(|path| Index::beside(path, stored.len));
-        let is_long = stored.len > 1 << 20;
-        let divides = is_long && (index.is_some() || bgzf::is_bgzf(&stored).unwrap_or(false));
-        let sizes = sizes_for(&stored, request);
-        let schedule = begin::schedule(&stored, request, index.map(Arc::new), sizes);
-        Box::new(Parallel::new(stored, schedule, !divides))
+        let index = self.path.as_ref().and_then(|path| Index::beside(path, self.stored.len));
+        let divides = self.is_bgzf || index.is_some();
+        let schedule = self.schedule(request, index.map(Arc::new));
+        Box::new(Parallel::new(self.stored.clone(), schedule, !divides))
     }
-}
 
-fn sizes_for(stored: &Stored, request: Request) -> Sizes {
-    const PIECE: usize = 256 << 10;
-    // A block that lies within one piece needs no copy. A short file is spared a long buffer.
-    let piece = match request.block_size {
-        _ if stored.len < 16 << 10 => 64 << 10,
-        block if block <= 4 * PIECE => PIECE.next_multiple_of(block),
-        _ => PIECE,
-    };
-    Sizes { piece, span: (4 * piece as u64).max(2 << 20), min_gap: 16 << 10 }
+    fn schedule(&self, request: Request, index: Option<Arc<Index<'a>>>) -> Schedule<'a> {
+        const PIECE: usize = 256 << 10;
+        // A block that lies within one piece needs no copy. A short file is spared a long buffer.
+        let piece = match request.block_size {
+            _ if self.stored.len < 16 << 10 => 64 << 10,
+            block if block <= 4 * PIECE => PIECE.next_multiple_of(block),
+            _ => PIECE,
+        };
+        // Short spans take less memory, and in BGZF a new one costs next to nothing.
+        let span: u64 = if self.is_bgzf && index.is_none() { 1 << 20 } else { 2 << 20 };
+        let sizes = Sizes { piece, span: span.max(4 * piece as u64), min_gap: 16 << 10 };
+        begin::schedule(&self.stored, request, index, sizes)
+    }
 }

@@ -14,7 +14,7 @@ use super::member::{Sum, Trailer};
 const CONTEXT: usize = 4096;
 
 /// How many free buffers are kept for their own threads before another thread takes one.
-const MOST_RESERVED: usize = 16;
+const MOST_RESERVED: usize = 4;
 
 /// Buffers of one size, each for a window and the piece of text after it.
 pub(super) struct Pool {
@@ -36,7 +36,8 @@ impl Pool {
         let place = own.or((free.len() > MOST_RESERVED).then_some(0));
         let reused = place.map(|place| free.remove(place).1);
         drop(free);
-        let bytes = reused.unwrap_or_else(|| vec![0; WINDOW + self.piece_len + PROBE_ROOM]);
+        // Not zeros, whose pages would fault twice where the inflater reads ahead of its writes.
+        let bytes = reused.unwrap_or_else(|| vec![1; WINDOW + self.piece_len + PROBE_ROOM]);
         Pooled { bytes, pool: Some((Arc::clone(self), writer)) }
     }
 

@@ -102,15 +102,20 @@ impl<'a> Schedule<'a> {
         self.queue.claim(maker).map(Next::Block)
     }
 
+    /// The most text that a lane makes before it is wanted: a span, and some for uneven ones.
+    fn most_ahead(&self) -> u64 {
+        self.sizes.span + self.sizes.span / 4
+    }
+
     /// Whether there is a use for more text than the next block's, and memory for it.
     fn has_room(&self) -> bool {
-        let allowed = self.request.block_size as u64 + 2 * self.sizes.span;
+        let allowed = self.request.block_size as u64 + self.most_ahead();
         !self.queue.is_closed() && self.queue.len - self.queue.consumed() < allowed
     }
 
     fn run_first(&mut self, caller: Caller) -> Option<Next<'a>> {
         let wanted = self.queue.is_starved() || self.has_room() && self.queue.len < self.horizon();
-        wanted.then(|| self.turn(0, caller).map(Next::Task))?
+        wanted.then(|| self.turn(0, caller, self.sizes.piece).map(Next::Task))?
     }
 
     /// The text offset past which nothing is done before it is asked for.
@@ -125,7 +130,7 @@ impl<'a> Schedule<'a> {
         if !self.has_room() {
             return None;
         }
-        let most_pieces = (2 * self.sizes.span).div_ceil(self.sizes.piece as u64) as usize;
+        let most_pieces = self.most_ahead().div_ceil(self.sizes.piece as u64) as usize;
         let horizon = self.horizon();
         let runnable = self.chain.links.iter().enumerate().skip(1).filter(|&(place, link)| {
             self.chain.can_run(place)
@@ -137,20 +142,24 @@ impl<'a> Schedule<'a> {
             runnable.min_by_key(|(_, link)| (slow && link.is_scouting, link.owner != Some(caller)));
         let threads = self.request.threads;
         match best {
-            Some((place, _)) => self.turn(place, caller),
+            // With few others to do so, the caller must be back when the first lane is free.
+            Some((place, link)) if slow && link.is_scouting && threads < 4 => {
+                self.turn(place, caller, self.sizes.piece / 8)
+            }
+            Some((place, _)) => self.turn(place, caller, self.sizes.piece),
             None if self.chain.links.len() < threads + threads / 2 => self.open(caller),
             None => None,
         }
     }
 
-    fn turn(&mut self, place: usize, caller: Caller) -> Option<Task<'a>> {
+    fn turn(&mut self, place: usize, caller: Caller, most: usize) -> Option<Task<'a>> {
         let piece = self.sizes.piece as u64;
         // Pieces end where blocks do, which spares a copy, and at checkpoints.
         let room = self.chain.links[place].offset().map_or(piece, |offset| {
             let next = self.queue.index.as_ref().and_then(|index| index.after(offset).first());
             (piece - offset % piece).min(next.map_or(piece, |next| next.offset - offset))
         });
-        self.chain.turn(place, caller, room as usize)
+        self.chain.turn(place, caller, most.min(room as usize))
     }
 
     /// Opens a lane after the last.

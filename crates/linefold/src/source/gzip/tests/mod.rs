@@ -4,6 +4,7 @@ mod files;
 mod format;
 mod indexed;
 mod lengths;
+mod simulation;
 mod speculation;
 mod threads;
 
