@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import struct
 import subprocess
 import zlib
 from collections.abc import Callable
@@ -38,7 +39,10 @@ def packed(bench: Bench, kind: str, tool: str = "gzip") -> Path:
 
 def indexed(bench: Bench, kind: str) -> Path:
     """The same file under another name, with our index beside it."""
-    path = bench.data(f"{kind}-indexed.gz", partial(os.link, packed(bench, kind)))
+    return add_index(bench, bench.data(f"{kind}-indexed.gz", partial(os.link, packed(bench, kind))))
+
+
+def add_index(bench: Bench, path: Path) -> Path:
     if not Path(f"{path}.lfi").exists():
         subprocess.run(bench.program("plan", "--write-index", path), check=True)
     return path
@@ -145,8 +149,22 @@ WORKLOADS["gzip-output-some"] = partial(output, "logs", "cart")
 @workload("gzip-newlines")
 def newlines(bench: Bench) -> Race:
     """10 GB of newlines, packed 1000 to 1."""
-    path = bench.output_of("newlines.gz", "head -c 10000000000 /dev/zero | tr '\\0' '\\n' | pigz -b 4096")
+
+    def make(path: Path) -> None:
+        hundredth, crc = b"\n" * 10**8, 0
+        packer = zlib.compressobj(wbits=-15)
+        blocks = packer.compress(hundredth) + packer.flush(zlib.Z_FULL_FLUSH)
+        for _ in range(100):
+            crc = zlib.crc32(hundredth, crc)
+        trailer = struct.pack("<II", crc, 10**10 % 2**32)
+        path.write_bytes(gzip.compress(b"")[:10] + blocks * 100 + packer.flush() + trailer)
+
+    path = bench.data("newlines.gz", make)
     return Race([path], [count(bench, path)], most_mib=MOST_MIB)
+
+
+def all_rows(bench: Bench, tool: str) -> Path:
+    return bench.output_of(f"stations-100M-{tool}.gz", [tool, "-c", bench.short_lines()])
 
 
 def shards(make: Callable[[Bench], Path], bench: Bench) -> Race:
@@ -159,6 +177,10 @@ def shards(make: Callable[[Bench], Path], bench: Bench) -> Race:
 
 WORKLOADS["gzip-shards-bgzf"] = partial(shards, lambda bench: packed(bench, "stations", "bgzip"))
 WORKLOADS["gzip-shards-index"] = partial(shards, lambda bench: indexed(bench, "stations"))
+WORKLOADS["gzip-shards-bgzf-100M"] = partial(shards, lambda bench: all_rows(bench, "bgzip"))
+WORKLOADS["gzip-shards-index-100M"] = partial(
+    shards, lambda bench: add_index(bench, all_rows(bench, "libdeflate-gzip"))
+)
 
 
 @workload("gzip-small-files")

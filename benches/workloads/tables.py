@@ -52,7 +52,9 @@ def public(name: str) -> Path:
 
 def measurements(bench: Bench, kind: str, names: Callable[[], list[str]], millions: int = 100) -> Path:
     listed = bench.data(f"names-{kind}.txt", lambda path: path.write_text("\n".join(names()), "utf-8"))
-    return bench.generated(f"stations-{kind}-{millions}M.txt", "stations", "--names", listed, "--rows", f"{millions}000000")
+    return bench.generated(
+        f"stations-{kind}-{millions}M.txt", "stations", "--names", listed, "--rows", f"{millions}000000"
+    )
 
 
 def official_names() -> list[str]:
@@ -122,7 +124,9 @@ def stations_million(bench: Bench) -> Race:
 def stations_crlf(bench: Bench) -> Race:
     path = measurements(bench, "413", official_names)
     crlf = bench.output_of("stations-413-crlf.txt", ["sed", "s/$/\r/", path])
-    return Race([crlf, path], [stations(bench, crlf, name="CRLF"), stations(bench, path, name="LF")], [at_most(1.2, "LF")])
+    return Race(
+        [crlf, path], [stations(bench, crlf, name="CRLF"), stations(bench, path, name="LF")], [at_most(1.2, "LF")]
+    )
 
 
 @workload("stations-billion")
@@ -145,7 +149,9 @@ WORKLOADS["stations-64-threads"] = partial(threads, 64, 2, 1.25)
 
 def sum_by_key(shape: str, targets: list[Target], bench: Bench) -> Race:
     path, separator = bench.made(shape), "\t" if shape == "tabs" else ","
-    kind, scale, sql_type = ("integers", "1", "bigint") if shape == "integers" else ("decimals", "100", "decimal(18, 2)")
+    kind, scale, sql_type = (
+        ("integers", "1", "bigint") if shape == "integers" else ("decimals", "100", "decimal(18, 2)")
+    )
     contenders = [
         Contender("linefold", bench.job(f"sum-{kind}-linefold", path)),
         bench.floor(path),

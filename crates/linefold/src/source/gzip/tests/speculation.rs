@@ -3,11 +3,10 @@
 use fastrand::Rng;
 use flate2::read::MultiGzDecoder;
 
-use super::files::{HEADER, any_file, bgzf, deflate, member, stored_member, text};
+use super::files::{any_file, bgzf, member, stored_member, text};
 use super::{Got, read_every_way, run, whole};
 use crate::source::Request;
 use crate::source::gzip::backend::Inflater;
-use crate::source::gzip::decoder::{Decoder, PROBE_ROOM, Point, WINDOW};
 
 /// More are run with `LINEFOLD_SEEDS=N`.
 fn seeds(quick: u64) -> std::ops::Range<u64> {
@@ -106,6 +105,9 @@ fn a_part_of_bgzf_inflates_little_else() {
 #[test]
 #[cfg(feature = "sirocco")]
 fn the_probe_passes_only_where_a_block_starts() {
+    use super::files::{HEADER, deflate};
+    use crate::source::gzip::decoder::{Decoder, PROBE_ROOM, Point, WINDOW};
+
     let mut rng = Rng::with_seed(6);
     let mut text = text(&mut rng, WINDOW + 9000);
     text[WINDOW..WINDOW + 6000].fill(b'x');
