@@ -12,10 +12,10 @@ mod simd;
 mod source;
 mod split;
 
-pub use collect::{KeyMap, key_map};
+pub use collect::{Bitmap, KeyMap, Partitioned, TopK, bitmap, key_map};
 pub use columns::{
     Batch, Column, DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, Table, TableError,
-    TableSetting,
+    TableSetting, excerpt,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};

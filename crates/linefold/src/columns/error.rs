@@ -147,7 +147,12 @@ impl fmt::Display for TableError {
 impl std::error::Error for TableError {}
 
 /// The start of `text`, fit to be shown between quotes on one line of a terminal.
-pub(crate) fn excerpt(text: &[u8]) -> String {
+///
+/// ```
+/// assert_eq!(linefold::excerpt(b"a\t\xff"), r"a\t\xff");
+/// assert_eq!(linefold::excerpt(&[b'x'; 1000]), "x".repeat(40) + "...");
+/// ```
+pub fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 40;
     let pieces = text[..text.len().min(4 * SHOWN + 4)].utf8_chunks().flat_map(|chunk| {
         let valid = chunk.valid().chars().map(|char| match char {

@@ -19,7 +19,7 @@ mod tests;
 mod values;
 
 pub use batch::Batch;
-pub use error::{TableError, TableSetting};
+pub use error::{TableError, TableSetting, excerpt};
 pub use fields::Fields;
 pub(crate) use fields::{GROUP, Spans};
 pub(crate) use layout::Layout;

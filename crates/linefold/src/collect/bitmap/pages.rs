@@ -1,0 +1,86 @@
+//! Zeroed memory straight from the system, which costs nothing until it is written and goes back
+//! when it is dropped. An allocator promises neither.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, handle_alloc_error};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU64;
+
+use memmap2::{MmapOptions, MmapRaw};
+
+/// The size of every mapping: that of a huge page.
+pub(super) const BYTES: usize = 2 << 20;
+
+/// A number.
+///
+/// # Safety
+///
+/// Zero bytes must be a value of the type, and its alignment at most that of a page.
+pub(super) unsafe trait Word {}
+// SAFETY: it is an integer.
+unsafe impl Word for u32 {}
+// SAFETY: it has the layout of an integer.
+unsafe impl Word for AtomicU64 {}
+
+/// [`BYTES`] bytes, as a slice of words.
+pub(super) struct Pages<T> {
+    map: MmapRaw,
+    /// Where the words start in `map`, in whole pages.
+    skipped: usize,
+    words: PhantomData<T>,
+}
+
+impl<T: Word> Pages<T> {
+    /// Memory that is taken a small page at a time.
+    pub(super) fn small() -> Self {
+        let map = map(BYTES);
+        // Advice that the system doesn't take costs speed or memory, and nothing else.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::NoHugePage);
+        Self { map, skipped: 0, words: PhantomData }
+    }
+
+    /// Memory that is taken at once, and is then about three times as fast to reach at random.
+    pub(super) fn huge() -> Self {
+        if !cfg!(target_os = "linux") {
+            return Self::small();
+        }
+        let map = map(2 * BYTES);
+        let skipped = map.as_ptr().addr().wrapping_neg() % BYTES;
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Self { map, skipped, words: PhantomData }
+    }
+}
+
+fn map(bytes: usize) -> MmapRaw {
+    let map = MmapOptions::new().len(bytes).map_anon().map(MmapRaw::from);
+    map.unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; BYTES]>()))
+}
+
+impl<T: Word> Deref for Pages<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the mapping is ours and has `BYTES` bytes from the page at `skipped` on. They began
+        // as zeros, and are only ever reached as `T`.
+        unsafe {
+            let start = self.map.as_mut_ptr().add(self.skipped);
+            std::slice::from_raw_parts(start.cast(), BYTES / size_of::<T>())
+        }
+    }
+}
+
+impl<T: Word> DerefMut for Pages<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
+        unsafe {
+            let start = self.map.as_mut_ptr().add(self.skipped);
+            std::slice::from_raw_parts_mut(start.cast(), BYTES / size_of::<T>())
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A region as a list of its values. They are appended as they come, and only sorted when someone
+//! reads them or when many are repeats.
+
+use super::REGION;
+use super::dense::Dense;
+use super::pages::{self, Pages};
+use crate::collect::buckets::scatter;
+
+/// The values that a small page of bits stands for.
+const PAGE: u32 = 4096 * 8;
+const PAGES: usize = (REGION / PAGE) as usize;
+/// A list becomes bits once it has this many values for each page that they would touch...
+const DENSE_PER_PAGE: usize = 128;
+/// ...and this many in all.
+const FEWEST_DENSE: usize = 2048;
+/// A longer list has pages of its own, which the system gets back when the bits take over.
+const MOST_ON_HEAP: usize = 2048;
+/// A lookup scans this many unsorted values rather than sort them.
+const MOST_SCANNED: usize = 512;
+
+const _: () = assert!(2 * PAGES * DENSE_PER_PAGE * size_of::<u32>() <= pages::BYTES);
+
+enum List {
+    Heap(Vec<u32>),
+    Mapped(Pages<u32>, usize),
+}
+
+impl List {
+    fn values(&mut self) -> &mut [u32] {
+        match self {
+            Self::Heap(values) => values,
+            Self::Mapped(values, len) => &mut values[..*len],
+        }
+    }
+
+    fn extend(&mut self, more: &[u32]) {
+        match self {
+            Self::Heap(values) if values.len() + more.len() > MOST_ON_HEAP => {
+                let values = std::mem::take(values);
+                *self = Self::Mapped(Pages::small(), 0);
+                self.extend(&values);
+                self.extend(more);
+            }
+            Self::Heap(values) => {
+                // There may be very many short lists, so they don't double.
+                if values.capacity() < values.len() + more.len() {
+                    values.reserve_exact(more.len() + values.len() / 4 + 3);
+                }
+                values.extend_from_slice(more);
+            }
+            Self::Mapped(values, len) => {
+                values[*len..][..more.len()].copy_from_slice(more);
+                *len += more.len();
+            }
+        }
+    }
+
+    fn truncate(&mut self, new_len: usize) {
+        match self {
+            Self::Heap(values) => values.truncate(new_len),
+            Self::Mapped(_, len) => *len = new_len,
+        }
+    }
+}
+
+pub(super) struct Sparse {
+    list: List,
+    /// This many values at the start are ascending and distinct.
+    settled: usize,
+    /// The length at which to [review](Self::review) the list.
+    limit: usize,
+}
+
+impl Default for Sparse {
+    fn default() -> Self {
+        Self { list: List::Heap(Vec::new()), settled: 0, limit: 64 }
+    }
+}
+
+impl Sparse {
+    /// Takes `values` off the slice. If the region has become dense, this stops early, empties the
+    /// list, and returns its values as bits, with their count.
+    pub(super) fn take(&mut self, values: &mut &[u32]) -> Option<(Dense, u64)> {
+        while !values.is_empty() {
+            let room = self.limit - self.list.values().len();
+            let taken;
+            (taken, *values) = values.split_at(room.min(values.len()));
+            self.list.extend(taken);
+            if taken.len() == room
+                && let Some(dense) = self.review()
+            {
+                *self = Self::default();
+                return Some(dense);
+            }
+        }
+        None
+    }
+
+    /// Drops repeats if there are many, and then makes bits of the list or lets it double.
+    fn review(&mut self) -> Option<(Dense, u64)> {
+        if has_many_repeats(self.list.values()) {
+            self.settled();
+        }
+        let values = self.list.values();
+        self.limit = self.limit.max(2 * values.len());
+        if values.len() < FEWEST_DENSE {
+            return None;
+        }
+        let mut is_touched = [false; PAGES];
+        values.iter().for_each(|value| is_touched[(value % REGION / PAGE) as usize] = true);
+        let touched = is_touched.iter().filter(|&&is_touched| is_touched).count();
+        (values.len() >= touched * DENSE_PER_PAGE)
+            .then(|| Dense::new(values, touched >= PAGES - PAGES / 16))
+    }
+
+    /// The values, ascending and distinct.
+    pub(super) fn settled(&mut self) -> &[u32] {
+        let values = self.list.values();
+        if self.settled < values.len() {
+            sort(values);
+            self.settled = 1;
+            for at in 1..values.len() {
+                let (value, previous) = (values[at], values[at - 1]);
+                values[self.settled] = value;
+                self.settled += usize::from(value != previous);
+            }
+            self.list.truncate(self.settled);
+        }
+        self.list.values()
+    }
+
+    pub(super) fn contains(&mut self, value: u32) -> bool {
+        if self.list.values().len() - self.settled > MOST_SCANNED {
+            self.settled();
+        }
+        let (sorted, recent) = self.list.values().split_at(self.settled);
+        sorted.binary_search(&value).is_ok() || recent.contains(&value)
+    }
+}
+
+/// Never false if more than a third of the values are repeats, and seldom true if few are.
+fn has_many_repeats(values: &[u32]) -> bool {
+    let bits = (8 * values.len()).next_power_of_two().max(64);
+    let mut seen = vec![0_u64; bits / 64];
+    for &value in values {
+        let hash = (value.wrapping_mul(0x9E37_79B1) >> (32 - bits.ilog2())) as usize;
+        seen[hash / 64] |= 1 << (hash % 64);
+    }
+    let fewest_distinct: usize = seen.iter().map(|word| word.count_ones() as usize).sum();
+    3 * fewest_distinct < 2 * values.len()
+}
+
+/// Sorts values of one region, which differ in their low three bytes only.
+fn sort(values: &mut [u32]) {
+    if values.len() < 512 {
+        return values.sort_unstable();
+    }
+    let mut spare = values.to_vec();
+    scatter(&spare, values, |value| value as u8);
+    scatter(values, &mut spare, |value| (value >> 8) as u8);
+    scatter(&spare, values, |value| (value >> 16) as u8);
+}

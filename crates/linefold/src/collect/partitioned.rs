@@ -1,0 +1,124 @@
+//! State that workers share, split by key.
+
+use std::num::NonZero;
+use std::sync::{Mutex, PoisonError, TryLockError};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::buckets::{buckets, scatter};
+
+/// Keeps the locks of neighbouring parts off each other's cache lines.
+#[derive(Debug, Default)]
+#[repr(align(128))]
+struct Part<S>(Mutex<S>);
+
+/// State that workers update together, split into parts so that each key belongs to one.
+///
+/// With a million keys, a [`KeyMap`](crate::KeyMap) for each worker holds most keys several times,
+/// and takes long to merge. Here every key is held once, on any number of threads, and the parts need
+/// no merge. A part is any type: a map, or a map and whatever goes with it. For up to some ten
+/// thousand keys, [`fold`](crate::Input::fold) is faster.
+///
+/// ```
+/// use linefold::{Input, KeyMap, Partitioned};
+///
+/// let counts = Partitioned::<KeyMap<u64>>::new();
+/// Input::bytes("to\nbe\nor\nnot\nto\nbe\n").for_each(|chunk| {
+///     let words: Vec<_> = chunk.lines().map(|word| (word, 1)).collect();
+///     counts.update(&words, |part, words| part.update_from(words, |count, one| *count += one));
+///     Ok(())
+/// })?;
+///
+/// let parts = counts.into_parts();
+/// assert_eq!(parts.iter().map(KeyMap::len).sum::<usize>(), 4);
+/// assert_eq!(parts.iter().find_map(|part| part.get("be")), Some(&2));
+/// # Ok::<(), linefold::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Partitioned<S> {
+    /// A power of two, and at most 256.
+    parts: Vec<Part<S>>,
+}
+
+impl<S: Default> Partitioned<S> {
+    /// Empty parts, a few for each core.
+    pub fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let count = (4 * cores).next_power_of_two().min(64);
+        Self { parts: (0..count).map(|_| Part::default()).collect() }
+    }
+}
+
+impl<S: Default> Default for Partitioned<S> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<S> Partitioned<S> {
+    /// Calls `apply` once for each part that has keys in `pairs`, with those pairs in their order.
+    ///
+    /// The part is locked meanwhile, so `apply` must not call `update`. Parts that are busy are left
+    /// for last. Give it hundreds of pairs at a time, such as all those of a chunk.
+    pub fn update<K: AsRef<[u8]> + Copy, T: Copy>(
+        &self,
+        pairs: &[(K, T)],
+        mut apply: impl FnMut(&mut S, &mut dyn ExactSizeIterator<Item = (K, T)>),
+    ) {
+        let part_of = |key: &K| (xxh3_64(key.as_ref()) as usize & (self.parts.len() - 1)) as u8;
+        let rows: Vec<_> = pairs.iter().map(|pair| (part_of(&pair.0), pair)).collect();
+        let mut sorted = rows.clone();
+        let ends = scatter(&rows, &mut sorted, |(part, _)| part);
+        let lock_of = |rows: &[(u8, _)]| &self.parts[usize::from(rows[0].0)].0;
+        let mut apply = |part: &mut S, rows: &[(u8, &(K, T))]| {
+            apply(part, &mut rows.iter().map(|&(_, &pair)| pair));
+        };
+        let mut busy = Vec::new();
+        for rows in buckets(&sorted, &ends[..self.parts.len()]) {
+            match lock_of(rows).try_lock() {
+                Ok(mut part) => apply(&mut part, rows),
+                Err(TryLockError::WouldBlock | TryLockError::Poisoned(_)) => busy.push(rows),
+            }
+        }
+        for rows in busy {
+            // A panic in `apply` ends the run by itself, and should be the one that is reported.
+            apply(&mut lock_of(rows).lock().unwrap_or_else(PoisonError::into_inner), rows);
+        }
+    }
+
+    /// The parts. Their number, and which has which key, may differ between machines.
+    pub fn into_parts(self) -> Vec<S> {
+        let unlock = |part: Part<S>| part.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        self.parts.into_iter().map(unlock).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::KeyMap;
+
+    #[test]
+    fn each_key_is_in_one_part_and_gets_its_items_in_order() {
+        let keys: Vec<_> = (0..500).map(|key| "k".repeat(key % 7) + &key.to_string()).collect();
+        let shared = Partitioned::<KeyMap<Vec<(usize, usize)>>>::new();
+        std::thread::scope(|scope| {
+            for (thread, batch) in [1, 33, 5000].into_iter().enumerate() {
+                let (keys, shared) = (&keys, &shared);
+                scope.spawn(move || {
+                    let pair = |row: usize| (&keys[row % 500], (thread, row / 500));
+                    for pairs in Vec::from_iter((0..5000).map(pair)).chunks(batch).chain([&[][..]])
+                    {
+                        shared.update(pairs, |part, pairs| part.update_from(pairs, Vec::push));
+                    }
+                });
+            }
+        });
+        let parts = shared.into_parts();
+        assert_eq!(parts.iter().map(KeyMap::len).sum::<usize>(), keys.len());
+        for (_, mut items) in parts.into_iter().flatten() {
+            items.sort_by_key(|&(thread, _)| thread);
+            assert!(items.into_iter().eq((0..30).map(|at| (at / 10, at % 10))));
+        }
+    }
+}
