@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use common::generate::{self, Station};
+use common::generate::{self, Site, Station};
 use common::{Result, Usage};
 use linefold::Input;
 
@@ -22,12 +22,24 @@ struct Args {
     /// Picks the random rows
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// How many distinct keys to draw from [default: 413 stations]
+    /// How many distinct keys to draw from [default: 413 stations, 107 commenters, every u32, a million users who check in]
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
     keys: Option<u32>,
     /// Take the stations from these `name;mean` lines
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
+    /// Let one user write this share of the comments
+    #[arg(long, value_name = "PERCENT", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=100))]
+    busiest: u8,
+    /// How many days the check-ins cover, from 2026-02-01 on
+    #[arg(long, value_name = "N", default_value_t = 28, value_parser = clap::value_parser!(u16).range(1..))]
+    days: u16,
+    /// Write the check-ins in no order, rather than by date
+    #[arg(long)]
+    shuffled: bool,
+    /// Spread the ids of those who check in over all of u32
+    #[arg(long)]
+    scattered: bool,
     /// Write this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -43,6 +55,12 @@ struct Args {
 enum Kind {
     /// Rows `name;12.3`, for `stations`
     Stations,
+    /// Log lines with a time, a user and a comment, for `commenters`
+    Comments,
+    /// One number a line, for `members`
+    Numbers,
+    /// Rows `42,2026-02-03`, for `checkins`
+    Checkins,
 }
 
 const MOST_STATIONS: u32 = 20_000_000;
@@ -52,6 +70,13 @@ fn main() -> ExitCode {
         let count = args.rows.unwrap_or(10);
         let mut rows = match args.kind.unwrap_or(Kind::Stations) {
             Kind::Stations => generate::stations(count, stations(&args)?),
+            Kind::Comments => generate::comments(count, args.keys.unwrap_or(107), args.busiest),
+            Kind::Numbers => generate::numbers(count, args.keys.map_or(u32::MAX, |keys| keys - 1)),
+            Kind::Checkins => {
+                let Args { days, shuffled, scattered, .. } = args;
+                let users = args.keys.unwrap_or(1_000_000);
+                generate::checkins(count, Site { users, scattered, days, shuffled })
+            }
         };
         rows.seed = args.seed;
         if args.demo {

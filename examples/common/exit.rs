@@ -46,16 +46,22 @@ pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> Result) -> ExitCode {
 
 /// Writes one line to standard error, after the program's name and with control characters escaped.
 pub fn note(message: impl Display) {
-    let mut line = PROGRAM.get().map_or_else(String::new, |program| format!("{program}: "));
-    for character in message.to_string().chars() {
-        match character.is_control() {
-            true => line.extend(character.escape_default()),
-            false => line.push(character),
-        }
-    }
-    line.push('\n');
+    let program = PROGRAM.get().map_or_else(String::new, |program| format!("{program}: "));
+    let line = format!("{program}{}\n", escape_controls(&message.to_string()));
     // There is nowhere left to report a failure of this.
     let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// `text` with nothing in it that a terminal would act on.
+pub fn escape_controls(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        match character.is_control() {
+            true => escaped.extend(character.escape_default()),
+            false => escaped.push(character),
+        }
+    }
+    escaped
 }
 
 /// The message, in terms of flags where the library's is in terms of its settings.

@@ -1,7 +1,7 @@
 //! The flags that say what to read and how.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use linefold::Input;
 
@@ -40,6 +40,16 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    /// Whether there is something to read: a file, the demo, or standard input that is no terminal.
+    pub fn is_given(&self) -> bool {
+        self.demo || !self.files.is_empty() || !io::stdin().is_terminal()
+    }
+
+    /// How many threads to use, or 0 for one a core.
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or(0).into()
+    }
+
     /// The input that the flags describe. `demo` is only called for `--demo`.
     pub fn open<'a>(&self, demo: impl FnOnce() -> Rows) -> Result<Input<'a>> {
         let mut input = if self.demo {
@@ -52,15 +62,12 @@ impl InputArgs {
                 text.len() as f64 / 1e6
             ));
             Input::bytes(&*text.leak()).named("demo")
-        } else if self.files.is_empty() && io::stdin().is_terminal() {
+        } else if !self.is_given() {
             return Err(Usage("no input: give a FILE, a pipe or --demo (see --help)".into()).into());
         } else {
-            let source = |path: &PathBuf| {
-                if path.as_os_str() == "-" { Input::stdin() } else { Input::file(path) }
-            };
             self.files.iter().map(source).reduce(Input::chain).unwrap_or_else(Input::stdin)
         };
-        input = input.threads(self.threads.unwrap_or(0).into());
+        input = input.threads(self.threads());
         if let Some(bytes) = self.chunk_size {
             input = input.chunk_size(bytes);
         }
@@ -78,6 +85,11 @@ impl InputArgs {
         }
         Ok(input)
     }
+}
+
+/// The file at `path`, or for `-` standard input.
+pub fn source<'a>(path: impl AsRef<Path>) -> Input<'a> {
+    if path.as_ref() == "-" { Input::stdin() } else { Input::file(path) }
 }
 
 /// Reads `64`, `256K`, `4M` or `1G`, in powers of 1024.

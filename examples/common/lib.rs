@@ -2,18 +2,20 @@
 
 #![forbid(unsafe_code)]
 
+pub mod dates;
 mod exit;
 mod framing;
 pub mod generate;
 mod input;
 mod meter;
 mod output;
+pub mod sets;
 mod table;
 
-pub use exit::{Usage, main, note};
+pub use exit::{Usage, escape_controls, main, note};
 pub use framing::FramingArgs;
-pub use input::{InputArgs, parse_size};
-pub use output::{stdout, write_whole};
+pub use input::{InputArgs, parse_size, source};
+pub use output::{Draft, stdout, write_pieces, write_whole};
 pub use table::TableArgs;
 
 /// What a program's steps return.

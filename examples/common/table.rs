@@ -48,6 +48,11 @@ impl TableArgs {
         input.table(table.skip_bad_rows(self.skip_bad_rows).report_to(&self.skipped))
     }
 
+    /// A second input, to which these flags don't apply but whose skipped titles are noted too.
+    pub fn apply_to_other<'a>(&self, input: Input<'a>, table: Table) -> Input<'a> {
+        input.table(table.report_to(&self.skipped))
+    }
+
     /// Says on standard error what the run left out. Call it once the run has succeeded.
     pub fn note_skipped(&self) {
         note_lines(self.skipped.titles(), "title line");

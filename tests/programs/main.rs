@@ -1,9 +1,12 @@
 //! The example programs, run as a user runs them.
 
+mod checkins;
+mod commenters;
 mod count;
 mod filter;
 mod generate;
 mod gzip;
+mod members;
 mod plan;
 mod stations;
 mod support;

@@ -43,6 +43,11 @@ pub fn public(path: &str) -> String {
     format!("{folder}/{path}")
 }
 
+/// Each item on a line.
+pub fn lines(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    items.into_iter().map(|item| format!("{item}\n")).collect()
+}
+
 /// An empty folder to run programs in.
 pub struct Folder(pub TempDir);
 
@@ -75,6 +80,14 @@ impl Folder {
 
     pub fn run(&self, name: &str, args: &[impl AsRef<OsStr>]) -> Ran {
         self.pipe(name, args, b"")
+    }
+
+    /// Runs a program whose writes fail once a file has a few kilobytes, as on a full disk.
+    #[cfg(unix)]
+    pub fn run_with_little_room(&self, name: &str, args: &[&str]) -> Ran {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"trap '' XFSZ; ulimit -f 4; exec "$0" "$@""#]).arg(program(name));
+        shell.args(args).current_dir(&self.0).output().unwrap().into()
     }
 
     pub fn pipe(&self, name: &str, args: &[impl AsRef<OsStr>], stdin: &[u8]) -> Ran {

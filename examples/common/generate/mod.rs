@@ -1,11 +1,16 @@
 //! Made-up input, for `generate`, the demos and the benchmarks.
 
+mod checkins;
+mod comments;
+mod numbers;
 mod stations;
 
 use std::io::Write;
 
+pub use checkins::{Site, checkins};
+pub use comments::{MARKER, comments};
 use fastrand::Rng;
-use linefold::Input;
+pub use numbers::numbers;
 pub use stations::{Station, made_up_stations, stations};
 
 use crate::Result;
@@ -38,20 +43,14 @@ impl Rows {
 
     /// Writes the rows in order, made on `threads` threads, or for 0 one a core.
     pub fn write(&self, out: impl Write, threads: usize) -> Result {
-        // One blank line stands for each batch, which lets the library do the threading and ordering.
-        let batches = vec![b'\n'; usize::try_from(self.count.div_ceil(BATCH))?];
         let first_seed = Rng::with_seed(self.seed).u64(..);
-        Input::bytes(&batches).threads(threads).chunk_size(1).records().write_ordered(
-            out,
-            |batch, out| {
-                let mut rng = Rng::with_seed(first_seed ^ batch.offset()).fork();
-                let first = batch.offset() * BATCH;
-                (first..self.count.min(first + BATCH))
-                    .for_each(|row| (self.write_row)(&mut rng, row, out));
-                Ok(())
-            },
-        )?;
-        Ok(())
+        let batches = usize::try_from(self.count.div_ceil(BATCH))?;
+        crate::write_pieces(out, batches, threads, |batch, out| {
+            let mut rng = Rng::with_seed(first_seed ^ batch as u64).fork();
+            let first = batch as u64 * BATCH;
+            (first..self.count.min(first + BATCH))
+                .for_each(|row| (self.write_row)(&mut rng, row, out));
+        })
     }
 
     /// All of the rows, in memory.

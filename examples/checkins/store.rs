@@ -1,0 +1,109 @@
+//! Days that were just read, together with those in folders of files such as `2026-02-03.roaring`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use common::{Draft, Result, sets};
+use jiff::civil::Date;
+use linefold::Bitmap;
+use roaring::RoaringBitmap;
+
+const EXTENSION: &str = "roaring";
+
+/// A day's files are only read when a question needs them.
+#[derive(Default)]
+pub struct Day {
+    read: Option<Bitmap>,
+    files: Vec<PathBuf>,
+}
+
+impl Day {
+    fn stored(&self) -> Result<RoaringBitmap> {
+        self.files.iter().try_fold(RoaringBitmap::new(), |all, path| Ok(all | sets::load(path)?))
+    }
+
+    pub fn contains(&self, user: u32) -> Result<bool> {
+        Ok(self.stored()?.contains(user) || self.read.iter().any(|read| read.contains(user)))
+    }
+
+    pub fn into_count(self) -> Result<u64> {
+        Ok(if self.read.is_some() { self.into_users()?.len() } else { self.stored()?.len() })
+    }
+
+    pub fn into_users(self) -> Result<Bitmap> {
+        let (stored, users) = (self.stored()?, self.read.unwrap_or_default());
+        (&users).extend(stored);
+        Ok(users)
+    }
+}
+
+#[derive(Default)]
+pub struct History {
+    pub days: BTreeMap<Date, Day>,
+}
+
+impl History {
+    /// Lists the days in `folders`. The one to save to need not exist yet.
+    pub fn open(folders: &[PathBuf], save_to: Option<&Path>) -> Result<Self> {
+        let mut history = Self::default();
+        for folder in folders.iter().filter(|&folder| Some(&**folder) != save_to || folder.exists())
+        {
+            for entry in fs::read_dir(folder).map_err(in_folder(folder))? {
+                let path = entry.map_err(in_folder(folder))?.path();
+                if let Some(date) = date_of(&path)? {
+                    history.days.entry(date).or_default().files.push(path);
+                }
+            }
+        }
+        Ok(history)
+    }
+
+    pub fn add(&mut self, read: impl Iterator<Item = (Date, Bitmap)>) {
+        read.for_each(|(date, users)| self.days.entry(date).or_default().read = Some(users));
+    }
+
+    /// Adds every day to `folder`. No user that is saved there is lost.
+    ///
+    /// All files are written before any takes its place, so a failure to read or write changes
+    /// nothing. If the machine stops between two renames, each day is whole, old or new, and the
+    /// same command completes the save.
+    pub fn save(&self, folder: &Path, inputs: &[PathBuf]) -> Result {
+        fs::create_dir_all(folder).map_err(in_folder(folder))?;
+        // Two saves at once would each add to the same old file, and the later would undo the other.
+        let lock = cfg!(unix).then(|| File::open(folder)).transpose().map_err(in_folder(folder))?;
+        lock.iter().try_for_each(File::lock).map_err(in_folder(folder))?;
+
+        let mut drafts = Vec::new();
+        for (date, day) in &self.days {
+            let path = folder.join(format!("{date}.{EXTENSION}"));
+            let is_target = |file: &PathBuf| same_file::is_same_file(file, &path).unwrap_or(false);
+            if day.read.is_none() && day.files.iter().all(is_target) {
+                continue;
+            }
+            let mut users =
+                day.stored()? | day.read.as_ref().map(sets::to_roaring).unwrap_or_default();
+            if !day.files.iter().any(is_target) && path.try_exists().map_err(in_folder(folder))? {
+                users |= sets::load(&path)?;
+            }
+            drafts.push(Draft::write(&path, inputs, |out| sets::write(users, out))?);
+        }
+        drafts.into_iter().try_for_each(Draft::publish)?;
+        Ok(lock.iter().try_for_each(File::sync_all).map_err(in_folder(folder))?)
+    }
+}
+
+fn in_folder(folder: &Path) -> impl Fn(io::Error) -> String {
+    move |error| format!("{}: {error}", folder.display())
+}
+
+/// The day whose users are in this file, or `None` for a file of another kind.
+fn date_of(path: &Path) -> Result<Option<Date>> {
+    let stem = path.file_stem().unwrap_or_default().as_encoded_bytes();
+    if path.extension().is_none_or(|extension| extension != EXTENSION) || stem.starts_with(b".") {
+        return Ok(None);
+    }
+    let unnamed = || format!("{}: expected a name such as 2026-02-03.{EXTENSION}", path.display());
+    Ok(Some(common::dates::parse_date(stem).ok_or_else(unnamed)?))
+}

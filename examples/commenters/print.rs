@@ -1,0 +1,37 @@
+//! The ranking, as the contest's JSON and as a table.
+
+use std::io::{self, Write};
+
+use crate::rank::Rank;
+
+/// A fraction of a second is only shown if there is one.
+const TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
+
+pub fn json(top: &[Rank<'_>], out: &mut dyn Write) -> io::Result<()> {
+    write!(out, r#"{{"answer":["#)?;
+    for (place, Rank { count, distinct, latest, name }) in top.iter().enumerate() {
+        let comma = if place > 0 { "," } else { "" };
+        let (latest, name) = (latest.strftime(TIME), String::from_utf8_lossy(name.0));
+        let name = serde_json::Value::from(name);
+        write!(out, r#"{comma}{{"RECENT_DATE":"{latest}","NAME":{name},"#)?;
+        write!(out, r#""STAT_COUNT":{count},"STAT_DISTINCT_COUNT":{distinct}}}"#)?;
+    }
+    writeln!(out, "]}}")?;
+    out.flush()
+}
+
+/// The name comes last, since only a terminal knows how wide it is.
+pub fn table(top: &[Rank<'_>], out: &mut dyn Write) -> io::Result<()> {
+    let times: Vec<_> = top.iter().map(|rank| rank.latest.strftime(TIME).to_string()).collect();
+    let width = times.iter().map(String::len).max().unwrap_or(0);
+    writeln!(
+        out,
+        "{:>6}  {:>10}  {:>10}  {:width$}  Name",
+        "Rank", "Comments", "Distinct", "Latest"
+    )?;
+    for (place, (Rank { count, distinct, name, .. }, latest)) in (1..).zip(top.iter().zip(times)) {
+        let name = common::escape_controls(&String::from_utf8_lossy(name.0));
+        writeln!(out, "{place:>6}  {count:>10}  {distinct:>10}  {latest:width$}  {name}")?;
+    }
+    out.flush()
+}

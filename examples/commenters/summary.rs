@@ -1,0 +1,105 @@
+//! What is kept of the comments: for each user a count, the latest time, and a hash of each text.
+
+use jiff::civil::DateTime;
+use linefold::{KeyMap, Partitioned};
+
+/// The bits of a comment's XXH3-128 that are kept. They are the same on every machine.
+const HASH_BITS: u32 = 96;
+/// Fewer texts than this in one part are not worth searching for repeats.
+const FEW_TEXTS: usize = 1 << 16;
+
+/// One comment, or some of a user's comments that have the same text.
+#[derive(Clone, Copy)]
+pub struct Comment {
+    pub count: u64,
+    pub latest: DateTime,
+    pub hash: u128,
+}
+
+impl Comment {
+    pub fn new(time: DateTime, text: &[u8]) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_128(text) % (1 << HASH_BITS);
+        Self { count: 1, latest: time, hash }
+    }
+}
+
+/// The same comments give the same summary, in any order and grouping.
+#[derive(Default)]
+pub struct Summary(Partitioned<Part>);
+
+impl Summary {
+    /// Adds comments, each with its user's name.
+    pub fn add(&self, comments: &[(&str, Comment)]) {
+        self.0.update(comments, |part, comments| {
+            part.users.update_indexed_from(comments, |user, index, comment| {
+                user.count += comment.count;
+                user.latest = user.latest.max(comment.latest);
+                part.texts.push(Text((index as u128) << HASH_BITS | comment.hash));
+            });
+            part.limit_repeats();
+        });
+    }
+
+    /// Each user is in one of these.
+    pub fn into_parts(self) -> Vec<Part> {
+        self.0.into_parts()
+    }
+}
+
+pub struct User {
+    pub count: u64,
+    pub latest: DateTime,
+}
+
+impl Default for User {
+    fn default() -> Self {
+        Self { count: 0, latest: DateTime::MIN }
+    }
+}
+
+/// A user's index in its part, above the hash of a comment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Text(u128);
+
+impl Text {
+    pub fn user(self) -> usize {
+        (self.0 >> HASH_BITS) as usize
+    }
+}
+
+#[derive(Default)]
+pub struct Part {
+    pub users: KeyMap<User>,
+    /// In no order, and with repeats: appending is much cheaper than a set for each user.
+    pub texts: Vec<Text>,
+    /// How many texts there were after the last search for repeats.
+    searched: usize,
+}
+
+impl Part {
+    pub fn counts(&self) -> impl Iterator<Item = u64> {
+        self.users.values().iter().map(|user| user.count)
+    }
+
+    /// Sorts the texts by user, and drops the repeats.
+    pub fn settle(&mut self) {
+        self.texts.sort_unstable();
+        self.texts.dedup();
+    }
+
+    /// Each time that the texts have doubled, drops the repeats if they are more than half.
+    fn limit_repeats(&mut self) {
+        if self.texts.len() < FEW_TEXTS.max(2 * self.searched) {
+            return;
+        }
+        // One distinct text in 64 has such a hash, however often each is repeated.
+        let is_sampled = |text: &&Text| (text.0 as usize ^ text.user()).is_multiple_of(64);
+        let mut sample: Vec<Text> = self.texts.iter().filter(is_sampled).copied().collect();
+        sample.sort_unstable();
+        sample.dedup();
+        if 64 * sample.len() < self.texts.len() / 2 {
+            self.settle();
+        }
+        self.searched = self.texts.len();
+    }
+}

@@ -1,0 +1,51 @@
+//! Is x among these two billion numbers? One bitmap answers that, and sorts them too.
+
+#![forbid(unsafe_code)]
+
+mod answer;
+mod args;
+
+use std::process::ExitCode;
+
+use args::Args;
+use common::{Result, generate, sets};
+use linefold::{Bitmap, Chunk, Column, Input, Table};
+
+fn one_number_a_line() -> Table {
+    Table::new([Column::u32()])
+}
+
+fn numbers(chunk: &Chunk<'_>) -> Result<Vec<u32>> {
+    let mut numbers = Vec::with_capacity(chunk.len() / 10);
+    chunk.for_each_batch(|rows| {
+        numbers.extend_from_slice(rows.u32s(0));
+        Ok(())
+    })?;
+    Ok(numbers)
+}
+
+/// Adds the numbers of `input` to `set`, a chunk's worth at a time.
+fn summarise(input: Input<'_>, set: &Bitmap) -> Result {
+    Ok(input.for_each(|chunk| numbers(chunk).map(|numbers| set.insert_all(&numbers)))?)
+}
+
+fn main() -> ExitCode {
+    common::main(|args: Args| {
+        let queries = answer::queries(&args)?;
+        let set = Bitmap::new();
+        for path in &args.load {
+            (&set).extend(sets::load(path)?);
+        }
+        if args.load.is_empty() || args.has_text() {
+            let input = args.input.open(|| generate::numbers(5_000_000, 9_999_999))?;
+            summarise(args.table.apply(input, one_number_a_line()), &set)?;
+        }
+        args.table.note_skipped();
+        if let Some(path) = &args.save {
+            // A loaded set may be replaced, since the new one holds all of it.
+            let inputs = [&args.input.files[..], &args.queries].concat();
+            common::write_whole(path, &inputs, |out| sets::write(sets::to_roaring(&set), out))?;
+        }
+        answer::print(&set, &queries, &args)
+    })
+}
