@@ -3,6 +3,7 @@
 import os
 import random
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ def entry(name, least, total, count, most):
 print("{" + ", ".join(entry(*row) for row in rows) + "}")
 """
 DUCKDB_STATIONS = """
+duckdb.execute("set enable_progress_bar = false")
 rows = duckdb.execute('''
     select name, min(value), sum(value), count(*), max(value)
     from read_csv(?, header = false, delim = ';', quote = '', columns = {name: varchar, value: double})
@@ -30,6 +32,7 @@ summary = table.group_by("name").agg(least=value.min(), total=value.sum(), count
 rows = summary.sort("name").collect(engine="streaming").rows()
 """
 DUCKDB_SUM = """
+duckdb.execute("set enable_progress_bar = false")
 print(*duckdb.execute(f'''
     select count(*), (sum(total) * {args[2]})::bigint, (max(total) * {args[2]})::bigint
     from (select sum(value) as total from read_csv(?, delim = ?, types = {{value: '{args[3]}'}}) group by key)
@@ -80,15 +83,21 @@ def alike_names() -> list[str]:
     return [f"Northern-Observatory{number:05}Meteorological-Point;10" for number in range(1000)]
 
 
+def without_negative_zero(output: bytes) -> int:
+    """Some contest entries print a mean of -0.04 as -0.0."""
+    return hash(output.replace(b"-0.0", b"0.0"))
+
+
 def stations(bench: Bench, *args: str | Path, name: str = "linefold") -> Contender:
     return Contender(name, bench.program("stations", *args))
 
 
 def race(bench: Bench, path: Path, targets: list[Target], within_contest_rules: bool = True) -> Race:
+    entries = [replace(entry, answer=without_negative_zero) for entry in bench.outside_peers(path)]
     contenders = [
         stations(bench, path),
         bench.floor(path),
-        *(bench.outside_peers(path) if within_contest_rules else []),
+        *(entries if within_contest_rules else []),
         bench.python("duckdb", DUCKDB_STATIONS + PRINT_STATIONS, path),
         bench.python("polars", POLARS_STATIONS + PRINT_STATIONS, path),
         Contender("rayon", bench.job("stations-rayon", path)),

@@ -17,10 +17,7 @@ fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
     input.fold(
         KeyMap::new,
         |stations, chunk| {
-            chunk.for_each_batch(|rows| {
-                stations.update(rows.text(0), rows.numbers(1), Summary::add);
-                Ok(())
-            })
+            chunk.for_each_batch(|rows| rows.group(0, stations, rows.numbers(1), Summary::add))
         },
         KeyMap::merge,
     )
@@ -29,7 +26,7 @@ fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
 fn main() -> ExitCode {
     common::main(|args: Args| {
         let demo = || generate::stations(10_000_000, generate::made_up_stations(413));
-        let table = Table::new([Column::text(), Column::decimal(args.decimals)]).trim(args.trim);
+        let table = Table::new([Column::key(), Column::decimal(args.decimals)]).trim(args.trim);
         let stations = summarise(args.table.apply(args.input.open(demo)?, table))?;
         args.table.note_skipped();
         Ok(print::print(&stations, args.decimals, common::stdout()?)?)

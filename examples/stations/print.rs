@@ -1,5 +1,6 @@
 //! The contest's output: `{Abha=5.0/18.0/27.4, Abidjan=15.7/26.0/34.1}`.
 
+use std::hint::black_box;
 use std::io::{self, Write};
 
 use linefold::KeyMap;
@@ -12,11 +13,13 @@ const PAGE: usize = 1024;
 pub fn print(stations: &KeyMap<Summary>, decimals: u8, mut out: impl Write) -> io::Result<()> {
     let (mut text, mut separator) = (b"{".to_vec(), "");
     for page in stations.sorted().chunks(PAGE) {
-        // Fetching a page at once overlaps the cache misses of a large map.
-        let page: Vec<_> = page.iter().map(|&(name, &summary)| (name, summary)).collect();
+        // A short loop overlaps the cache misses of a large map, which the next one would not.
+        for &(name, &summary) in page {
+            black_box((name.first().copied(), summary));
+        }
         for (name, summary) in page {
             text.extend(std::mem::replace(&mut separator, ", ").as_bytes());
-            text.extend(name);
+            text.extend(*name);
             for (mark, units) in [(b'=', summary.min), (b'/', summary.mean()), (b'/', summary.max)]
             {
                 text.push(mark);

@@ -7,7 +7,8 @@ use super::Fields;
 use super::reader::{BadRow, Window};
 use super::table::Kind;
 use super::values::Values;
-use crate::BoxError;
+use super::{TableError, error::excerpt};
+use crate::{BoxError, KeyMap};
 
 /// Up to a few hundred adjacent rows of a [`Table`](super::Table), all good, as columns.
 ///
@@ -35,7 +36,7 @@ impl<'a> Batch<'a> {
     /// The fields of any column, as they are written but for their quotes.
     #[inline]
     pub fn text(&self, column: usize) -> Fields<'a> {
-        self.window.columns[column].spans.fields(self.window.text).slice(self.rows.clone())
+        self.window.columns[column].buffers.spans.fields(self.window.text).slice(self.rows.clone())
     }
 
     /// The numbers of an [`integer`](super::Column::integer), a [`u32`](super::Column::u32) or a
@@ -43,7 +44,7 @@ impl<'a> Batch<'a> {
     #[inline]
     #[track_caller]
     pub fn numbers(&self, column: usize) -> &'a [i64] {
-        &self.numeric(column, false).numbers[self.rows.clone()]
+        &self.numeric(column, false).buffers.numbers[self.rows.clone()]
     }
 
     /// The numbers of a [`u32`](super::Column::u32) column.
@@ -51,8 +52,8 @@ impl<'a> Batch<'a> {
     #[track_caller]
     pub fn u32s(&self, column: usize) -> &'a [u32] {
         let values = self.numeric(column, false);
-        assert!(values.column.kind == Kind::Unsigned, "column {column} is not a `Column::u32`");
-        &values.u32s[self.rows.clone()]
+        assert!(values.kind == Kind::Unsigned, "column {column} is not a `Column::u32`");
+        &values.buffers.u32s[self.rows.clone()]
     }
 
     /// The numbers of an [`optional`](super::Column::optional) column.
@@ -76,7 +77,7 @@ impl<'a> Batch<'a> {
     #[inline]
     #[track_caller]
     pub fn optional_numbers(&self, column: usize) -> &'a [Option<i64>] {
-        &self.numeric(column, true).options[self.rows.clone()]
+        &self.numeric(column, true).buffers.options[self.rows.clone()]
     }
 
     #[inline]
@@ -87,6 +88,35 @@ impl<'a> Batch<'a> {
         let is = if optional { "is not" } else { "is" };
         assert!(values.column.optional == optional, "column {column} {is} optional");
         values
+    }
+
+    /// Groups `items` by a column: [`KeyMap::update`], with the check that a
+    /// [`key`](super::Column::key) column leaves to it. [`Table`](super::Table) has an example.
+    ///
+    /// # Errors
+    ///
+    /// At the first row whose key is new to `map` and not UTF-8. The other rows are still applied.
+    #[inline]
+    pub fn group<V: Default, T: Copy>(
+        &self,
+        column: usize,
+        map: &mut KeyMap<V>,
+        items: &[T],
+        apply: impl FnMut(&mut V, T),
+    ) -> Result<(), BoxError> {
+        let (keys, known) = (self.text(column), map.len());
+        map.update(keys, items, apply);
+        let is_bad = |key: &[u8]| str::from_utf8(key).is_err();
+        let mut new_keys = (known..map.len()).filter_map(|index| map.get_index(index));
+        if self.window.columns[column].kind == Kind::Key
+            && new_keys.any(|(key, _)| is_bad(key))
+            && let Some(row) = keys.iter().position(is_bad)
+        {
+            // This worker may yet get an earlier chunk, where the same key must fail again.
+            map.retain(|key, _| !is_bad(key));
+            return self.reject(row, TableError::NotUtf8 { text: excerpt(&keys[row]) });
+        }
+        Ok(())
     }
 
     /// Declares `row` bad, for a reason of the caller's own.

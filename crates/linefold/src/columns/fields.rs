@@ -127,6 +127,12 @@ impl Spans {
         self.copies.resize(BEFORE, 0);
     }
 
+    /// Frees the copies if a long row has made them large.
+    pub(crate) fn shrink(&mut self) {
+        self.copies.clear();
+        self.copies.shrink_to(4096);
+    }
+
     /// Whether the offsets can reach a further copy of `len` bytes.
     #[inline]
     pub(crate) fn has_room(&self, len: usize) -> bool {

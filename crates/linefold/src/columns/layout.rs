@@ -37,6 +37,7 @@ struct Line<'a> {
     span: Range<usize>,
     cells: Vec<Cow<'a, [u8]>>,
     filled: usize,
+    has_open_quote: bool,
 }
 
 /// What a line looks like.
@@ -73,6 +74,9 @@ impl Layout {
         };
         let mut best = None;
         for &separator in separators {
+            if best.is_some() && table.columns.len() > 1 && !top.contains(&separator) {
+                continue;
+            }
             let dialect = Dialect { separator, quoted_newlines: csv_separator.is_some() };
             let sample = Sample::read(table, top, at_end, dialect, hint.is_some())?;
             let candidate = sample.layout();
@@ -125,8 +129,9 @@ impl<'a> Sample<'a> {
             if span.end == top.len() && !at_end && top.last() != Some(&b'\n') {
                 return None;
             }
-            let open = dialect.quoted_newlines && row.fault == Some(TableError::UnclosedQuote);
-            if span.is_empty() || open && span.end == top.len() {
+            let has_open_quote = row.fault == Some(TableError::UnclosedQuote);
+            if span.is_empty() || has_open_quote && dialect.quoted_newlines && span.end == top.len()
+            {
                 // A quote that is open for this long has been misread, or is an error anyway.
                 return (at_end || span.len() > SAMPLE_BYTES).then_some(sample);
             }
@@ -137,7 +142,7 @@ impl<'a> Sample<'a> {
             if !row.is_blank() {
                 counted += usize::from(at > sample.skipped);
                 let cells = row.cells.iter().map(|cell| cell.content()).collect();
-                sample.lines.push(Line { span, cells, filled: row.filled });
+                sample.lines.push(Line { span, cells, filled: row.filled, has_open_quote });
             }
         }
         Some(sample)
@@ -230,7 +235,9 @@ impl<'a> Sample<'a> {
 
     fn look(&self, line: &Line, positions: &[usize], needed: usize) -> Look {
         let numbers = || self.numbers(line, positions);
-        if line.cells.len() < needed {
+        if line.has_open_quote {
+            Look::Data
+        } else if line.cells.len() < needed {
             let is_number = |cell: &[u8]| !cell.is_empty() && cell.iter().all(u8::is_ascii_digit);
             if numbers().any(is_number) { Look::Data } else { Look::Title }
         } else if numbers().any(begins_like_a_number) {
@@ -245,7 +252,17 @@ impl<'a> Sample<'a> {
     /// The last line above the data.
     fn last_title(&self, positions: &[usize], needed: usize) -> Option<&Line<'a>> {
         let lines = &self.lines[self.lines.partition_point(|line| line.span.end <= self.skipped)..];
-        let looks: Vec<_> = lines.iter().map(|line| self.look(line, positions, needed)).collect();
+        let mut looks: Vec<_> =
+            lines.iter().map(|line| self.look(line, positions, needed)).collect();
+        // Below a heading, `about 12` is a damaged row rather than a second heading.
+        let below = lines.iter().zip(&mut looks).skip_while(|(_, look)| **look != Look::Heading);
+        for (line, look) in below.skip(1) {
+            let mut words =
+                self.numbers(line, positions).flat_map(|cell| cell.split(|&byte| byte == b' '));
+            if words.any(|word| word.first().is_some_and(u8::is_ascii_digit)) {
+                *look = Look::Data;
+            }
+        }
         let data = looks.iter().position(|&look| look == Look::Data);
         let above = &looks[..data.unwrap_or(looks.len())];
         let heading = match data {

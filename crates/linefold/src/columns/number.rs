@@ -144,7 +144,15 @@ pub(super) fn is_missing(field: &[u8]) -> bool {
 pub(super) fn begins_like_a_number(field: &[u8]) -> bool {
     let unsigned = split_sign(field).1;
     let rest = &unsigned[unsigned.iter().take_while(|byte| b"+-.,".contains(byte)).count()..];
-    !field.is_empty() && rest.first().is_none_or(u8::is_ascii_digit)
+    let first = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+    let is_infinite = [&b"inf"[..], b"infinity"].iter().any(|word| rest.eq_ignore_ascii_case(word));
+    // As in `#DIV/0!`, `#NAME?` and `#N/A`.
+    let is_failed_formula = matches!(field, [b'#', .., b'!' | b'?'] | b"#N/A");
+    !field.is_empty()
+        && (rest.is_empty()
+            || first.is_some_and(char::is_numeric)
+            || is_infinite
+            || is_failed_formula)
 }
 
 /// Whether `field` can only be a number with a decimal comma.

@@ -1,14 +1,16 @@
 //! Takes a chunk a window of rows at a time: finds the fields, checks them, and hands on batches.
 
+use std::cell::Cell;
+
 use fearless_simd::Level;
 
 use super::error::excerpt;
 use super::fields::{BEFORE, Spans};
 use super::layout::Layout;
-use super::plain::{Cell, Row};
+use super::plain::{self, Row};
 use super::scan::Scanner;
 use super::table::Kind;
-use super::values::{Faults, Values};
+use super::values::{Buffers, Faults, Values};
 use super::{Batch, Table, TableError};
 use crate::{BoxError, simd};
 
@@ -37,6 +39,22 @@ pub(super) struct Window<'a> {
     faults: Faults,
 }
 
+thread_local! {
+    /// The buffers of a thread's last window. New ones would cost each chunk 3% of its time.
+    static SPARE: Cell<(Vec<u16>, Vec<Buffers>)> = Cell::default();
+}
+
+impl Drop for Window<'_> {
+    fn drop(&mut self) {
+        let mut buffers: Vec<_> =
+            self.columns.drain(..).rev().map(|values| values.buffers).collect();
+        buffers.iter_mut().for_each(|buffers| buffers.spans.shrink());
+        // A thread that is ending has no use for them.
+        let _ =
+            SPARE.try_with(|spare| spare.set((std::mem::take(&mut self.scanner.marks), buffers)));
+    }
+}
+
 impl Window<'_> {
     /// Where `row` starts in the chunk.
     pub(super) fn row_start(&self, row: usize) -> usize {
@@ -62,14 +80,14 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(level: Level, table: &'a Table, layout: &'a Layout, chunk: &'a [u8]) -> Self {
-        let columns = table.columns.iter().zip(&layout.positions).map(|(column, &position)| {
-            Values::new(column, position, layout.format(table, column.kind), table.trim)
-        });
+        let (marks, mut buffers) = SPARE.try_with(Cell::take).unwrap_or_default();
+        let columns = (0..table.columns.len())
+            .map(|index| Values::new(table, layout, index, buffers.pop().unwrap_or_default()));
         let window = Window {
             columns: columns.collect(),
             text: chunk,
             origin: 0,
-            scanner: Scanner::new(level, layout.dialect, layout.width),
+            scanner: Scanner::new(level, layout.dialect, layout.width, marks),
             row_starts: Vec::new(),
             rows: 0,
             faults: Vec::new(),
@@ -78,8 +96,9 @@ impl<'a> Reader<'a> {
         Self { level, layout, chunk, window, at: 0, plain_until: BEFORE, row, spare }
     }
 
-    pub(crate) fn starting_at(self, at: usize) -> Self {
-        Self { at, ..self }
+    pub(crate) fn starting_at(mut self, at: usize) -> Self {
+        self.at = at;
+        self
     }
 
     /// Leaves every row to the plain parser.
@@ -147,7 +166,12 @@ impl<'a> Reader<'a> {
         }
         window.row_starts.clear();
         for values in &mut window.columns {
-            window.scanner.column(window.text, values.position, values.trim, &mut values.spans);
+            window.scanner.column(
+                window.text,
+                values.position,
+                values.trim,
+                &mut values.buffers.spans,
+            );
         }
         self.at = end;
         self.find_blank_rows();
@@ -162,7 +186,7 @@ impl<'a> Reader<'a> {
         {
             return;
         }
-        let fields = window.columns[0].spans.fields(window.text);
+        let fields = window.columns[0].buffers.spans.fields(window.text);
         for (row, field) in fields.iter().enumerate() {
             if field.iter().all(|byte| matches!(byte, b' ' | b'\t')) {
                 self.row.read(&self.chunk[window.row_start(row)..], layout.dialect, 0);
@@ -177,7 +201,7 @@ impl<'a> Reader<'a> {
     fn scanned_is_utf8(&self) -> bool {
         let Window { columns, scanner, text, rows, .. } = &self.window;
         scanner.is_ascii()
-            || columns.iter().all(|values| values.column.kind != Kind::Text)
+            || columns.iter().all(|values| values.kind != Kind::Text)
             || simd::is_utf8(self.level, text, BEFORE, scanner.row_start(*rows))
     }
 
@@ -185,14 +209,15 @@ impl<'a> Reader<'a> {
     fn read_plainly(&mut self) {
         let Self { window, layout, row, .. } = self;
         window.row_starts.clear();
-        window.columns.iter_mut().for_each(|values| values.spans.start_copies());
+        window.columns.iter_mut().for_each(|values| values.buffers.spans.start_copies());
         while self.at < self.plain_until.min(self.chunk.len())
             && window.row_starts.len() < PLAIN_ROWS
         {
             let text = &self.chunk[self.at..];
             row.read(text, layout.dialect, layout.filled);
             if !row.is_blank() {
-                let has_room = window.columns.iter().all(|values| values.spans.has_room(row.len));
+                let has_room =
+                    window.columns.iter().all(|values| values.buffers.spans.has_room(row.len));
                 if !has_room && !window.row_starts.is_empty() {
                     break;
                 }
@@ -202,9 +227,12 @@ impl<'a> Reader<'a> {
                     Some(TableError::RowTooLong)
                 };
                 for values in &mut window.columns {
-                    let cell =
-                        if fault.is_none() { row.cells[values.position] } else { Cell::EMPTY };
-                    values.spans.push(|copies| cell.push_to(values.trim, copies));
+                    let cell = if fault.is_none() {
+                        row.cells[values.position]
+                    } else {
+                        plain::Cell::EMPTY
+                    };
+                    values.buffers.spans.push(|copies| cell.push_to(values.trim, copies));
                 }
                 window.faults.extend(fault.map(|fault| (window.row_starts.len(), fault)));
                 window.row_starts.push(self.at);
@@ -212,15 +240,15 @@ impl<'a> Reader<'a> {
             self.at += row.len;
         }
         window.rows = window.row_starts.len();
-        window.columns.iter_mut().for_each(|values| values.spans.finish_copies());
+        window.columns.iter_mut().for_each(|values| values.buffers.spans.finish_copies());
     }
 
     fn check(&mut self, is_utf8: bool) {
         let Window { columns, text, faults, .. } = &mut self.window;
         for values in columns {
-            match values.column.kind {
+            match values.kind {
                 Kind::Text if !is_utf8 => values.check_utf8(text, faults),
-                Kind::Text | Kind::Bytes => {}
+                Kind::Text | Kind::Key | Kind::Bytes => {}
                 Kind::Number { .. } | Kind::Unsigned => {
                     values.parse_numbers(self.level, text, faults)
                 }

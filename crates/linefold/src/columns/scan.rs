@@ -12,7 +12,7 @@ use crate::simd::{Density, equal_bits, write_offsets};
 
 const WORD: usize = 64;
 /// A window ends once it has about this many rows...
-const ROWS: usize = 1000;
+const ROWS: usize = 2000;
 /// ...or when its offsets would no longer fit in 16 bits.
 const MAX_BYTES: usize = (1 << 16) - 2 * WORD;
 
@@ -40,6 +40,8 @@ struct Seen {
     crlf: u64,
     lf: u64,
     quotes: u64,
+    /// The starts of fields that have no quotes, in a scan that looks for them.
+    bare: u64,
     escapes: u64,
 }
 
@@ -50,14 +52,16 @@ pub(super) struct Scanner {
     width: usize,
     syntax: Syntax,
     /// The offset before the first row, and then the offset after each field.
-    marks: Vec<u16>,
+    pub(super) marks: Vec<u16>,
+    /// How many of them a scan may fill. The rest is slack for `pick`.
+    room: usize,
     seen: Seen,
 }
 
 impl Scanner {
-    pub(super) fn new(level: Level, dialect: Dialect, width: usize) -> Self {
-        let (syntax, marks, seen) = (Syntax::Bare, Vec::new(), Seen::default());
-        Self { level, dialect, width, syntax, marks, seen }
+    pub(super) fn new(level: Level, dialect: Dialect, width: usize, marks: Vec<u16>) -> Self {
+        let (syntax, seen) = (Syntax::Bare, Seen::default());
+        Self { level, dialect, width, syntax, marks, room: 0, seen }
     }
 
     /// Scans rows from `text[BEFORE..]`, keeping clear of the last [`AFTER`] bytes.
@@ -71,6 +75,7 @@ impl Scanner {
         if self.marks.len() < room {
             self.marks.resize(room, 0);
         }
+        self.room = room - self.width.min(body.len());
         self.marks[0] = BEFORE as u16 - 1;
         loop {
             self.seen = match self.syntax {
@@ -107,10 +112,9 @@ impl Scanner {
         simd: S,
         body: &[u8],
     ) -> Seen {
-        let end = self.marks.len() - self.width.min(body.len());
-        let (separator, marks) = (self.dialect.separator, &mut self.marks[1..end]);
+        let (separator, marks) = (self.dialect.separator, &mut self.marks[1..self.room]);
         let newlines_in_quotes = if self.dialect.quoted_newlines { 0 } else { u64::MAX };
-        let density = Density::like(self.seen.marks + 1, self.seen.bytes);
+        let density = Density::like(self.seen.marks, self.seen.bytes);
         let mut seen = Seen::default();
         let mut all_bits = u8x64::splat(simd, 0);
         let mut nearest = u8x64::splat(simd, u8::MAX);
@@ -144,6 +148,7 @@ impl Scanner {
                 irregular |= after_closing & !(ends | returns | quotes);
                 seen.escapes |= after_closing & quotes;
                 seen.quotes |= quotes;
+                seen.bare |= after_end & !quotes;
             } else {
                 nearest = nearest.min(word ^ b'"');
             }
@@ -198,7 +203,7 @@ impl Scanner {
 
     /// Puts field `position` of each row in `spans`.
     pub(super) fn column(&self, text: &[u8], position: usize, trim: bool, spans: &mut Spans) {
-        let Seen { rows, crlf, lf, quotes, escapes, .. } = self.seen;
+        let Seen { rows, crlf, lf, quotes, bare, escapes, .. } = self.seen;
         let (starts, ends) = spans.reset(rows);
         let returns = crlf != 0 && position + 1 == self.width;
         let cut = u32::from(returns && lf == 0);
@@ -221,7 +226,10 @@ impl Scanner {
                 (*start, *end) = (kept.start as u32, kept.end as u32);
             }
         }
-        if quotes != 0 {
+        if quotes != 0 && bare == 0 {
+            starts.iter_mut().for_each(|start| *start += 1);
+            ends.iter_mut().for_each(|end| *end -= 1);
+        } else if quotes != 0 {
             for (start, end) in starts.iter_mut().zip(ends) {
                 let quoted = u32::from(text[*start as usize] == b'"');
                 (*start, *end) = (*start + quoted, *end - quoted);

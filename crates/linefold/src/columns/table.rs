@@ -5,6 +5,7 @@ use super::{DecimalMark, Skipped};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Text,
+    Key,
     Bytes,
     Number { decimals: u8 },
     Unsigned,
@@ -34,6 +35,14 @@ impl Column {
     /// Text that must be UTF-8, for [`Batch::text`](super::Batch::text).
     pub fn text() -> Self {
         Self::new(Kind::Text)
+    }
+
+    /// Text that must be UTF-8, for [`Batch::group`](super::Batch::group).
+    ///
+    /// This is quicker than [`text`](Self::text), because `group` checks each distinct key once, and
+    /// not every row. Nothing else checks it, unless the table skips bad rows.
+    pub fn key() -> Self {
+        Self::new(Kind::Key)
     }
 
     /// Text in any encoding, for [`Batch::text`](super::Batch::text).
@@ -97,20 +106,17 @@ impl Column {
 /// Rows of separated fields, in files as people save them.
 ///
 /// Say what the columns hold, give the table to [`Input::table`](crate::Input::table), and read each
-/// chunk with [`Chunk::for_each_batch`](crate::Chunk::for_each_batch). Every row is checked before
-/// the closure sees it, and the run fails at the earliest bad one.
+/// chunk with [`Chunk::for_each_batch`](crate::Chunk::for_each_batch). Every row is checked, and the run
+/// fails at the earliest bad one. The closure gets the rows before it.
 ///
 /// ```
 /// use linefold::{Column, Input, KeyMap, Table};
 ///
 /// let text = "Sales in March\r\nitem;price\r\ntea;2,50\r\n\r\n\"tea\"; 3\r\nrice;1,25";
-/// let cents = Input::bytes(text).table(Table::new([Column::text(), Column::decimal(2)])).fold(
+/// let cents = Input::bytes(text).table(Table::new([Column::key(), Column::decimal(2)])).fold(
 ///     KeyMap::<i64>::new,
 ///     |cents, chunk| {
-///         chunk.for_each_batch(|rows| {
-///             cents.update(rows.text(0), rows.numbers(1), |sum, price| *sum += price);
-///             Ok(())
-///         })
+///         chunk.for_each_batch(|rows| rows.group(0, cents, rows.numbers(1), |sum, n| *sum += n))
 ///     },
 ///     KeyMap::merge,
 /// )?;

@@ -7,7 +7,7 @@ use super::fields::{GROUP, Spans};
 use super::number::{Format, is_missing};
 use super::plain::trim;
 use super::table::Kind;
-use super::{Column, TableError, digits};
+use super::{Column, Layout, Table, TableError, digits};
 use crate::simd::Aligned;
 
 /// The bad rows of a window, by their number in it.
@@ -15,10 +15,17 @@ pub(super) type Faults = Vec<(usize, TableError)>;
 
 pub(super) struct Values<'a> {
     pub(super) column: &'a Column,
+    /// The column's own, except that a key is text where `Batch::group` would find it bad too late.
+    pub(super) kind: Kind,
     pub(super) position: usize,
     /// For numbers this is set once a field is seen to need it.
     pub(super) trim: bool,
     format: Format,
+    pub(super) buffers: Buffers,
+}
+
+#[derive(Default)]
+pub(super) struct Buffers {
     pub(super) spans: Spans,
     pub(super) numbers: Aligned<i64>,
     pub(super) u32s: Vec<u32>,
@@ -27,43 +34,49 @@ pub(super) struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(column: &'a Column, position: usize, format: Format, trim: bool) -> Self {
-        let (numbers, u32s, options, declined, spans) = Default::default();
-        Self { column, position, trim, format, spans, numbers, u32s, options, declined }
+    pub(super) fn new(table: &'a Table, layout: &Layout, index: usize, buffers: Buffers) -> Self {
+        let column = &table.columns[index];
+        let kind = match column.kind {
+            Kind::Key if table.skip_bad_rows => Kind::Text,
+            kind => kind,
+        };
+        let (position, format) = (layout.positions[index], layout.format(table, kind));
+        Self { column, kind, position, trim: table.trim, format, buffers }
     }
 
     pub(super) fn check_utf8(&self, text: &[u8], faults: &mut Faults) {
-        let fields = self.spans.fields(text).iter().enumerate();
+        let fields = self.buffers.spans.fields(text).iter().enumerate();
         let bad = fields.filter(|(_, field)| !field.is_ascii() && str::from_utf8(field).is_err());
         faults.extend(bad.map(|(row, field)| (row, TableError::NotUtf8 { text: excerpt(field) })));
     }
 
     pub(super) fn parse_numbers(&mut self, level: Level, text: &[u8], faults: &mut Faults) {
-        let fields = self.spans.fields(text);
+        let Buffers { spans, numbers, u32s, options, declined } = &mut self.buffers;
+        let fields = spans.fields(text);
         let rows = fields.len();
-        self.numbers.grow(rows + GROUP);
-        self.declined.clear();
-        digits::parse(level, self.format, fields, &mut self.numbers, &mut self.declined);
-        self.declined.retain(|&row| {
+        numbers.grow(rows + GROUP);
+        declined.clear();
+        digits::parse(level, self.format, fields, numbers, declined);
+        declined.retain(|&row| {
             let field = &fields[row];
             self.trim |= trim(field).len() < field.len();
             if self.column.optional && is_missing(field) {
                 return true;
             }
             match self.format.parse(field) {
-                Ok(number) => self.numbers[row] = number,
+                Ok(number) => numbers[row] = number,
                 Err(fault) => faults.push((row, fault)),
             }
             false
         });
-        let numbers = &self.numbers[..rows];
+        let numbers = &numbers[..rows];
         if self.column.optional {
-            self.options.clear();
-            self.options.extend(numbers.iter().copied().map(Some));
-            self.declined.iter().for_each(|&missing| self.options[missing] = None);
-        } else if self.column.kind == Kind::Unsigned {
-            self.u32s.resize(rows, 0);
-            dispatch!(level, _ => for (narrow, &wide) in self.u32s.iter_mut().zip(numbers) {
+            options.clear();
+            options.extend(numbers.iter().copied().map(Some));
+            declined.iter().for_each(|&missing| options[missing] = None);
+        } else if self.kind == Kind::Unsigned {
+            u32s.resize(rows, 0);
+            dispatch!(level, _ => for (narrow, &wide) in u32s.iter_mut().zip(numbers) {
                 *narrow = wide as u32;
             });
         }

@@ -48,7 +48,7 @@ pub(crate) struct Marks {
 
 impl Marks {
     pub(crate) const fn new() -> Self {
-        Self { offsets: [0; CAPACITY + 64], len: 0, density: Density::Dense }
+        Self { offsets: [0; CAPACITY + 64], len: 0, density: Density::like(1, 16) }
     }
 
     #[inline(always)]

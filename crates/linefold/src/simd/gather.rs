@@ -129,7 +129,15 @@ impl<'a> std::ops::Deref for Indices<'a> {
 /// Starts to bring `items[index]` into the cache. Any index is harmless.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], index: usize) {
-    let address = items.as_ptr().wrapping_add(index);
+    let first = items.as_ptr().wrapping_add(index).cast::<u8>();
+    prefetch_line(first);
+    if size_of::<T>() > 16 {
+        prefetch_line(first.wrapping_add(size_of::<T>() - 1));
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has the instruction, and it faults on no address.
     unsafe {

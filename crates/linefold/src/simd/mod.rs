@@ -22,6 +22,16 @@ pub(crate) fn level() -> Level {
     Level::new()
 }
 
+/// Whether one instruction at `level` can pack or permute 64 bytes.
+#[inline(always)]
+pub(crate) fn shuffles_whole_words(level: Level) -> bool {
+    match level {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        Level::Avx512(_) => true,
+        _ => false,
+    }
+}
+
 /// Every level that this CPU can run, so that tests reach the ones that dispatch passes over.
 #[cfg(test)]
 pub(crate) fn levels() -> Vec<Level> {

@@ -1,19 +1,18 @@
 //! Turns a mask of 64 bits into a list of positions.
 
-use fearless_simd::{Level, mask8x64, prelude::*, u8x64, u16x8};
+use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8};
+
+use super::shuffles_whole_words;
 
 /// How many bits a mask is likely to have. Only speed depends on it.
 #[derive(Clone, Copy)]
-pub(crate) enum Density {
-    Sparse,
-    Dense,
-}
+pub(crate) struct Density(usize);
 
 impl Density {
     /// The guess for masks like those that gave `found` positions in `bits` bits.
     #[inline]
-    pub(crate) fn like(found: usize, bits: usize) -> Self {
-        if found * 20 > bits { Self::Dense } else { Self::Sparse }
+    pub(crate) const fn like(found: usize, bits: usize) -> Self {
+        Self(found * 64 / (bits + 1))
     }
 }
 
@@ -42,14 +41,18 @@ pub(crate) fn write_offsets<S: Simd>(
     out: &mut [u16],
 ) -> usize {
     let (out, found) = (&mut out[..64], bits.count_ones() as usize);
-    if can_compress(simd) {
+    if shuffles_whole_words(simd.level()) {
         let positions = u8x64::from_fn(simd, |at| at as u8);
         let (low, high) = positions.compress(mask8x64::from_bitmask(simd, bits)).widen();
-        (low + base).store_slice(&mut out[..32]);
-        if found > 32 {
-            (high + base).store_slice(&mut out[32..]);
+        let (first, second) = (low + base).split();
+        first.store_slice(&mut out[..16]);
+        if density.0 > 11 || found > 16 {
+            second.store_slice(&mut out[16..32]);
+            if found > 32 {
+                (high + base).store_slice(&mut out[32..]);
+            }
         }
-    } else if let Density::Dense = density {
+    } else if density.0 > 2 {
         let (mut bases, mut len) = (u16x8::splat(simd, base), 0);
         for byte in bits.to_le_bytes() {
             let positions = u16x8::load_array_ref(simd, &POSITIONS[usize::from(byte)]);
@@ -70,16 +73,6 @@ pub(crate) fn write_offsets<S: Simd>(
         }
     }
     found
-}
-
-/// Whether the level packs chosen bytes together in one instruction.
-#[inline(always)]
-fn can_compress<S: Simd>(simd: S) -> bool {
-    match simd.level() {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        Level::Avx512(_) => true,
-        _ => false,
-    }
 }
 
 /// The positions of the set bits, lowest first: the plain twin of [`write_offsets`].
@@ -103,7 +96,7 @@ mod tests {
             (0..500).map(|case| (0..=case % 5).fold(u64::MAX, |bits, _| bits & rng.u64(..)));
         for bits in random.chain([0, 1, 1 << 63, u64::MAX]) {
             for level in crate::simd::levels() {
-                for density in [Density::Sparse, Density::Dense] {
+                for density in [Density(0), Density(5), Density(20)] {
                     let mut out = [0; 64];
                     let len = fearless_simd::dispatch!(level, simd => write_offsets(simd, bits, density, 0xFFC0, &mut out));
                     assert!(

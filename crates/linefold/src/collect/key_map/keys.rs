@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::hash::{HEAD, Seed, head_of};
+use super::pages;
 use crate::simd::gather::prefetch;
 
 /// The last byte of a long key's head. A short key has its length there.
@@ -78,6 +79,7 @@ impl Keys {
     pub(super) fn push(&mut self, key: &[u8], hash: u32) -> usize {
         let index = self.len();
         self.reserve(1);
+        pages::reserve(&mut self.heads, 1);
         self.heads.push(if key.len() < HEAD {
             head_of(key)
         } else {
@@ -90,7 +92,7 @@ impl Keys {
 
     /// Makes room in the table. It is kept so sparse that about 1% of keys miss their own bucket.
     #[inline]
-    pub(super) fn reserve(&mut self, more: usize) {
+    fn reserve(&mut self, more: usize) {
         let needed = self.len().saturating_add(more);
         if needed > self.buckets.len() + self.buckets.len() / 4 {
             self.rebuild(needed);
@@ -102,6 +104,7 @@ impl Keys {
         assert!(needed <= 1 << 30, "a KeyMap holds at most 2^30 keys");
         let buckets = (needed - needed / 5).next_power_of_two().max(16);
         self.buckets = Vec::new();
+        pages::reserve(&mut self.buckets, buckets);
         self.buckets.resize(buckets, [u8::MAX; 16]);
         for index in 0..self.len() {
             self.prefetch_after(&self.hashes, index);
@@ -111,7 +114,7 @@ impl Keys {
 
     /// Fetches the bucket of a hash that comes a little after `hashes[index]`.
     #[inline]
-    pub(super) fn prefetch_after(&self, hashes: &[u32], index: usize) {
+    fn prefetch_after(&self, hashes: &[u32], index: usize) {
         if let Some(&hash) = hashes.get(index + AHEAD) {
             prefetch(&self.buckets, self.home(hash));
         }
@@ -141,6 +144,7 @@ impl Keys {
 fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
     let start = long.len().saturating_sub(SLACK);
     long.truncate(start);
+    pages::reserve(long, key.len() + SLACK);
     long.extend_from_slice(key);
     long.extend([0; SLACK]);
     (u128::from(LONG) << 120 | (key.len() as u128) << 64 | start as u128).to_le_bytes()

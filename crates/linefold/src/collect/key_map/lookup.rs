@@ -5,13 +5,17 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
 
+use super::directory::Directory;
 use super::hash::{HEAD, Seed};
 use super::keys::{Keys, long_span};
 use crate::columns::{Fields, GROUP};
-use crate::simd::{Aligned, Density, blocks, gather, write_offsets};
+use crate::simd::{Aligned, Density, blocks, gather, shuffles_whole_words, write_offsets};
 
 /// The most rows in one lookup.
-pub(super) const ROWS: usize = 2048;
+pub(super) const ROWS: usize = 1024;
+
+/// Items of an array larger than this are fetched ahead of their use.
+pub(super) const CACHED_BYTES: usize = 512 << 10;
 
 /// Buffers that a map keeps between batches.
 #[derive(Default)]
@@ -25,6 +29,9 @@ pub(super) struct Lookup {
     long: RowSet,
     longer: RowSet,
     missed: RowSet,
+    /// The number of keys, and the rows that have been looked up since it changed.
+    settled: (usize, usize),
+    directory: Option<Directory>,
 }
 
 /// Some of a batch's rows: first as bits, and then as a list.
@@ -78,18 +85,32 @@ impl Lookup {
         if keys.len() == 0 {
             self.missed.bits.fill(u16::MAX);
         } else {
-            dispatch!(level, simd => self.guess(simd, keys, rows.div_ceil(GROUP)));
+            self.update_directory(level, keys, rows);
+            dispatch!(level, simd => match shuffles_whole_words(simd.level()) && self.directory.is_some() {
+                true => self.guess_by_directory(simd, keys, rows),
+                false => self.guess(simd, keys, rows.div_ceil(GROUP)),
+            });
             dispatch!(level, simd => self.verify_short(simd, keys, rows.div_ceil(GROUP)));
             dispatch!(level, simd => self.verify_long(simd, keys, fields));
         }
         dispatch!(level, simd => self.missed.list(simd, rows));
         let (hashes, indices) = (&self.hashes[..], &mut self.indices[..]);
+        let heads = self.heads.as_chunks::<HEAD>().0;
         for row in self.missed.rows() {
             let (key, hash) = (&fields[row], hashes[row]);
-            indices[row] = keys.find_hashed(key, hash).unwrap_or_else(|| {
-                on_new();
-                keys.push(key, hash)
-            }) as u32;
+            // In sorted input a new key is missed for as long as its run lasts.
+            let repeats = row.checked_sub(1).is_some_and(|above| {
+                heads[blocks::index_of(above)] == heads[blocks::index_of(row)]
+                    && fields[above].len() == key.len()
+                    && (key.len() < HEAD || fields[above] == *key)
+            });
+            indices[row] = match repeats {
+                true => indices[row - 1],
+                false => keys.find_hashed(key, hash).unwrap_or_else(|| {
+                    on_new();
+                    keys.push(key, hash)
+                }) as u32,
+            };
         }
         &indices[..rows]
     }
@@ -181,6 +202,40 @@ impl Lookup {
         }
     }
 
+    fn update_directory(&mut self, level: Level, keys: &Keys, rows: usize) {
+        if self.settled.0 != keys.len() {
+            (self.settled, self.directory) = ((keys.len(), 0), None);
+        }
+        self.settled.1 = self.settled.1.saturating_add(rows);
+        if shuffles_whole_words(level) && Directory::is_worthwhile(keys.len(), self.settled.1) {
+            self.directory.get_or_insert_with(|| Directory::new(&keys.hashes));
+        }
+    }
+
+    #[inline(always)]
+    fn guess_by_directory<S: Simd>(&mut self, simd: S, keys: &Keys, rows: usize) {
+        let Some(directory) = &self.directory else { return };
+        let outputs = self
+            .indices
+            .as_chunks_mut::<64>()
+            .0
+            .iter_mut()
+            .zip(self.places.as_chunks_mut::<64>().0);
+        for (hashes, (indices, places)) in
+            self.hashes.as_chunks::<64>().0[..rows.div_ceil(64)].iter().zip(outputs)
+        {
+            let hashes = blocks::each(
+                #[inline(always)]
+                |k| u32x16::from_slice(simd, &hashes[GROUP * k..][..GROUP]),
+            );
+            for (k, guesses) in directory.guess(hashes).into_iter().enumerate() {
+                let guesses = guesses.min(keys.len() as u32 - 1);
+                guesses.store_slice(&mut indices[GROUP * k..][..GROUP]);
+                (guesses + guesses).store_slice(&mut places[GROUP * k..][..GROUP]);
+            }
+        }
+    }
+
     /// Takes from each key's own bucket the index that has the same hash, or else any index.
     #[inline(always)]
     fn guess<S: Simd>(&mut self, simd: S, keys: &Keys, groups: usize) {
@@ -191,6 +246,7 @@ impl Lookup {
             let homes = u32x16::load_array_ref(simd, hashes) & (buckets.len() as u32 - 1);
             (homes + homes).store_array(places);
         }
+        prefetch_blocks(buckets, &places[..groups]);
         for ((hashes, places), indices) in hashes.iter().zip(places).zip(indices) {
             let tags = u32x16::load_array_ref(simd, hashes) & tag_mask;
             let slots = gather::table_blocks(simd, buckets, places);
@@ -213,6 +269,7 @@ impl Lookup {
     #[inline(always)]
     fn verify_short<S: Simd>(&mut self, simd: S, keys: &Keys, groups: usize) {
         let known = &keys.heads[..];
+        prefetch_blocks(known, &self.places.as_chunks().0[..groups]);
         let rows = self.heads.as_chunks::<64>().0.as_chunks::<4>().0[..groups]
             .iter()
             .zip(self.places.as_chunks().0);
@@ -232,6 +289,13 @@ impl Lookup {
     fn verify_long<S: Simd>(&mut self, simd: S, keys: &Keys, fields: Fields<'_>) {
         let (indices, missed) = (&self.indices[..fields.len()], &mut self.missed.bits[..]);
         let (heads, stored) = (&keys.heads[..], &keys.long[..]);
+        if stored.len() > CACHED_BYTES {
+            for row in self.long.rows().chain(self.longer.rows()) {
+                let start = long_span(&heads[indices[row] as usize]).start;
+                gather::prefetch(stored, start);
+                gather::prefetch(stored, start + 63);
+            }
+        }
         for (set, longest) in [(&self.long, 64), (&self.longer, usize::MAX)] {
             for row in set.rows() {
                 let ((text, len), known) =
@@ -244,6 +308,14 @@ impl Lookup {
                 }
             }
         }
+    }
+}
+
+/// Fetches the blocks that [`gather::table_blocks`] will load, if the table is large.
+#[inline(always)]
+fn prefetch_blocks(table: &[[u8; 16]], doubled: &[[u32; GROUP]]) {
+    if size_of_val(table) > CACHED_BYTES {
+        doubled.as_flattened().iter().for_each(|&at| gather::prefetch(table, at as usize / 2));
     }
 }
 

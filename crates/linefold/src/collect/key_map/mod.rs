@@ -1,8 +1,10 @@
 //! A hash map from byte strings that is updated a batch at a time, and its iterators.
 
+mod directory;
 mod hash;
 mod keys;
 mod lookup;
+mod pages;
 #[cfg(test)]
 mod tests;
 mod traits;
@@ -11,7 +13,7 @@ use std::ops::AddAssign;
 
 use hash::Seed;
 use keys::Keys;
-use lookup::{Lookup, ROWS};
+use lookup::{CACHED_BYTES, Lookup, ROWS};
 pub use traits::{IntoIter, Iter};
 
 use crate::columns::{Fields, Spans};
@@ -19,9 +21,6 @@ use crate::simd::{
     self,
     gather::{self, Indices, prefetch},
 };
-
-/// Values that take more bytes than this are fetched ahead of their update.
-const CACHED_BYTES: usize = 512 << 10;
 
 /// A hash map from byte strings to values, for grouping rows by key.
 ///
@@ -167,7 +166,10 @@ impl<V> KeyMap<V> {
         V: Default,
     {
         let values = &mut self.values;
-        let on_new = &mut || values.push(V::default());
+        let on_new = &mut || {
+            pages::reserve(values, 1);
+            values.push(V::default());
+        };
         let indices = self.lookup.run(simd::level(), &mut self.keys, keys, on_new);
         if size_of_val(&values[..]) > CACHED_BYTES {
             indices.iter().for_each(|&index| prefetch(values, index as usize));
@@ -215,6 +217,7 @@ impl<V> KeyMap<V> {
 
     fn push(&mut self, key: &[u8], hash: u32, value: V) -> usize {
         let index = self.keys.push(key, hash);
+        pages::reserve(&mut self.values, 1);
         self.values.push(value);
         index
     }
@@ -285,6 +288,7 @@ impl<V> KeyMap<V> {
 
     /// Removes every entry, and keeps the memory.
     pub fn clear(&mut self) {
+        self.lookup = Lookup::default();
         self.keys.clear();
         self.values.clear();
     }

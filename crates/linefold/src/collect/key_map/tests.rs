@@ -58,6 +58,48 @@ fn updates_and_merges_agree_with_a_btree_map() {
 }
 
 #[test]
+fn a_directory_knows_every_index() {
+    use fearless_simd::{dispatch, prelude::*, u32x16};
+
+    let mut rng = fastrand::Rng::with_seed(8);
+    for len in [1, 64, 448, 449, 1344] {
+        let hashes: Vec<_> = (0..len).map(|_| rng.u32(..)).collect();
+        let directory = directory::Directory::new(&hashes);
+        for level in simd::levels() {
+            for first in (0..len).step_by(64) {
+                let index = |row: usize| (first + row) % len;
+                let guesses = dispatch!(level, simd => {
+                    let group = |k: usize| u32x16::from_fn(simd, |row| hashes[index(16 * k + row)]);
+                    directory.guess([0, 1, 2, 3].map(group)).map(|guesses| guesses.to_array())
+                });
+                assert!(
+                    guesses
+                        .as_flattened()
+                        .iter()
+                        .map(|&guess| guess as usize)
+                        .eq((0..64).map(index)),
+                    "{len}, {level:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_map_that_has_settled_still_takes_new_keys() {
+    let mut counts = KeyMap::<u32>::new();
+    for len in [100, 101, 150] {
+        let spans = Spans::of(&Vec::from_iter((0..len).map(|n| format!("{n:>0$}", n % 30))));
+        for _ in 0..1000 {
+            counts.update_rows(spans.fields(&[]), |count, index, row| {
+                *count += u32::from(index == row)
+            });
+        }
+    }
+    assert_eq!(counts.values(), [vec![3000; 100], vec![2000], vec![1000; 49]].concat());
+}
+
+#[test]
 fn keys_with_one_hash_stay_apart() {
     let mut keys = Keys::default();
     let key = |index: usize| "k".repeat(index).into_bytes();

@@ -42,6 +42,15 @@ fn a_damaged_first_row_is_not_a_header() {
 }
 
 #[test]
+fn a_damaged_row_below_the_header_is_not_part_of_it() {
+    for value in ["-inf", "#DIV/0!", "about 12.3", "１２.３"] {
+        let rows = read(&stations(), format!("name;temp_2m\na;{value}\nb;1\n"));
+        assert_eq!(rows, [&format!("!\"{value}\" is not a number"), "b|10"]);
+    }
+    assert_eq!(read(&stations(), "name;value\n\"a\nb\";1\n")[0], "!a quote is not closed");
+}
+
+#[test]
 fn a_file_with_no_data_has_at_most_one_heading() {
     assert!(read(&stations(), "").is_empty());
     assert!(read(&stations(), "Report\nname;value\n").is_empty());

@@ -22,7 +22,9 @@ fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
         assert!(!rows.is_empty());
         for row in 0..rows.len() {
             let cells = table.columns.iter().enumerate().map(|(at, column)| match column.kind {
-                Kind::Text | Kind::Bytes => String::from_utf8_lossy(&rows.text(at)[row]).into(),
+                Kind::Text | Kind::Key | Kind::Bytes => {
+                    String::from_utf8_lossy(&rows.text(at)[row]).into()
+                }
                 _ if column.optional => format!("{:?}", rows.optional_numbers(at)[row]),
                 Kind::Unsigned => rows.u32s(at)[row].to_string(),
                 Kind::Number { .. } => rows.numbers(at)[row].to_string(),

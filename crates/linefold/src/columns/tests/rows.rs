@@ -25,7 +25,7 @@ fn random_rows(rng: &mut fastrand::Rng, table: &Table) -> Vec<u8> {
     for _ in 0..rows {
         let blank = rng.u8(..100) == 0;
         let fields = table.columns.iter().map(|column| {
-            let quoted = quoting > 1 && rng.bool();
+            let quoted = quoting == 1 && !blank || quoting > 1 && rng.bool();
             let field = match rng.u8(..12) {
                 _ if blank => String::new(),
                 0 if column.optional => "NA".into(),
@@ -82,8 +82,12 @@ fn usual_rows_are_not_declined() {
     {
         let text = [" ".repeat(BEFORE), row.repeat(300), " ".repeat(AFTER)].concat();
         for level in crate::simd::levels() {
-            let mut scanner =
-                Scanner::new(level, Dialect { separator: b';', quoted_newlines: true }, 2);
+            let mut scanner = Scanner::new(
+                level,
+                Dialect { separator: b';', quoted_newlines: true },
+                2,
+                Vec::new(),
+            );
             assert!(!scanner.scan(text.as_bytes()) && scanner.rows() > 200, "{row:?}, {level:?}");
         }
     }
