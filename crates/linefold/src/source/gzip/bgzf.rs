@@ -23,7 +23,8 @@ pub(crate) const END_MARKER: [u8; 28] =
 /// A header's length. Its last two bytes are the member's length, less one.
 pub(super) const HEADER_LEN: usize = 18;
 
-const LEVEL: u8 = 5;
+/// Lower levels write repetitive logs over 20% larger than `bgzip` does.
+const LEVEL: u8 = 8;
 
 /// The length of the member that starts with `bytes`, if it is a BGZF one.
 pub(super) fn member_len(bytes: &[u8]) -> Option<usize> {

@@ -102,9 +102,13 @@ impl<'a> Schedule<'a> {
         self.queue.claim(maker).map(Next::Block)
     }
 
-    /// The most text that a lane makes before it is wanted: a span, and some for uneven ones.
+    /// The most text that a lane makes before it is wanted.
+    ///
+    /// What a long span has beyond this is inflated by one thread while the others wait. That
+    /// costs more the more threads there are, whereas few gain more from using little memory.
     fn most_ahead(&self) -> u64 {
-        self.sizes.span + self.sizes.span / 4
+        let span = self.sizes.span;
+        if self.request.threads > 2 { 4 * span } else { span + span / 4 }
     }
 
     /// Whether there is a use for more text than the next block's, and memory for it.
