@@ -33,7 +33,7 @@ impl FramingArgs {
         let framing = if let Some(terminator) = &self.terminator {
             Framing::terminator(terminator)
         } else if self.csv {
-            Framing::csv(self.separator.unwrap_or(b','))
+            self.separator.map_or_else(Framing::any_csv, Framing::csv)
         } else if let Some(lines) = self.lines_per_record {
             Framing::fixed_lines(lines as usize)
         } else if let Some(start) = self.record_start.clone() {

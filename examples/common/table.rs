@@ -20,7 +20,7 @@ pub struct TableArgs {
     /// `.` or `,`; the other may then separate thousands [default: either]
     #[arg(long, value_name = "CHAR", value_parser = parse_mark)]
     decimal_mark: Option<DecimalMark>,
-    /// Let quoted fields span lines; the separator is then `,` unless it is given
+    /// Let quoted fields span lines
     #[arg(long)]
     csv: bool,
     /// Go on past bad rows, and report how many there were and the first few
@@ -43,7 +43,7 @@ impl TableArgs {
             table = table.decimal_mark(mark);
         }
         if self.csv {
-            input = input.framing(Framing::csv(self.separator.unwrap_or(b',')));
+            input = input.framing(Framing::any_csv());
         }
         input.table(table.skip_bad_rows(self.skip_bad_rows).report_to(&self.skipped))
     }

@@ -29,25 +29,30 @@ fn before_cr(text: &[u8]) -> &[u8] {
 }
 
 /// Remembers what it has seen of the unfinished record, so that a long one is scanned once.
-pub(crate) struct Cutter<'a> {
-    framing: Framing<'a>,
+pub(crate) struct Cutter {
     /// How much of the unfinished record has been examined.
     scanned: usize,
     newlines: u64,
     quoting: Quoting,
 }
 
-impl<'a> Cutter<'a> {
-    pub(crate) fn new(framing: Framing<'a>) -> Self {
-        Self { framing, scanned: 0, newlines: 0, quoting: Quoting::after_break(false) }
+impl Cutter {
+    pub(crate) fn new() -> Self {
+        Self { scanned: 0, newlines: 0, quoting: Quoting::after_break(false) }
     }
 
     /// The length of the whole records in `text`.
     ///
     /// `text[..fresh]` is what the last call left over, and `survey` describes the rest.
-    pub(crate) fn cut(&mut self, text: &[u8], fresh: usize, survey: &Survey) -> usize {
+    pub(crate) fn cut(
+        &mut self,
+        framing: &Framing<'_>,
+        text: &[u8],
+        fresh: usize,
+        survey: &Survey,
+    ) -> usize {
         let after_last_newline = || memrchr(b'\n', &text[fresh..]).map(|at| fresh + at + 1);
-        let cut = match (&self.framing.0, survey) {
+        let cut = match (&framing.0, survey) {
             (Kind::Terminator(end), _) => {
                 let needle = end.finder.needle();
                 let from = fresh.saturating_sub(needle.len() - 1);
@@ -100,8 +105,8 @@ impl<'a> Cutter<'a> {
     }
 
     /// How much of `rest`, left over at the end of the input, is records; or why it is none.
-    pub(crate) fn finish(&self, rest: &[u8]) -> Result<usize, String> {
-        match self.framing.0 {
+    pub(crate) fn finish(&self, framing: &Framing<'_>, rest: &[u8]) -> Result<usize, String> {
+        match framing.0 {
             Kind::Csv(_) if self.quoting.inside => Err("a quote is never closed".into()),
             Kind::FixedLines(wanted) => match lines(rest).count() {
                 found if found == wanted => Ok(rest.len()),
@@ -113,11 +118,11 @@ impl<'a> Cutter<'a> {
     }
 
     /// The most that can be left over while no record is longer than `max_record`.
-    pub(crate) fn most_left_over(&self, max_record: usize) -> usize {
-        match &self.framing.0 {
+    pub(crate) fn most_left_over(framing: &Framing<'_>, max_record: usize) -> usize {
+        match &framing.0 {
             // A record isn't known to be whole until the first line of the next one is.
             Kind::StartsAt(_) => max_record.saturating_add(2).saturating_mul(2),
-            _ => max_record.saturating_add(self.framing.lookbehind() as usize + 2),
+            _ => max_record.saturating_add(framing.lookbehind() as usize + 2),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Lines of a slice, one at a time or in chunks.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::iter::FusedIterator;
 
@@ -36,7 +37,7 @@ pub struct Lines<'a> {
     scanned: usize,
 }
 
-impl Lines<'_> {
+impl<'a> Lines<'a> {
     #[inline(always)]
     pub(super) fn next_span(&mut self) -> Option<Span> {
         let start = self.start;
@@ -52,8 +53,38 @@ impl Lines<'_> {
                 self.start = end;
                 return (start < end).then_some(Span { start, end, next: end });
             }
-            (self.base, self.next_mark) = (self.scanned, 0);
-            self.scanned += self.marks.fill(simd::level(), &self.text[self.base..], b'\n');
+            self.scan_on();
+        }
+    }
+
+    #[inline(always)]
+    fn scan_on(&mut self) {
+        (self.base, self.next_mark) = (self.scanned, 0);
+        self.scanned += self.marks.fill(simd::level(), &self.text[self.base..], b'\n');
+    }
+
+    /// Folds each line and its terminator's length. Faster than `next`, as it keeps less state.
+    #[inline(always)]
+    pub(crate) fn try_fold_lines<B, E>(
+        mut self,
+        mut folded: B,
+        mut fold: impl FnMut(B, &'a [u8], usize) -> Result<B, E>,
+    ) -> Result<B, E> {
+        loop {
+            for &mark in self.marks.starting_at(self.next_mark) {
+                let newline = self.base + usize::from(mark);
+                let ended = &self.text[self.start..newline];
+                self.start = newline + 1;
+                folded = match ended {
+                    [line @ .., b'\r'] => fold(folded, line, 2)?,
+                    line => fold(folded, line, 1)?,
+                };
+            }
+            if self.scanned == self.text.len() {
+                let last = &self.text[self.start..];
+                return if last.is_empty() { Ok(folded) } else { fold(folded, last, 0) };
+            }
+            self.scan_on();
         }
     }
 }
@@ -64,6 +95,13 @@ impl<'a> Iterator for Lines<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         self.next_span().map(|span| &self.text[span.start..span.end])
+    }
+
+    #[inline]
+    fn fold<B, F: FnMut(B, &'a [u8]) -> B>(self, init: B, mut fold: F) -> B {
+        let Ok(folded) =
+            self.try_fold_lines(init, |folded, line, _| Ok::<_, Infallible>(fold(folded, line)));
+        folded
     }
 
     fn count(self) -> usize {

@@ -3,6 +3,7 @@
 mod csv;
 mod cut;
 mod lines;
+mod separator;
 mod spans;
 
 use std::fmt;
@@ -12,6 +13,7 @@ pub(crate) use cut::{Cutter, Survey};
 pub(crate) use lines::count_newlines;
 pub use lines::{Lines, Split, lines, split};
 use memchr::memmem::Finder;
+pub(crate) use separator::SeparatorSearch;
 pub(crate) use spans::{Span, Spans};
 
 pub(crate) type Predicate<'a> = Arc<dyn Fn(&[u8]) -> bool + Send + Sync + 'a>;
@@ -38,6 +40,8 @@ enum Kind<'a> {
     Lines,
     Terminator(Arc<Terminator>),
     Csv(u8),
+    /// Becomes `Csv` for each file, before any of it is cut.
+    AnyCsv,
     FixedLines(usize),
     StartsAt(Predicate<'a>),
 }
@@ -77,6 +81,21 @@ impl<'a> Framing<'a> {
     /// closed is an error. So is a quote or a line break as the `separator`.
     pub fn csv(separator: u8) -> Self {
         Self(Kind::Csv(separator))
+    }
+
+    /// [CSV](Self::csv) whose separator is `,`, `;` or tab, whichever each file's start shows.
+    ///
+    /// That is the one of which two rows running first have equally many, so a title above the header
+    /// does no harm. If 20 rows have no such pair, it is the most frequent.
+    ///
+    /// ```
+    /// # use linefold::{Framing, Input};
+    /// let csv = "Mottos, by city\ncity;motto\nParis;\"Fluctuat\nnec mergitur\"\n";
+    /// assert_eq!(Input::bytes(csv).framing(Framing::any_csv()).count()?, 3);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn any_csv() -> Self {
+        Self(Kind::AnyCsv)
     }
 
     /// Every `lines` lines are a record, as four are in FASTQ.
@@ -126,6 +145,10 @@ impl<'a> Framing<'a> {
         matches!(self.0, Kind::Lines)
     }
 
+    pub(crate) fn lacks_separator(&self) -> bool {
+        matches!(self.0, Kind::AnyCsv)
+    }
+
     pub(crate) fn csv_separator(&self) -> Option<u8> {
         match self.0 {
             Kind::Csv(separator) => Some(separator),
@@ -138,7 +161,7 @@ impl<'a> Framing<'a> {
         match &self.0 {
             Kind::Lines | Kind::StartsAt(_) => true,
             Kind::Terminator(end) => !end.overlaps,
-            Kind::Csv(_) | Kind::FixedLines(_) => false,
+            Kind::Csv(_) | Kind::AnyCsv | Kind::FixedLines(_) => false,
         }
     }
 
@@ -168,6 +191,7 @@ impl fmt::Debug for Framing<'_> {
                 write!(f, "terminator(\"{}\")", end.finder.needle().escape_ascii())
             }
             Kind::Csv(separator) => write!(f, "csv('{}')", separator.escape_ascii()),
+            Kind::AnyCsv => write!(f, "any_csv"),
             Kind::FixedLines(lines) => write!(f, "fixed_lines({lines})"),
             Kind::StartsAt(_) => write!(f, "starts_at(..)"),
         }

@@ -44,6 +44,7 @@ impl Framing<'_> {
             Kind::Lines => return Spans::Lines(lines(text)),
             Kind::Terminator(end) => Walk::Terminator { text, start: 0, finder: &end.finder },
             &Kind::Csv(separator) => Walk::Csv(CsvRows::new(text, separator)),
+            Kind::AnyCsv => unreachable!("a file's separator is found before its records"),
             &Kind::FixedLines(count) => Walk::FixedLines(lines(text), count),
             Kind::StartsAt(is_start) => {
                 Walk::StartsAt { text, lines: lines(text), first: None, is_start }

@@ -42,11 +42,9 @@ impl ByRecord<'_> {
             };
             let mut records = chunk.records();
             let Some(first) = records.next() else { return Ok(None) };
-            let mut total = map(first)?;
-            for record in records {
-                total = reduce(total, map(record)?);
-            }
-            Ok(Some(total))
+            Ok(Some(records.try_fold_quickly(map(first)?, |total, record| {
+                map(record).map(|value| reduce(total, value))
+            })?))
         };
         self.0.map_reduce(map_chunk, |mut total, more| {
             if let Some(more) = more {
@@ -76,10 +74,10 @@ impl ByRecord<'_> {
         merge: impl Fn(A, A) -> A + Sync,
     ) -> Result<A, Error> {
         let fold_chunk = |state: &mut A, chunk: &Chunk<'_>| {
-            for record in chunk.records() {
-                fold(state, record).map_err(|cause| chunk.error_at(record.bytes(), cause))?;
-            }
-            Ok(())
+            let step = |(), record| {
+                fold(state, record).map_err(|cause| chunk.error_at(record.bytes(), cause))
+            };
+            Ok(chunk.records().try_fold_quickly((), step)?)
         };
         self.0.fold(init, fold_chunk, merge)
     }
@@ -118,15 +116,13 @@ impl ByRecord<'_> {
     ) -> Result<Bookmark, Error> {
         let map_chunk = |chunk: &Chunk<'_>| {
             let mut values = Vec::new();
-            for record in chunk.records() {
-                match map(record) {
-                    Ok(value) => values.push((value, record.bookmark())),
-                    Err(cause) => {
-                        return (Some(values), Err(chunk.blame(chunk.index_of(&record), cause)));
-                    }
-                }
-            }
-            (Some(values), Ok(()))
+            let mapped = chunk.records().try_fold_quickly((), |(), record| {
+                let value =
+                    map(record).map_err(|cause| chunk.blame(chunk.index_of(&record), cause))?;
+                values.push((value, record.bookmark()));
+                Ok(())
+            });
+            (Some(values), mapped)
         };
         self.0.sink_ordered(&map_chunk, sink)
     }

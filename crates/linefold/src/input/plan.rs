@@ -103,7 +103,7 @@ impl<'a> Planner<'a> {
     }
 
     fn input(&self) -> Input<'a> {
-        let source = Source::new(Origin::Again(self.source.clone()), self.name.clone());
+        let source = Source::new(Origin::Again(self.source.clone().into()), self.name.clone());
         Input { rules: self.rules.clone(), threads: self.threads, ..Input::new(vec![source]) }
     }
 

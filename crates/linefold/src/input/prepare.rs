@@ -5,7 +5,7 @@ use std::thread;
 use crate::run::{Reporter, Work, default_threads};
 use crate::source::{Origin, Source, cannot_start};
 use crate::split::HeaderRule;
-use crate::{Error, Input};
+use crate::{Error, Framing, Input};
 
 /// So many files take longer to look up than a thread takes to start.
 const PROBES_PER_THREAD: usize = 200;
@@ -31,9 +31,13 @@ impl<'a> Input<'a> {
             return Err(Error::settings(flaw));
         }
         if let HeaderRule::Table(table) = &self.rules.header {
-            let fits = match self.rules.framing.csv_separator() {
+            let framing = &mut self.rules.framing;
+            if let Some(separator) = table.separator.filter(|_| framing.lacks_separator()) {
+                *framing = Framing::csv(separator);
+            }
+            let fits = match framing.csv_separator() {
                 Some(separator) => table.separator.is_none_or(|own| own == separator),
-                None => self.rules.framing.is_lines(),
+                None => framing.is_lines() || framing.lacks_separator(),
             };
             if !fits {
                 return Err(Error::settings("a table needs lines, or CSV with the same separator"));

@@ -56,6 +56,11 @@ impl Marks {
         self.offsets.get(index).filter(|_| index < self.len).map(|&offset| offset.into())
     }
 
+    #[inline(always)]
+    pub(crate) fn starting_at(&self, index: usize) -> &[u16] {
+        &self.offsets[index..self.len]
+    }
+
     /// Finds `byte` in as long a prefix of `text` as there is room for, and returns its length.
     pub(crate) fn fill(&mut self, level: Level, text: &[u8], byte: u8) -> usize {
         let text = &text[..text.len().min(1 << 16)];

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::decode::{Deferred, Reader};
-use super::format::Format;
+use super::format::{Format, HEAD_LEN};
 #[cfg(feature = "gzip")]
 use super::gzip::Gzip;
 use super::pipe::widen;
@@ -14,6 +14,8 @@ use super::plain::{Memory, Plain};
 use super::read_at::{Bounded, InOrder, Stored, shrank};
 use super::stream::Stream;
 use super::{Blocks, Pace, ReadAt, Request};
+
+const SMALL_FILE: u64 = 1 << 16;
 
 /// One input, not yet opened.
 pub(crate) struct Source<'a> {
@@ -33,7 +35,7 @@ pub(crate) enum Origin<'a> {
     Reader(Reader<'static>),
     Stdin,
     /// A source that is already open, for another pass.
-    Again(Seekable<'a>),
+    Again(Box<Seekable<'a>>),
 }
 
 /// Tells a file from another that has taken its path.
@@ -107,7 +109,7 @@ impl<'a> Source<'a> {
         match self.origin {
             Origin::Slice(bytes) => seekable(Arc::new(bytes), Some(Memory::Slice(bytes))),
             Origin::ReadAt(bytes) => seekable(Arc::new(Bounded { bytes, len }), None),
-            Origin::Again(source) => Ok(Opened::Seekable(source)),
+            Origin::Again(source) => Ok(Opened::Seekable(*source)),
             Origin::Reader(reader) => Ok(Opened::Pipe(reader)),
             Origin::Stdin => {
                 widen(io::stdin());
@@ -227,10 +229,21 @@ impl<'a> Seekable<'a> {
         memory: Option<Memory<'a>>,
         path: Option<Arc<Path>>,
     ) -> io::Result<Self> {
-        let mut page = [0; 4096];
-        let head = &mut page[..stored.len.min(4096) as usize];
-        stored.fill(head, 0)?;
-        match Format::of(head) {
+        let (format, memory) = match memory {
+            Some(memory) => (Format::of(memory.bytes()), Some(memory)),
+            None => {
+                // One read does for a small file. Its extra byte shows whether the file has grown.
+                let is_small = stored.len < SMALL_FILE;
+                let mut head = vec![0; if is_small { stored.len as usize + 1 } else { HEAD_LEN }];
+                let read = stored.fill(&mut head, 0)?;
+                head.truncate(read);
+                (
+                    Format::of(&head),
+                    (read as u64 == stored.len).then(|| Memory::Shared(Arc::new(head))),
+                )
+            }
+        };
+        match format {
             format @ Format::Foreign(_) => Err(format.refusal()),
             Format::Index => Self::new(Stored { bytes: Arc::new(&[][..]), len: 0 }, None, path),
             format => Ok(Self {

@@ -1,6 +1,7 @@
 //! Blocks from uncompressed bytes that can be read at any offset.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::read_at::Stored;
@@ -18,18 +19,24 @@ pub(super) struct Plain<'a> {
 #[derive(Clone)]
 pub(super) enum Memory<'a> {
     Slice(&'a [u8]),
-    #[cfg(feature = "mmap")]
-    Mapped(std::sync::Arc<memmap2::Mmap>),
+    Shared(Arc<dyn AsRef<[u8]> + Send + Sync>),
 }
 
 impl Memory<'_> {
+    pub(super) fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Slice(bytes) => bytes,
+            Self::Shared(bytes) => (**bytes).as_ref(),
+        }
+    }
+
     #[cfg(feature = "mmap")]
     pub(super) fn map(file: &std::fs::File, len: u64) -> io::Result<Option<Self>> {
         let len = usize::try_from(len).map_err(io::Error::other)?;
         #[allow(unsafe_code)]
         // SAFETY: only `Input::mmap` asks for this, and its caller vouches that the file won't change.
         let map = unsafe { memmap2::MmapOptions::new().len(len).map(file)? };
-        Ok(Some(Self::Mapped(map.into())))
+        Ok(Some(Self::Shared(Arc::new(map))))
     }
 
     #[cfg(not(feature = "mmap"))]
@@ -75,8 +82,7 @@ impl<'a> Blocks<'a> for Plain<'a> {
                 Text::EMPTY
             }
             Some(Memory::Slice(bytes)) => Text::Borrowed(bytes, view),
-            #[cfg(feature = "mmap")]
-            Some(Memory::Mapped(bytes)) => Text::Shared(bytes.clone(), view),
+            Some(Memory::Shared(bytes)) => Text::Shared(bytes.clone(), view),
             None => {
                 spare.clear();
                 read = self.read(spare, offset, room);

@@ -266,7 +266,7 @@ impl<'a> Chunk<'a> {
 
     #[inline]
     pub(crate) fn framing(&self) -> &Framing<'a> {
-        &self.file.framing
+        self.file.framing()
     }
 
     /// The index of the first record that starts at or after the file's `offset`.

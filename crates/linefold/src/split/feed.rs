@@ -124,7 +124,7 @@ impl<'a> Feed<'a> {
         source: &Seekable<'a>,
         rules: &Rules<'a>,
     ) -> Result<u64, Error> {
-        if !rules.header.is_none() {
+        if !rules.header.is_none() || rules.framing.lacks_separator() {
             let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
             let (opened, window) =
                 (Opened::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });
@@ -152,9 +152,10 @@ impl<'a> Feed<'a> {
         };
         self.text_read.fetch_max(block.offset + block.text.len() as u64, Relaxed);
         self.stored_read.fetch_max(block.stored_offset, Relaxed);
-        let survey = Survey::of(&self.file.framing, &block.text);
+        let framing = self.file.framing();
+        let survey = (!framing.lacks_separator()).then(|| Survey::of(framing, &block.text));
         let newlines = self.file.is_counting().then(|| match survey {
-            Survey::Newlines(newlines) => newlines,
+            Some(Survey::Newlines(newlines)) => newlines,
             _ => count_newlines(&block.text),
         });
         let index = block.index;

@@ -22,7 +22,9 @@ pub(super) struct File<'a> {
     /// Its place among the run's inputs.
     pub(super) index: usize,
     pub(super) name: Option<Arc<Path>>,
-    pub(super) framing: Framing<'a>,
+    framing: Framing<'a>,
+    /// Takes the place of a framing that leaves the separator open.
+    detected: OnceLock<Framing<'static>>,
     pub(super) header: OnceLock<Header>,
     source: Option<Seekable<'a>>,
     /// Whether newlines are counted as the text goes by. A plain file's are only once a line has
@@ -43,11 +45,21 @@ impl<'a> File<'a> {
             index,
             name,
             framing,
+            detected: OnceLock::new(),
             header: OnceLock::new(),
             source,
             counting,
             newlines_before: Mutex::default(),
         }
+    }
+
+    #[inline]
+    pub(super) fn framing(&self) -> &Framing<'a> {
+        self.detected.get().unwrap_or(&self.framing)
+    }
+
+    pub(super) fn set_separator(&self, separator: u8) {
+        self.detected.get_or_init(|| Framing::csv(separator));
     }
 
     pub(super) fn is_counting(&self) -> bool {

@@ -129,6 +129,26 @@ impl<'c> Records<'c> {
     pub(super) fn new(chunk: &'c Chunk<'c>) -> Self {
         Self { chunk, text: chunk, spans: chunk.framing().spans(chunk) }
     }
+
+    /// `try_fold`, which an iterator can't yet override.
+    #[inline(always)]
+    pub(crate) fn try_fold_quickly<B, E>(
+        mut self,
+        init: B,
+        mut fold: impl FnMut(B, Record<'c>) -> Result<B, E>,
+    ) -> Result<B, E> {
+        let chunk = self.chunk;
+        match self.spans {
+            Spans::Lines(lines) => lines.try_fold_lines(
+                init,
+                #[inline(always)]
+                |folded, bytes, terminator_len| {
+                    fold(folded, Record { bytes, terminator_len, chunk })
+                },
+            ),
+            Spans::Other(_) => self.try_fold(init, fold),
+        }
+    }
 }
 
 impl<'c> Iterator for Records<'c> {

@@ -7,7 +7,7 @@ use super::file::{File, LineMark};
 use super::header::{Header, HeaderSearch};
 use super::job::Window;
 use super::{Chunk, Rules};
-use crate::frame::{Cutter, Survey, count_newlines};
+use crate::frame::{Cutter, SeparatorSearch, Survey, count_newlines};
 use crate::source::{Block, Buffer, Text};
 use crate::{Error, ErrorKind};
 
@@ -27,7 +27,7 @@ pub(crate) struct Piece<'a> {
 /// A block, with what could be found out about it before its turn.
 pub(super) struct Loaded<'a> {
     pub(super) block: Block<'a>,
-    pub(super) survey: Survey,
+    pub(super) survey: Option<Survey>,
     pub(super) newlines: Option<u64>,
 }
 
@@ -43,7 +43,8 @@ pub(super) struct Stitcher<'a> {
     file: Arc<File<'a>>,
     rules: Rules<'a>,
     window: Window,
-    cutter: Cutter<'a>,
+    cutter: Cutter,
+    separator_search: SeparatorSearch,
     /// The unfinished record.
     carry: Buffer,
     /// Whole records, held while the header's end is unknown. They come just before `carry`.
@@ -66,7 +67,8 @@ impl<'a> Stitcher<'a> {
             file,
             rules: rules.clone(),
             window,
-            cutter: Cutter::new(rules.framing.clone()),
+            cutter: Cutter::new(),
+            separator_search: SeparatorSearch::default(),
             carry: Buffer::default(),
             held: Buffer::default(),
             header_search: HeaderSearch::default(),
@@ -109,11 +111,21 @@ impl<'a> Stitcher<'a> {
             };
             if len + fresh > 0 {
                 text.narrow(len..text.len());
-                (fresh, survey, newlines) = (0, Survey::of(&self.rules.framing, &text), None);
+                (fresh, survey, newlines) = (0, None, None);
             }
         }
+        if self.file.framing().lacks_separator() {
+            let Some(separator) = self.separator_search.decide(&text, piece.last) else {
+                self.keep(&mut text, 0, spare);
+                return piece;
+            };
+            self.file.set_separator(separator);
+            (fresh, survey, newlines) = (0, None, None);
+        }
 
-        let cut = self.cutter.cut(&text, fresh, &survey);
+        let framing = self.file.framing();
+        let survey = survey.unwrap_or_else(|| Survey::of(framing, &text[fresh..]));
+        let cut = self.cutter.cut(framing, &text, fresh, &survey);
         let (whole, fault) = self.check(&text, cut, block.end);
         piece.last |= fault.is_some();
         let newlines = newlines.filter(|_| whole > 0).map(|in_block| {
@@ -162,7 +174,7 @@ impl<'a> Stitcher<'a> {
             // A last record needs no terminator, as long as it stays the last.
             LeadIn::Terminator(len) if text.len() <= len => text.len(),
             LeadIn::Terminator(len) => {
-                self.rules.framing.is_terminator(&text[..len]).then_some(len)?
+                self.file.framing().is_terminator(&text[..len]).then_some(len)?
             }
         };
         self.offset += len as u64;
@@ -178,11 +190,11 @@ impl<'a> Stitcher<'a> {
         end: Option<io::Result<()>>,
     ) -> (usize, Option<Error>) {
         let max = self.rules.max_record;
-        let runaway = text.len() - cut > self.cutter.most_left_over(max);
+        let runaway = text.len() - cut > Cutter::most_left_over(self.file.framing(), max);
         let (whole, fault) = match end {
             Some(Err(error)) => (cut, Some(Error::io(error))),
             Some(Ok(())) if !self.rules.hold_back && !runaway => {
-                match self.cutter.finish(&text[cut..]) {
+                match self.cutter.finish(self.file.framing(), &text[cut..]) {
                     Ok(rest) => (cut + rest, None),
                     Err(_) if self.offset + cut as u64 >= self.window.end => (cut, None),
                     Err(message) => (cut, Some(Error::new(ErrorKind::Framing, message))),
@@ -196,7 +208,7 @@ impl<'a> Stitcher<'a> {
         };
         if records.len() > max
             && let Some(long) =
-                self.rules.framing.spans(records).find(|span| span.end - span.start > max)
+                self.file.framing().spans(records).find(|span| span.end - span.start > max)
             && is_ours(long.start)
         {
             return (long.start, Some(self.too_long("a record")));
@@ -274,7 +286,7 @@ impl<'a> Stitcher<'a> {
 
     /// Where the data starts, if the records held so far tell.
     fn find_header(&mut self, at_end: bool) -> Result<Option<u64>, Error> {
-        let Rules { header, framing, max_record, .. } = &self.rules;
+        let (Rules { header, max_record, .. }, framing) = (&self.rules, self.file.framing());
         let offset = self.offset - self.held.len() as u64;
         match self.header_search.decide(header, framing, &self.held, offset, at_end) {
             Some(Ok(header)) => Ok(Some(self.file.header.get_or_init(|| header).end)),

@@ -85,6 +85,36 @@ fn csv_quotes() {
 }
 
 #[test]
+fn each_files_csv_separator_is_its_own() {
+    let files: [&[u8]; 5] = [
+        b"Sales, March\n\nk;v\n1,5;\"a\nb\"\n",
+        b"\xef\xbb\xbf\"k\"\t\"v\n\"",
+        b"k,v\na;\"b,c\n\"d\ne\",f\n",
+        b"\"a\nb\"\nc\n",
+        b"",
+    ];
+    let records: [&[u8]; 9] = [
+        b"Sales, March",
+        b"k;v",
+        b"1,5;\"a\nb\"",
+        b"\"k\"\t\"v\n\"",
+        b"k,v",
+        b"a;\"b,c",
+        b"\"d\ne\",f",
+        b"\"a\nb\"",
+        b"c",
+    ];
+    case(&files, |input| input.framing(Framing::any_csv()), &records, None);
+    let after_title = linefold::Bookmark { file: 0, offset: 18 };
+    case(
+        &files,
+        |input| input.framing(Framing::any_csv()).resume(after_title),
+        &records[2..],
+        None,
+    );
+}
+
+#[test]
 fn fastq() {
     let records: [&[u8]; 2] = [b"@r1\nAC\n+\n@I", b"@r2\nGT\n+\n+@"];
     framed(b"@r1\nAC\n+\n@I\n@r2\nGT\n+\n+@\n", Framing::fixed_lines(4), &records);

@@ -20,7 +20,7 @@ fn count_while(input: Input<'_>, change: impl Fn() + Sync) -> Result<usize, line
 #[test]
 fn a_file_that_shrinks_is_an_error() {
     for threads in [1, 4] {
-        let file = file_of(&numbered(10_000));
+        let file = file_of(&numbered(20_000));
         let error = count_while(Input::file(&file).threads(threads), || {
             file.as_file().set_len(20_000).unwrap()
         })
@@ -31,8 +31,8 @@ fn a_file_that_shrinks_is_an_error() {
 
 #[test]
 fn a_file_that_grows_is_read_to_the_end_of_the_crossing_record() {
-    for (threads, tail, records) in [(1, "cro", 1001), (4, "cro", 1001), (4, "", 1000)] {
-        let file = file_of(&[numbered(1000), tail.into()].concat());
+    for (threads, tail, records) in [(1, "cro", 20_001), (4, "cro", 20_001), (4, "", 20_000)] {
+        let file = file_of(&[numbered(20_000), tail.into()].concat());
         let grow = || {
             file.as_file()
                 .write_all(&[vec![b's'; 500], b"\nlater\nand later\n".to_vec()].concat())
@@ -46,7 +46,7 @@ fn a_file_that_grows_is_read_to_the_end_of_the_crossing_record() {
             },
             |a, b| (a.0 + b.0, b.1),
         );
-        assert_eq!(all.unwrap(), Some((records, if tail.is_empty() { 4 } else { 503 })));
+        assert_eq!(all.unwrap(), Some((records, if tail.is_empty() { 5 } else { 503 })));
     }
 }
 
