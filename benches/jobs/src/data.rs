@@ -16,7 +16,7 @@ pub const JOBS: &[Job] = &[
     ("make-fastq", |path| write(path, 3_000_000, fastq_record)),
     ("make-traces", |path| write(path, 5_000_000, log_entry)),
     ("make-tiny-lines", |path| {
-        write(path, 500_000_000, |out, rng, _| out.write_all(&[rng.u8(b'0'..=b'9'), b'\n']))
+        write(path, 200_000_000, |out, rng, _| out.write_all(&[rng.u8(b'0'..=b'9'), b'\n']))
     }),
     ("make-long-lines", |path| {
         write(path, 50_000, |out, rng, _| writeln!(out, "{}", words(rng, 3000)))

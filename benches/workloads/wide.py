@@ -1,0 +1,65 @@
+"""Every operation and source on one trivial job, and every program on small input."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from harness import WORKLOADS, Bench, Contender, Race, at_most, faster, workload
+
+OPERATIONS = [
+    "record-fold",
+    "record-map-reduce",
+    "record-map-ordered",
+    "record-find-first",
+    "map-reduce",
+    "fold",
+    "for-each",
+    "map-ordered",
+    "chunks",
+    "split",
+    "slice",
+    "reader",
+]
+
+
+def operations(choose: Callable[[Bench], Path], bench: Bench) -> Race:
+    path = choose(bench)
+    jobs = [*OPERATIONS, "rayon", "serial"]
+    contenders = [Contender(job, bench.job(f"lines-{job}", path), None if "find" in job else hash) for job in jobs]
+    return Race([path], [*contenders, bench.floor(path)])
+
+
+WORKLOADS["operations-short-lines"] = partial(operations, Bench.short_lines)
+WORKLOADS["operations-2-byte-lines"] = partial(operations, lambda bench: bench.made("tiny-lines"))
+WORKLOADS["operations-20k-lines"] = partial(operations, lambda bench: bench.made("long-lines"))
+
+
+def threads(program: str, count: int, bench: Bench) -> Race:
+    path = bench.short_lines()
+    counts = [2, 1] if count == 1 else [count, 2]
+    contenders = [Contender(f"{n} threads", bench.program(program, "--threads", str(n), path)) for n in counts]
+    return Race([path], contenders, [faster(1.9, "1 threads") if count == 1 else at_most(1.25, "2 threads")])
+
+
+WORKLOADS["threads-1-stations"] = partial(threads, "stations", 1)
+WORKLOADS["threads-64-stations"] = partial(threads, "stations", 64)
+WORKLOADS["threads-64-count"] = partial(threads, "count", 64)
+
+
+@workload("programs-1k")
+def programs_on_1k(bench: Bench) -> Race:
+    def sample(kind: str) -> Path:
+        return bench.head(bench.generated(f"{kind}-1000.txt", kind, "--rows", "1000"), 1000)
+
+    rows = sample("stations")
+    commands: list[tuple[str, list[str | Path]]] = [
+        ("count", [rows]),
+        ("filter", ["a;1", rows]),
+        ("plan", ["--parts", "4", rows]),
+        ("stations", [rows]),
+        ("commenters", [sample("comments")]),
+        ("members", [sample("numbers")]),
+        ("checkins", [sample("checkins")]),
+    ]
+    contenders = [Contender(name, bench.program(name, *args), None) for name, args in commands]
+    return Race([rows], [*contenders, Contender("wc -l", ["wc", "-l", rows], None)])
