@@ -1,7 +1,14 @@
 //! The flags that say what a record is.
 
+use std::cell::OnceCell;
+
 use linefold::{Framing, Input};
 use regex::bytes::Regex;
+
+thread_local! {
+    /// A clone of `--record-start` has its own scratch space, where threads would contend for a shared one.
+    static OWN_START: OnceCell<Regex> = const { OnceCell::new() };
+}
 
 /// The flags of programs that take any kind of record.
 #[derive(clap::Args)]
@@ -37,7 +44,9 @@ impl FramingArgs {
         } else if let Some(lines) = self.lines_per_record {
             Framing::fixed_lines(lines as usize)
         } else if let Some(start) = self.record_start.clone() {
-            Framing::starts_at(move |line| start.is_match(line))
+            Framing::starts_at(move |line| {
+                OWN_START.with(|own| own.get_or_init(|| start.clone()).is_match(line))
+            })
         } else {
             Framing::lines()
         };

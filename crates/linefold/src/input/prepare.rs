@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use crate::run::{Reporter, Work, default_threads};
+use crate::run::{Reporter, Work, cores};
 use crate::source::{Origin, Source, cannot_start};
 use crate::split::HeaderRule;
 use crate::{Error, Framing, Input};
@@ -44,7 +44,7 @@ impl<'a> Input<'a> {
             }
         }
         if self.threads == 0 {
-            self.threads = default_threads();
+            self.threads = cores();
         }
         // The first reader of standard input leaves nothing for the others, and must not race them.
         let all = self.sources.iter_mut().chain(self.mates.iter_mut().flatten());

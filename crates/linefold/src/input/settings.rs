@@ -53,6 +53,9 @@ impl<'a> Input<'a> {
     ///
     /// The default, or 0, is [`available_parallelism`](std::thread::available_parallelism), which
     /// follows a container's CPU quota. An input of one chunk starts none.
+    ///
+    /// More threads than cores help when reads or closures block. On Linux those beyond the cores start
+    /// within milliseconds of a core's going idle, and not at all if none does.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads.min(MOST_THREADS);
         self

@@ -9,11 +9,11 @@ use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
 
+use super::pool::{Duties, Pool, Reading};
 use super::schedule::{Key, Place, Schedule, Task};
 use super::{Reporter, Work};
-use crate::source::{Buffer, cannot_start};
+use crate::source::Buffer;
 use crate::split::{Draw, Feed, Rules};
 use crate::{Chunk, Error, ErrorKind};
 
@@ -55,6 +55,7 @@ struct Run<'a, 'f, S, T> {
     fold: Fold<'f, S, T>,
     rules: Rules<'a>,
     draw: Draw,
+    pool: Pool,
     is_ordered: bool,
     cancel: Option<&'a AtomicBool>,
     reporter: Option<Reporter<'a>>,
@@ -70,6 +71,7 @@ struct Run<'a, 'f, S, T> {
 struct Worker<S> {
     state: Option<S>,
     spare: Buffer,
+    cpu_time: Option<Reading>,
 }
 
 /// What a task came to. Filled in as it goes, so that a panic leaves what was known.
@@ -110,6 +112,7 @@ impl Work<'_> {
             fold,
             rules,
             draw,
+            pool: Pool::new(threads, !only_sinks),
             is_ordered: sink.is_some(),
             cancel,
             reporter,
@@ -119,34 +122,11 @@ impl Work<'_> {
             ended_job: usize::MAX.into(),
             cancelled: false.into(),
         };
-        thread::scope(|scope| {
-            let mut helpers = Vec::new();
-            let mut start_helpers = |wanted: u64| {
-                let most = threads - usize::from(!only_sinks);
-                while (helpers.len() as u64) < wanted.min(most as u64) {
-                    match thread::Builder::new()
-                        .name("linefold".into())
-                        .spawn_scoped(scope, || run.help())
-                    {
-                        Ok(helper) => helpers.push(helper),
-                        Err(error) => {
-                            run.end(
-                                run.lock(),
-                                Key::default(),
-                                Ending::Failed(Error::io(cannot_start(error)), None),
-                            );
-                            break;
-                        }
-                    }
-                }
-                !helpers.is_empty()
-            };
+        let fail =
+            |error| run.end(run.lock(), Key::default(), Ending::Failed(Error::io(error), None));
+        run.pool.run(Duties { help: &|| run.help(), fail: &fail }, |start_helpers| {
             let has_helpers = has_many_jobs && start_helpers(u64::MAX);
-            run.lead(sink, only_sinks, has_helpers, &mut start_helpers);
-            // The scope alone would return while the threads are still exiting.
-            for helper in helpers {
-                helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
-            }
+            run.lead(sink, only_sinks, has_helpers, start_helpers);
         });
         run.conclude()
     }
@@ -171,9 +151,9 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         mut sink: Option<Sink<'_, T>>,
         only_sinks: bool,
         mut has_helpers: bool,
-        start_helpers: &mut dyn FnMut(u64) -> bool,
+        start_helpers: &dyn Fn(u64) -> bool,
     ) {
-        let mut worker = Worker { state: None, spare: Buffer::default() };
+        let mut worker = Worker { state: None, spare: Buffer::default(), cpu_time: None };
         let mut state = self.lock();
         loop {
             let awaited = state.schedule.awaited;
@@ -215,7 +195,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
 
     /// Every other thread's loop.
     fn help(&self) {
-        let mut worker = Worker { state: None, spare: Buffer::default() };
+        let mut worker = Worker { state: None, spare: Buffer::default(), cpu_time: None };
         let mut state = self.lock();
         while state.schedule.has_more() {
             if self.is_cancelled() {
@@ -284,6 +264,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         if let Err(payload) = panic::catch_unwind(attempt) {
             outcome.ending = Some(Ending::Panicked(payload));
         }
+        self.pool.note_use(&mut worker.cpu_time);
         let Outcome { key, feed, result, long_bytes, ending } = outcome;
         let mut state = self.lock();
         state.schedule.long_bytes -= long_bytes;

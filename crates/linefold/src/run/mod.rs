@@ -5,6 +5,7 @@ mod chunks;
 mod compress;
 mod execute;
 mod output;
+mod pool;
 mod progress;
 mod schedule;
 
@@ -46,7 +47,7 @@ impl Work<'_> {
 }
 
 /// Asked once, since the answer takes longer to get than a small run does.
-pub(crate) fn default_threads() -> usize {
+pub(crate) fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
     *CORES

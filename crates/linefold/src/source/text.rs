@@ -123,6 +123,15 @@ impl Text<'_> {
         }
     }
 
+    pub(crate) fn into_buffer(self) -> Buffer {
+        if let Self::Owned(buffer) = self {
+            return buffer;
+        }
+        let mut buffer = Buffer::default();
+        buffer.append(&self);
+        buffer
+    }
+
     /// Gives the buffer, if there is one, back for reuse.
     pub(crate) fn recycle(self, spare: &mut Buffer) {
         if let Self::Owned(buffer) = self

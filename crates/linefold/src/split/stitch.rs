@@ -226,9 +226,9 @@ impl<'a> Stitcher<'a> {
         self.file.name_in(Error::new(ErrorKind::Settings, message))
     }
 
-    /// Points `error` at the first text that has not been emitted.
+    /// Points `error` at the unfinished record.
     fn locate(&self, error: Error) -> Error {
-        let offset = self.offset - self.held.len() as u64;
+        let offset = self.offset;
         match error.kind() {
             ErrorKind::Unsupported => self.file.name_in(error),
             ErrorKind::Io if offset == 0 => self.file.name_in(error),
@@ -248,10 +248,15 @@ impl<'a> Stitcher<'a> {
         let header_end = match self.file.header.get() {
             Some(header) => header.end,
             None => {
-                self.held.append(&text);
-                text.recycle(spare);
-                let Some(end) = self.find_header(piece.last)? else { return Ok(()) };
-                (text, newlines) = (Text::Owned(std::mem::take(&mut self.held)), None);
+                if !self.held.is_empty() {
+                    self.held.append(&text);
+                    text.recycle(spare);
+                    (text, newlines) = (Text::Owned(std::mem::take(&mut self.held)), None);
+                }
+                let Some(end) = self.find_header(&text, piece.last)? else {
+                    self.held = text.into_buffer();
+                    return Ok(());
+                };
                 end
             }
         };
@@ -284,15 +289,15 @@ impl<'a> Stitcher<'a> {
         Ok(())
     }
 
-    /// Where the data starts, if the records held so far tell.
-    fn find_header(&mut self, at_end: bool) -> Result<Option<u64>, Error> {
+    /// Where the data starts, if `start`, the file's whole records so far, tells.
+    fn find_header(&mut self, start: &[u8], at_end: bool) -> Result<Option<u64>, Error> {
         let (Rules { header, max_record, .. }, framing) = (&self.rules, self.file.framing());
-        let offset = self.offset - self.held.len() as u64;
-        match self.header_search.decide(header, framing, &self.held, offset, at_end) {
+        let offset = self.offset - start.len() as u64;
+        match self.header_search.decide(header, framing, start, offset, at_end) {
             Some(Ok(header)) => Ok(Some(self.file.header.get_or_init(|| header).end)),
             Some(Err(fault)) => Err(self.file.name_in(Error::new(ErrorKind::Settings, fault))),
-            None if self.held.len() <= self.rules.ordinary_len().max(*max_record) => Ok(None),
-            None => Err(self.locate(self.too_long("the header"))),
+            None if start.len() <= self.rules.ordinary_len().max(*max_record) => Ok(None),
+            None => Err(self.file.locate(self.too_long("the header"), offset, self.mark)),
         }
     }
 }
