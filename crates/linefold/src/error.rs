@@ -83,6 +83,8 @@ pub enum ErrorKind {
     Cancelled,
     /// The settings contradict each other or the input, as a shard of a pipe does.
     Settings,
+    /// Partial results don't add up to whole runs. See [`Ledger::check`](crate::Ledger::check).
+    Incomplete,
 }
 
 impl Error {

@@ -7,6 +7,7 @@ mod columns;
 mod error;
 mod frame;
 mod input;
+mod partial;
 mod run;
 mod simd;
 mod source;
@@ -20,6 +21,7 @@ pub use columns::{
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
 pub use input::{ByRecord, Input};
+pub use partial::{Ledger, PartialWriter};
 pub use run::{Chunks, Output, Progress};
 pub use source::ReadAt;
 #[cfg(feature = "gzip")]

@@ -2,6 +2,7 @@
 
 mod by_chunk;
 mod by_record;
+mod identity;
 mod plan;
 mod prepare;
 mod settings;
@@ -14,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use by_record::ByRecord;
 
-use crate::source::{Origin, Source};
+use crate::source::{Origin, STDIN, Source};
 use crate::split::{HeaderRule, Rules, Selection};
 use crate::{Framing, Progress, ReadAt};
 
@@ -134,7 +135,7 @@ impl<'a> Input<'a> {
 
     /// Standard input, named `<stdin>` in errors.
     pub fn stdin() -> Self {
-        Self::unnamed(Origin::Stdin).named("<stdin>")
+        Self::unnamed(Origin::Stdin).named(STDIN)
     }
 
     /// A source of your own that every worker reads at its own offset. See [`ReadAt`].

@@ -13,7 +13,7 @@ mod stream;
 mod text;
 
 pub(crate) use block::{Block, Blocks, Request, Stop};
-pub(crate) use open::{Opened, Origin, Seekable, Source};
+pub(crate) use open::{Opened, Origin, STDIN, Seekable, Source};
 pub(crate) use pipe::cannot_start;
 pub use read_at::ReadAt;
 pub(crate) use stream::Pace;

@@ -4,6 +4,9 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Seek};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
+
+use xxhash_rust::xxh3::Xxh3;
 
 use super::decode::{Deferred, Reader};
 use super::format::{Format, HEAD_LEN};
@@ -15,6 +18,7 @@ use super::read_at::{Bounded, InOrder, Stored, shrank};
 use super::stream::Stream;
 use super::{Blocks, Pace, ReadAt, Request};
 
+pub(crate) const STDIN: &str = "<stdin>";
 const SMALL_FILE: u64 = 1 << 16;
 
 /// One input, not yet opened.
@@ -24,6 +28,7 @@ pub(crate) struct Source<'a> {
     /// The stored length when the run started. A pipe has none.
     len: Option<u64>,
     identity: Identity,
+    modified: Option<SystemTime>,
 }
 
 pub(crate) enum Origin<'a> {
@@ -42,7 +47,7 @@ pub(crate) enum Origin<'a> {
 #[derive(Default, PartialEq)]
 struct Identity {
     /// Inode numbers are reused at once, and some systems have none.
-    created: Option<std::time::SystemTime>,
+    created: Option<SystemTime>,
     inode: (u64, u64),
 }
 
@@ -61,7 +66,7 @@ impl Identity {
 
 impl<'a> Source<'a> {
     pub(crate) fn new(origin: Origin<'a>, name: Option<Arc<Path>>) -> Self {
-        Self { name, origin, len: None, identity: Identity::default() }
+        Self { name, origin, len: None, identity: Identity::default(), modified: None }
     }
 
     pub(crate) fn len(&self) -> Option<u64> {
@@ -74,6 +79,9 @@ impl<'a> Source<'a> {
 
     /// Notes the length and identity that the run will hold the source to.
     pub(crate) fn probe(&mut self) -> io::Result<()> {
+        if self.len.is_some() {
+            return Ok(());
+        }
         if self.is_stdin()
             && let Some(file) = redirected_stdin()
         {
@@ -97,7 +105,29 @@ impl<'a> Source<'a> {
         }
         self.len = metadata.is_file().then_some(metadata.len());
         self.identity = Identity::of(&metadata);
+        self.modified = metadata.modified().ok();
         Ok(())
+    }
+
+    /// Adds to `hash` what tells a probed source from others on any machine. False if nothing does.
+    pub(crate) fn describe(&self, hash: &mut Xxh3) -> bool {
+        let Some(len) = self.len else { return false };
+        // A file's folder is left out, since machines may mount it in different places.
+        let name = self.name.as_deref().map(|name| {
+            name.file_name().filter(|_| self.modified.is_some()).unwrap_or(name.as_os_str())
+        });
+        let modified =
+            self.modified.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        hash.update(name.unwrap_or_default().as_encoded_bytes());
+        hash.update(&len.to_le_bytes());
+        hash.update(&modified.unwrap_or_default().as_nanos().to_le_bytes());
+        match self.origin {
+            Origin::Slice(bytes) => hash.update(bytes),
+            // A length alone doesn't tell one input from another.
+            Origin::ReadAt(_) => return name.is_some_and(|name| name != STDIN),
+            _ => {}
+        }
+        true
     }
 
     /// Opens a probed source. That never blocks for long.

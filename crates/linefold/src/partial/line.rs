@@ -1,0 +1,109 @@
+//! The lines of a partial result, in version 1 of the format.
+//!
+//! ```text
+//! lf1 TAG KEY<tab>VALUE
+//! lf1 TAG<tab>shard INDEX/COUNT INPUTS SETTINGS
+//! lf1 TAG<tab>end UNREAD
+//! ```
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write};
+use std::io;
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
+
+use super::Stamp;
+use crate::{BoxError, bail};
+
+const VERSION: &str = "lf1";
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+const DAMAGED: &str = "this line of a partial result is cut short or damaged";
+
+/// Stands for a job's name in each of its lines.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Tag(u32);
+
+impl Tag {
+    pub(super) fn of(job: &str) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(job.as_bytes()) as u32)
+    }
+}
+
+pub(super) enum Line<'l> {
+    Data(Cow<'l, [u8]>, &'l str),
+    Stamp(Stamp),
+    End(u64),
+}
+
+impl<'l> Line<'l> {
+    pub(super) fn parse(line: &'l [u8], tag: Tag, job: &str) -> Result<Self, BoxError> {
+        match line {
+            [b'l', b'f', b'1', b' ', ..] => {}
+            _ if VERSION.as_bytes().starts_with(line) => bail!("{DAMAGED}"),
+            [b'l', b'f', b'0'..=b'9', ..] => {
+                bail!("this partial result is in a newer format than {VERSION}")
+            }
+            _ => bail!("this is not a line of a partial result"),
+        }
+        let (head, value) =
+            str::from_utf8(line).ok().and_then(|line| line.split_once('\t')).ok_or(DAMAGED)?;
+        let (found, key) = head[VERSION.len() + 1..].split_at_checked(8).ok_or(DAMAGED)?;
+        if u32::from_str_radix(found, 16) != Ok(tag.0) {
+            bail!("this partial result is from another program, or other settings, than \"{job}\"");
+        }
+        Ok(match key.strip_prefix(' ') {
+            Some(key) => Self::Data(percent_decode(key.as_bytes()).into(), value),
+            None => parse_entry(value).filter(|_| key.is_empty()).ok_or(DAMAGED)?,
+        })
+    }
+}
+
+fn parse_entry(entry: &str) -> Option<Line<'_>> {
+    let hash = |hex: &str| u64::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 16);
+    Some(match entry.split([' ', '/']).collect::<Vec<_>>()[..] {
+        ["end", unread] => Line::End(hash(unread)?),
+        ["shard", index, count, inputs, settings] => {
+            let inputs = if inputs == "-" { None } else { Some(hash(inputs)?) };
+            let (index, count) = (index.parse().ok()?, count.parse().ok()?);
+            (index < count).then_some(Line::Stamp(Stamp {
+                inputs,
+                settings: hash(settings)?,
+                count,
+                index,
+            }))?
+        }
+        _ => return None,
+    })
+}
+
+/// Replaces `line`. Only a value's own `Display` can fail here.
+fn write_line(line: &mut String, tag: Tag, rest: std::fmt::Arguments<'_>) -> bool {
+    line.clear();
+    write!(line, "{VERSION} {:08x}{rest}", tag.0).is_ok()
+}
+
+pub(super) fn write_data(
+    line: &mut String,
+    tag: Tag,
+    key: &[u8],
+    value: &dyn Display,
+) -> io::Result<()> {
+    let written = write_line(line, tag, format_args!(" {}\t{value}", percent_encode(key, ESCAPED)));
+    match written && memchr::memchr2(b'\n', b'\r', line.as_bytes()).is_none() {
+        true => Ok(()),
+        false => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "a partial result's value must be one line",
+        )),
+    }
+}
+
+pub(super) fn write_stamp(line: &mut String, tag: Tag, stamp: Stamp) {
+    let Stamp { inputs, settings, count, index } = stamp;
+    let inputs = inputs.map_or("-".into(), |inputs| format!("{inputs:016x}"));
+    write_line(line, tag, format_args!("\tshard {index}/{count} {inputs} {settings:016x}"));
+}
+
+pub(super) fn write_end(line: &mut String, tag: Tag, unread: u64) {
+    write_line(line, tag, format_args!("\tend {unread:016x}"));
+}

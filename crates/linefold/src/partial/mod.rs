@@ -1,0 +1,196 @@
+//! Partial results: keyed lines of text that a cluster can shuffle, and a ledger that shows that
+//! none were lost.
+
+mod line;
+mod stamp;
+
+use std::fmt::{self, Display};
+use std::io::{self, BufWriter, Write};
+
+use line::{Line, Tag};
+use stamp::Stamp;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use crate::{BoxError, Error, ErrorKind, Input, Record};
+
+/// Accounts for the lines of partial results, so that a merge can tell whether it has them all.
+///
+/// A partial result is lines of a key and a value. Each shard writes its own, and a merge reads them in
+/// any order and grouping: whole files, or lines that Spark has shuffled by the text before their first
+/// tab. A merge may itself write a partial result. The last one [checks](Self::check) the ledger.
+///
+/// ```
+/// use linefold::{BoxError, Input, KeyMap};
+///
+/// fn count_shard(text: &str, index: usize) -> Result<Vec<u8>, BoxError> {
+///     let mut input = Input::bytes(text).shard(index, 2);
+///     let ledger = input.ledger("line counts", "")?;
+///     let add = |counts: &mut KeyMap<u64>, line: linefold::Record| Ok(*counts.get_or_default(line) += 1);
+///     let counts = input.records().fold(KeyMap::new, add, KeyMap::merge)?;
+///     let mut writer = ledger.writer(Vec::new())?;
+///     for (line, count) in &counts {
+///         writer.line(line, count)?;
+///     }
+///     Ok(writer.finish()?)
+/// }
+///
+/// fn merge(partials: &[u8]) -> Result<KeyMap<u64>, BoxError> {
+///     let (counts, ledger) = Input::bytes(partials).fold_partials(
+///         "line counts",
+///         KeyMap::new,
+///         |counts, line, count| Ok(*counts.get_or_default(line) += count.parse::<u64>()?),
+///         KeyMap::merge,
+///     )?;
+///     ledger.check()?;
+///     Ok(counts)
+/// }
+///
+/// let text = "tea\nrice\ntea\ntea\n";
+/// let shards = [count_shard(text, 0)?, count_shard(text, 1)?];
+/// assert_eq!(merge(&shards.concat())?["tea"], 3);
+/// assert_eq!(merge(&shards[0]).unwrap_err().to_string(), "shard 1/2 is missing");
+/// # Ok::<(), BoxError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    tag: Tag,
+    /// The runs whose results are in the lines.
+    stamps: Vec<Stamp>,
+    /// The sum of the hashes of all lines written, less that of all lines read.
+    unread: u64,
+}
+
+/// Partial results.
+impl Input<'_> {
+    /// Starts the [`Ledger`] for the result of a run over this input. Give the settings first.
+    ///
+    /// `job` names the program and whatever the meaning of its values depends on; a merge must give the
+    /// same. `settings` is anything else that all shards must agree on. The library adds its own: the
+    /// framing, header and table, and each file's name, length and time of last change.
+    ///
+    /// # Errors
+    ///
+    /// If a file can't be found, or the settings contradict each other.
+    pub fn ledger(&mut self, job: &str, settings: &str) -> Result<Ledger, Error> {
+        let identity = self.identity()?;
+        let mut hash = Xxh3::new();
+        hash.update(settings.as_bytes());
+        hash.update(identity.settings.as_bytes());
+        let (index, count) = identity.shard;
+        let stamp = Stamp { inputs: identity.inputs, settings: hash.digest(), count, index };
+        Ok(Ledger { tag: Tag::of(job), stamps: vec![stamp], unread: 0 })
+    }
+
+    /// Folds the keys and values of partial results of `job`, as [`fold`](Self::fold) does chunks.
+    ///
+    /// The [`Ledger`] that comes with the result is for [`check`](Ledger::check) or, if there is
+    /// another merge to come, for [`writer`](Ledger::writer).
+    ///
+    /// # Errors
+    ///
+    /// At the first line that is not of this job and format, or that `fold` refuses.
+    pub fn fold_partials<A: Send>(
+        self,
+        job: &str,
+        init: impl Fn() -> A + Sync,
+        fold: impl Fn(&mut A, &[u8], &str) -> Result<(), BoxError> + Sync,
+        merge: impl Fn(A, A) -> A + Sync,
+    ) -> Result<(A, Ledger), Error> {
+        let tag = Tag::of(job);
+        let add = |(state, ledger): &mut (A, Ledger), record: Record<'_>| {
+            if record.is_empty() {
+                return Ok(());
+            }
+            let mut change = xxh3_64(&record).wrapping_neg();
+            match Line::parse(record.bytes(), tag, job)? {
+                Line::Data(key, value) => fold(state, &key, value)?,
+                Line::Stamp(stamp) => ledger.stamps.push(stamp),
+                Line::End(unread) => change = unread,
+            }
+            ledger.unread = ledger.unread.wrapping_add(change);
+            Ok(())
+        };
+        let join = |(a, mut ledger): (A, Ledger), (b, other): (A, Ledger)| {
+            ledger.stamps.extend(other.stamps);
+            ledger.unread = ledger.unread.wrapping_add(other.unread);
+            (merge(a, b), ledger)
+        };
+        self.records().fold(|| (init(), Ledger { tag, stamps: Vec::new(), unread: 0 }), add, join)
+    }
+}
+
+impl Ledger {
+    /// Checks that the lines that were merged are those of whole runs, each exactly once.
+    ///
+    /// # Errors
+    ///
+    /// Of the kind [`Incomplete`](ErrorKind::Incomplete), if a shard is missing or repeated, if shards
+    /// differ in their settings or inputs, or if any line was lost, repeated or changed. Results of
+    /// separate, unsharded runs can be merged too, but nothing can tell that one of those is absent.
+    pub fn check(&self) -> Result<(), Error> {
+        let damaged = "a partial result is cut short, or its lines were lost, repeated or changed";
+        let flaw = stamp::flaw(self.stamps.clone()).or((self.unread != 0).then(|| damaged.into()));
+        flaw.map_or(Ok(()), |flaw| Err(Error::new(ErrorKind::Incomplete, flaw)))
+    }
+
+    /// Starts writing a partial result to `out`, which needs no buffering.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails.
+    pub fn writer<W: Write>(self, out: W) -> io::Result<PartialWriter<W>> {
+        let out = BufWriter::with_capacity(1 << 16, out);
+        let mut writer =
+            PartialWriter { out, tag: self.tag, unread: self.unread, line: String::new() };
+        for stamp in self.stamps {
+            line::write_stamp(&mut writer.line, writer.tag, stamp);
+            writer.send()?;
+        }
+        Ok(writer)
+    }
+}
+
+/// Writes one partial result. It comes from [`Ledger::writer`], and counts as cut short until it is
+/// [finished](Self::finish).
+pub struct PartialWriter<W: Write> {
+    out: BufWriter<W>,
+    tag: Tag,
+    unread: u64,
+    line: String,
+}
+
+impl<W: Write> PartialWriter<W> {
+    /// Writes one line. The key may be any bytes, and may repeat.
+    ///
+    /// # Errors
+    ///
+    /// If the output fails, or `value` displays a line break.
+    pub fn line(&mut self, key: impl AsRef<[u8]>, value: impl Display) -> io::Result<()> {
+        line::write_data(&mut self.line, self.tag, key.as_ref(), &value)?;
+        self.send()
+    }
+
+    /// Writes the line that closes the account, and returns the flushed output.
+    ///
+    /// # Errors
+    ///
+    /// If the output fails.
+    pub fn finish(mut self) -> io::Result<W> {
+        line::write_end(&mut self.line, self.tag, self.unread);
+        self.send()?;
+        self.out.flush()?;
+        Ok(self.out.into_inner()?)
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        self.unread = self.unread.wrapping_add(xxh3_64(self.line.as_bytes()));
+        self.line.push('\n');
+        self.out.write_all(self.line.as_bytes())
+    }
+}
+
+impl<W: Write> fmt::Debug for PartialWriter<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PartialWriter").finish_non_exhaustive()
+    }
+}
