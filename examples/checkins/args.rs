@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use common::{InputArgs, TableArgs, dates};
+use common::{InputArgs, PartialArgs, TableArgs, dates};
 use jiff::civil::Date;
 
 use crate::format::DateFormat;
@@ -39,6 +39,8 @@ pub struct Args {
     pub input: InputArgs,
     #[command(flatten)]
     pub table: TableArgs,
+    #[command(flatten)]
+    pub partial: PartialArgs,
 }
 
 fn parse_day(text: &str) -> Result<Date, &'static str> {

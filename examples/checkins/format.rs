@@ -6,7 +6,7 @@ use jiff::fmt::strtime;
 use linefold::excerpt;
 
 /// How dates are written: as a `strptime` format says, or by default with the year first.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct DateFormat(Option<String>);
 
 impl DateFormat {

@@ -78,15 +78,22 @@ fn summarise(input: Input<'_>, format: &DateFormat, days: &Days) -> Result {
 
 fn main() -> ExitCode {
     common::main(|args: Args| {
-        let days = Days::default();
-        let mut history = History::open(&args.load, args.save.as_deref())?;
-        if args.load.is_empty() || args.input.is_given() {
-            let site =
-                generate::Site { users: 100_000, scattered: false, days: 59, shuffled: true };
-            let input = args.input.open(|| generate::checkins(3_000_000, site))?;
-            let input = args.table.apply(input, Table::new([Column::u32(), Column::bytes()]));
-            summarise(input, &args.date_format.clone().unwrap_or_default(), &days)?;
+        let (days, mut step) = (Days::default(), args.partial.step("checkins"));
+        let answers = !args.partial.partial;
+        let load = if answers { &args.load[..] } else { &[] };
+        let mut history = History::open(load, args.save.as_deref())?;
+        let site = generate::Site { users: 100_000, scattered: false, days: 59, shuffled: true };
+        let open = || args.input.open(|| generate::checkins(3_000_000, site));
+        if args.partial.merge {
+            step.merge_each(open()?, |key, block| days.add_block(key, block))?;
+        } else if load.is_empty() || args.input.is_given() {
+            let format = args.date_format.clone().unwrap_or_default();
+            let input = args.table.apply(open()?, Table::new([Column::u32(), Column::bytes()]));
+            summarise(step.over(input, &format!("{format:?}"))?, &format, &days)?;
             args.table.note_skipped();
+        }
+        if !answers {
+            return step.print(|out| days.write_blocks(out));
         }
         history.add(days.into_sets());
         if let Some(folder) = &args.save {

@@ -1,7 +1,7 @@
 //! The command line.
 
-use common::InputArgs;
 use common::generate::MARKER;
+use common::{InputArgs, PartialArgs};
 
 /// Rank the users in a log by their comments: the count, then the distinct ones, then the latest.
 #[derive(clap::Parser)]
@@ -18,4 +18,6 @@ pub struct Args {
     pub table: bool,
     #[command(flatten)]
     pub input: InputArgs,
+    #[command(flatten)]
+    pub partial: PartialArgs,
 }

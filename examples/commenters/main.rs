@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod partial;
 mod print;
 mod rank;
 mod summary;
@@ -57,15 +58,25 @@ fn main() -> ExitCode {
     common::main(|args: Args| {
         let input = args.input.open(|| generate::comments(200_000, 107, 0))?;
         let summary = Summary::default();
-        let skipped = summarise(input, &args.marker, &summary)?;
+        let mut step = args.partial.step("commenters");
+        let (finalists, skipped) = match args.partial.merge {
+            true => (partial::merge(&mut step, input, &summary, args.top)?, 0),
+            false => (
+                Default::default(),
+                summarise(step.over(input, &args.marker)?, &args.marker, &summary)?,
+            ),
+        };
         let mut parts = summary.into_parts();
-        if args.input.stats {
+        if args.input.stats && !args.partial.merge {
             let comments: u64 = parts.iter().flat_map(|part| part.counts()).sum();
             common::note(format!("{comments} comments; {skipped} other lines were skipped"));
         } else if skipped > 0 && parts.iter().all(|part| part.users.is_empty()) {
             common::note(format!("no line has the marker {:?}; see --marker", args.marker));
         }
-        let top = rank::top(&mut parts, args.top);
+        if args.partial.partial {
+            return partial::print(step, &mut parts, finalists, args.partial.whole_keys, args.top);
+        }
+        let top = rank::top(&mut parts, finalists.ranks(), args.top);
         let print = if args.table { print::table } else { print::json };
         Ok(print(&top, &mut std::io::BufWriter::new(common::stdout()?))?)
     })

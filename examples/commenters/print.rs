@@ -7,7 +7,7 @@ use crate::rank::Rank;
 /// A fraction of a second is only shown if there is one.
 const TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
 
-pub fn json(top: &[Rank<'_>], out: &mut dyn Write) -> io::Result<()> {
+pub fn json(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"answer":["#)?;
     for (place, Rank { count, distinct, latest, name }) in top.iter().enumerate() {
         let comma = if place > 0 { "," } else { "" };
@@ -21,7 +21,7 @@ pub fn json(top: &[Rank<'_>], out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// The name comes last, since only a terminal knows how wide it is.
-pub fn table(top: &[Rank<'_>], out: &mut dyn Write) -> io::Result<()> {
+pub fn table(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
     let times: Vec<_> = top.iter().map(|rank| rank.latest.strftime(TIME).to_string()).collect();
     let width = times.iter().map(String::len).max().unwrap_or(0);
     writeln!(

@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use linefold::{KeyMap, Partitioned};
 
 /// The bits of a comment's XXH3-128 that are kept. They are the same on every machine.
-const HASH_BITS: u32 = 96;
+pub const HASH_BITS: u32 = 96;
 /// Fewer texts than this in one part are not worth searching for repeats.
 const FEW_TEXTS: usize = 1 << 16;
 
@@ -65,6 +65,10 @@ impl Text {
     pub fn user(self) -> usize {
         (self.0 >> HASH_BITS) as usize
     }
+
+    pub fn hash(self) -> u128 {
+        self.0 % (1 << HASH_BITS)
+    }
 }
 
 #[derive(Default)]
@@ -85,6 +89,14 @@ impl Part {
     pub fn settle(&mut self) {
         self.texts.sort_unstable();
         self.texts.dedup();
+    }
+
+    /// Each user's name and distinct texts, once the part is settled.
+    pub fn by_user(&self) -> impl Iterator<Item = (&[u8], &User, &[Text])> {
+        self.texts.chunk_by(|a, b| a.user() == b.user()).map(|texts| {
+            let (name, user) = self.users.get_index(texts[0].user()).expect("a text has a user");
+            (name, user, texts)
+        })
     }
 
     /// Each time that the texts have doubled, drops the repeats if they are more than half.

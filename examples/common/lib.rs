@@ -9,6 +9,7 @@ pub mod generate;
 mod input;
 mod meter;
 mod output;
+mod partial;
 pub mod sets;
 mod table;
 
@@ -16,6 +17,7 @@ pub use exit::{Usage, escape_controls, main, note};
 pub use framing::FramingArgs;
 pub use input::{InputArgs, parse_size, source};
 pub use output::{Draft, stdout, write_pieces, write_whole};
+pub use partial::{PartialArgs, Step, fields};
 pub use table::TableArgs;
 
 /// What a program's steps return.

@@ -1,29 +1,61 @@
-//! Sets of numbers, as lines of text and as files in the portable Roaring format.
+//! Sets of numbers, as lines of text, as partial results, and as files in the portable Roaring format.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
-use linefold::Bitmap;
+use base64::display::Base64Display;
+use base64::prelude::{BASE64_STANDARD_NO_PAD as BASE64, Engine};
+use linefold::{Bitmap, PartialWriter};
 use roaring::RoaringBitmap;
 
 use crate::Result;
+use crate::partial::DAMAGED;
 
 /// The numbers that a thread looks through at a time.
 const PIECE: u32 = 1 << 18;
+/// The numbers that one line of a partial result covers.
+const BLOCK: u32 = 1 << 22;
 
 /// Prints the numbers of `set` that `keep` accepts, one a line and ascending.
 ///
 /// They are formatted on `threads` threads, or for 0 one a core.
 pub fn print(set: &Bitmap, threads: usize, keep: impl Fn(u32) -> bool + Sync) -> Result {
-    let last_of = |first: u32| first | (PIECE - 1);
-    let after = |&first: &u32| set.range(last_of(first).checked_add(1)?..).next();
-    let firsts: Vec<u32> = std::iter::successors(set.iter().next(), after).collect();
-    crate::output::write_pieces(crate::stdout()?, firsts.len(), threads, |piece, out| {
+    let pieces = occupied(set, PIECE);
+    crate::output::write_pieces(crate::stdout()?, pieces.len(), threads, |piece, out| {
         let mut lines = Lines::default();
-        let numbers = set.range(firsts[piece]..=last_of(firsts[piece]));
+        let numbers = set.range(pieces[piece].clone());
         numbers.filter(|&number| keep(number)).for_each(|number| lines.push(number, out));
     })
+}
+
+/// The aligned ranges of `len` numbers, a power of two, that have any in `set`; each from its first.
+fn occupied(set: &Bitmap, len: u32) -> Vec<RangeInclusive<u32>> {
+    let range = |first: u32| first..=first | (len - 1);
+    let after =
+        |last: &RangeInclusive<u32>| set.range(last.end().checked_add(1)?..).next().map(range);
+    std::iter::successors(set.iter().next().map(range), after).collect()
+}
+
+/// Writes `set` as lines of a partial result: the key is `prefix` and a block's number, and the value
+/// that block in the portable format, in Base64.
+pub fn write_blocks(out: &mut PartialWriter<impl Write>, prefix: &str, set: &Bitmap) -> Result {
+    let mut bytes = Vec::new();
+    for block in occupied(set, BLOCK) {
+        let key = format!("{prefix}{}", block.start() / BLOCK);
+        bytes.clear();
+        write(RoaringBitmap::from_sorted_iter(set.range(block))?, &mut bytes)?;
+        out.line(key, Base64Display::new(&bytes, &BASE64))?;
+    }
+    Ok(())
+}
+
+/// Adds the value of such a line to `set`.
+pub fn add_block(mut set: &Bitmap, block: &str) -> Result {
+    let bytes = BASE64.decode(block).map_err(|_| DAMAGED)?;
+    set.extend(RoaringBitmap::deserialize_from(&bytes[..]).map_err(|_| DAMAGED)?);
+    Ok(())
 }
 
 /// Formats numbers that are close together: most differ from the last in four digits only.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use common::{InputArgs, TableArgs};
+use common::{InputArgs, PartialArgs, TableArgs};
 
 /// Keep a set of numbers from 0 to 4294967295, one a line, and print how many are distinct.
 #[derive(clap::Parser)]
@@ -27,6 +27,8 @@ pub struct Args {
     pub input: InputArgs,
     #[command(flatten)]
     pub table: TableArgs,
+    #[command(flatten)]
+    pub partial: PartialArgs,
 }
 
 impl Args {

@@ -31,16 +31,22 @@ fn summarise(input: Input<'_>, set: &Bitmap) -> Result {
 
 fn main() -> ExitCode {
     common::main(|args: Args| {
-        let queries = answer::queries(&args)?;
-        let set = Bitmap::new();
-        for path in &args.load {
+        let (set, mut step) = (Bitmap::new(), args.partial.step("members"));
+        let answers = !args.partial.partial;
+        let queries = if answers { answer::queries(&args)? } else { Vec::new() };
+        for path in args.load.iter().filter(|_| answers) {
             (&set).extend(sets::load(path)?);
         }
-        if args.load.is_empty() || args.has_text() {
-            let input = args.input.open(|| generate::numbers(5_000_000, 9_999_999))?;
-            summarise(args.table.apply(input, one_number_a_line()), &set)?;
+        let open = || args.input.open(|| generate::numbers(5_000_000, 9_999_999));
+        if args.partial.merge {
+            step.merge_each(open()?, |_, block| sets::add_block(&set, block))?;
+        } else if !answers || args.load.is_empty() || args.has_text() {
+            summarise(step.over(args.table.apply(open()?, one_number_a_line()), "")?, &set)?;
         }
         args.table.note_skipped();
+        if !answers {
+            return step.print(|out| sets::write_blocks(out, "", &set));
+        }
         if let Some(path) = &args.save {
             // A loaded set may be replaced, since the new one holds all of it.
             let inputs = [&args.input.files[..], &args.queries].concat();

@@ -3,7 +3,7 @@
     spark-submit driver.py --program PROGRAM [OPTIONS] INPUT... [-- PROGRAM'S OPTIONS]
 
 Spark ships the binary, retries its tasks and shuffles their lines. Any program will do that takes
---shard, --partial, --merge and --whole-keys, as docs/cluster.md describes.
+--shard, --partial, --merge, --whole-keys and --threads, as docs/cluster.md describes.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -26,7 +26,7 @@ from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import unquote
 
-from pyspark import RDD, SparkFiles
+from pyspark import RDD, SparkFiles, TaskContext
 from pyspark.sql import SparkSession
 
 BLOCK = 1 << 20
@@ -38,27 +38,20 @@ class ProgramFailed(Exception):
 
 def pipe(command: Sequence[str], blocks: Iterable[bytes], where: str = "") -> Iterator[bytes]:
     """What `command` prints, in blocks of whole lines. A failure, or a kill, fails the task."""
-    lost: list[BaseException] = []
 
     def feed(stdin: IO[bytes]) -> None:
-        try:
-            with suppress(BrokenPipeError), stdin:
-                stdin.writelines(blocks)
-        except BaseException as error:
-            lost.append(error)
+        with suppress(BrokenPipeError), stdin:
+            stdin.writelines(blocks)
 
-    with TemporaryFile() as errors:
+    with TemporaryFile() as errors, ThreadPoolExecutor(1) as feeder:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors) as process:
-            assert process.stdout
-            feeder = threading.Thread(target=feed, args=[process.stdin], daemon=True)
-            feeder.start()
+            assert process.stdin and process.stdout
+            fed = feeder.submit(feed, process.stdin)
             while block := process.stdout.read(BLOCK):
                 yield block + process.stdout.readline()
-            feeder.join()
+            fed.result()
         errors.seek(0)
         said = errors.read().decode(errors="replace")
-    if lost:
-        raise lost[0]
     if process.returncode:
         message = said.strip() or f"{Path(command[0]).name}: ended with status {process.returncode}"
         raise ProgramFailed(f"<{where}>{message}</>")
@@ -72,7 +65,11 @@ class Job:
     reducers: int
 
     def run(self, args: Sequence[str], blocks: Iterable[bytes] = (), where: str = "") -> Iterator[bytes]:
-        return pipe([SparkFiles.get(self.program.name), *self.options, *args], blocks, where)
+        """Runs the program in a task, on the cores that Spark gave that task."""
+        is_told = any(option.startswith("--threads") for option in self.options)
+        task = TaskContext.get()
+        threads = [f"--threads={task.cpus()}"] if task and not is_told else []
+        return pipe([SparkFiles.get(self.program.name), *self.options, *threads, *args], blocks, where)
 
     def over_shards(self, spark: SparkSession, files: Sequence[str], shards: int) -> RDD[bytes]:
         """Each task opens the files itself, and reads its shard."""
@@ -104,10 +101,13 @@ class Job:
         return shuffled.mapPartitions(lambda blocks: self.run(["--merge", "--partial", "--whole-keys", "-"], blocks))
 
 
-def read_text(spark: SparkSession, uri: str, splits: int) -> RDD[bytes]:
-    # Hadoop takes a path for a list of globs.
-    literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", uri).replace(",", r"{\,}")
-    return spark.sparkContext.textFile(literal, splits, use_unicode=False)  # type: ignore[return-value]
+def literal(path: str) -> str:
+    """Hadoop takes a path for a list of globs."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path).replace(",", r"{\,}")
+
+
+def read_text(spark: SparkSession, path: str, splits: int) -> RDD[bytes]:
+    return spark.sparkContext.textFile(literal(path), splits, use_unicode=False)  # type: ignore[return-value]
 
 
 def explain(report: str, files: Sequence[str], texts: Sequence[RDD[bytes]]) -> str | None:
@@ -125,7 +125,12 @@ def explain(report: str, files: Sequence[str], texts: Sequence[RDD[bytes]]) -> s
 def parse_args(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help="files that every worker can open, or with --pipe any URIs")
+    add(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="files that every worker can open, or with --pipe any files or folders",
+    )
     add("--program", type=Path, required=True, help="a binary that runs on the driver and on the executors")
     add("--shards", type=int, help="how many tasks read the input (default: one for each core of the cluster)")
     add("--reducers", type=int, help="how many tasks merge by key (default: the same; 0 leaves it to the driver)")
@@ -154,7 +159,7 @@ def run(spark: SparkSession, args: argparse.Namespace) -> Iterator[bytes]:
         separator = [] if args.separator is None else [f"--separator={args.separator}"]
         return separator + ([] if args.header is None else [f"--header={0 if split else args.header}"])
 
-    files = sorted(map(unquote, spark.read.text(args.inputs).inputFiles())) if args.pipe else []
+    files = sorted(map(unquote, spark.read.text([*map(literal, args.inputs)]).inputFiles())) if args.pipe else []
     texts = [read_text(spark, file, max(1, shards // len(files))) for file in files]
     if args.pipe:
         piped = [job.over_text(text, file, layout) for file, text in enumerate(texts)]

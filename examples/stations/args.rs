@@ -1,6 +1,6 @@
 //! The command line.
 
-use common::{InputArgs, TableArgs};
+use common::{InputArgs, PartialArgs, TableArgs};
 
 /// Print the minimum, mean and maximum value for each name in rows such as `Abha;12.3`.
 #[derive(clap::Parser)]
@@ -16,4 +16,6 @@ pub struct Args {
     pub input: InputArgs,
     #[command(flatten)]
     pub table: TableArgs,
+    #[command(flatten)]
+    pub partial: PartialArgs,
 }

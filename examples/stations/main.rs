@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod partial;
 mod print;
 mod summary;
 
@@ -27,8 +28,16 @@ fn main() -> ExitCode {
     common::main(|args: Args| {
         let demo = || generate::stations(10_000_000, generate::made_up_stations(413));
         let table = Table::new([Column::key(), Column::decimal(args.decimals)]).trim(args.trim);
-        let stations = summarise(args.table.apply(args.input.open(demo)?, table))?;
+        let mut step = args.partial.step(format!("stations --decimals {}", args.decimals));
+        let input = args.input.open(demo)?;
+        let stations = match args.partial.merge {
+            true => partial::merge(&mut step, input)?,
+            false => summarise(step.over(args.table.apply(input, table), "")?)?,
+        };
         args.table.note_skipped();
+        if args.partial.partial {
+            return partial::print(step, &stations);
+        }
         Ok(print::print(&stations, args.decimals, common::stdout()?)?)
     })
 }

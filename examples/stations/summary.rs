@@ -21,6 +21,11 @@ impl Default for Summary {
 }
 
 impl Summary {
+    pub fn new(min: i64, max: i64, sum: i128, count: u64) -> Self {
+        let low_sum = sum as i64;
+        Self { min, max, count, low_sum, wraps: (sum.wrapping_sub(low_sum.into()) >> 64) as i64 }
+    }
+
     #[inline]
     pub fn add(&mut self, value: i64) {
         // New extremes soon become rare, so a branch costs less than storing `min` and `max` again.

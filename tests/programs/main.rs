@@ -7,6 +7,7 @@ mod filter;
 mod generate;
 mod gzip;
 mod members;
+mod partial;
 mod plan;
 mod stations;
 mod support;

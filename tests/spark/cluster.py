@@ -1,0 +1,104 @@
+"""The driver on a real cluster of two executors. `.ci/spark` submits this, with the programs' folder."""
+
+import gzip
+import shlex
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import driver
+from pyspark.sql import SparkSession
+
+PROGRAMS = Path(sys.argv.pop()).absolute()
+JOBS = {
+    "stations": (["stations", "--rows=100000"], []),
+    "commenters": (["comments", "--rows=4000", "--keys=300"], ["--top", "20"]),
+    "members": (["numbers", "--rows=50000"], ["--sorted"]),
+    "checkins": (["checkins", "--rows=50000", "--keys=900"], []),
+}
+
+
+def local(program, *args):
+    return subprocess.run([PROGRAMS / program, *args], check=True, stdout=subprocess.PIPE).stdout
+
+
+class Cluster(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.spark = cls.enterClassContext(SparkSession.builder.getOrCreate())
+        cls.spark.sparkContext.setLogLevel("OFF")
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.files = {}
+        for program, (kind, _) in JOBS.items():
+            plain = cls.folder / f"""{program} it's "a", $(b) [*].txt"""
+            plain.write_bytes(local("generate", *kind))
+            packed = cls.folder / f"{program}.gz"
+            packed.write_bytes(gzip.compress(local("generate", *kind, "--seed=1"), 1))
+            cls.files[program] = [plain, packed]
+
+    def on_cluster(self, program, *args):
+        return b"".join(driver.run(self.spark, driver.parse_args(["--program", str(program), *map(str, args)])))
+
+    def check(self, name, program, *flags):
+        files, question = self.files[name], JOBS[name][1]
+        self.assertEqual(self.on_cluster(program, *flags, *files, "--", *question), local(name, *question, *files))
+
+    def test_shards_give_the_single_answer(self):
+        for name in JOBS:
+            with self.subTest(name):
+                self.check(name, PROGRAMS / name, "--shards=7", "--reducers=2")
+
+    def test_sparks_readers_give_the_single_answer(self):
+        for name in JOBS:
+            with self.subTest(name):
+                self.check(name, PROGRAMS / name, "--pipe", "--shards=4", "--reducers=1")
+
+    def failing_once(self, name, fault, how):
+        """The program, but for `how` it fails the first time that it has shard 1."""
+        program, marker = self.folder / f"{name}-{fault}", self.folder / f"{name}-{fault}-happened"
+        real = shlex.quote(str(PROGRAMS / name))
+        program.write_text(
+            f'#!/bin/bash\nif [[ "$*" == *--shard=1/* ]] && mkdir {shlex.quote(str(marker))} 2>/dev/null; then\n'
+            f'{real} "$@" | head -n 3\n{how}\nfi\nexec {real} "$@"\n'
+        )
+        program.chmod(0o755)
+        return program, marker
+
+    def test_a_binary_killed_in_mid_output_is_run_again(self):
+        for name in JOBS:
+            with self.subTest(name):
+                program, happened = self.failing_once(name, "killed", "kill -9 $$")
+                self.check(name, program, "--shards=3")
+                self.assertTrue(happened.exists())
+
+    def test_a_killed_executor_is_replaced(self):
+        # The nearest Java process above the program is the executor that this cluster started for it.
+        kill_executor = (
+            "pid=$$; until [[ $(< /proc/$pid/comm) == java ]]; do read -r _ _ _ pid _ < /proc/$pid/stat; done\n"
+            "grep -q ExecutorBackend /proc/$pid/cmdline && kill -9 $pid; exit 1"
+        )
+        executors = self.spark.sparkContext._jsc.sc().getExecutorIds
+        for name in JOBS:
+            with self.subTest(name):
+                program, happened = self.failing_once(name, "executor", kill_executor)
+                self.check(name, program, "--shards=3")
+                self.assertTrue(happened.exists())
+        self.assertGreater(max(map(int, executors().mkString(" ").split())), 1)
+
+    def test_a_header_is_skipped_once_and_a_bad_row_names_its_line(self):
+        table = self.folder / "with header.csv"
+        table.write_text("name,value\n" + "a,1.0\n" * 9000)
+        piped = ["--pipe", "--separator=,", "--header=1"]
+        for flags in [[], piped]:
+            self.assertEqual(self.on_cluster(PROGRAMS / "stations", *flags, "--shards=3", table), b"{a=1.0/1.0/1.0}\n")
+        table = table.with_name("bad.csv")
+        table.write_text("name,value\n" + "a,1.0\n" * 9000 + "b,1x.3\n")
+        for flags in [[], piped]:
+            with self.assertRaisesRegex(SystemExit, f'^stations: .*{table}:9002: "1x.3" is not a number$'):
+                self.on_cluster(PROGRAMS / "stations", *flags, "--shards=3", table)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
