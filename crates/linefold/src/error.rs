@@ -116,6 +116,24 @@ impl Error {
         Self::new(ErrorKind::Cancelled, "the run was cancelled")
     }
 
+    /// A closure's `cause` as the run's error. `place` locates it, unless the closure has.
+    pub(crate) fn from_closure(cause: BoxError, place: impl FnOnce(Self) -> Self) -> Self {
+        match cause.downcast::<Self>() {
+            Ok(mut error) if error.0.placed_by_closure => {
+                error.0.placed_by_closure = false;
+                *error
+            }
+            Ok(nested) => place(Self::new(ErrorKind::Closure, *nested)),
+            Err(cause) => place(Self::new(ErrorKind::Closure, cause)),
+        }
+    }
+
+    /// Rewords a `Utf8Error`, whose index is of a slice that the user never saw.
+    pub(crate) fn not_utf8(mut self) -> Self {
+        self.0.message = Some("the text is not UTF-8".into());
+        self
+    }
+
     pub(crate) fn in_file(mut self, path: Option<&Path>) -> Self {
         self.0.path = path.map(Path::to_owned);
         self

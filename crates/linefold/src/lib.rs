@@ -13,14 +13,14 @@ mod simd;
 mod source;
 mod split;
 
-pub use collect::{Bitmap, KeyMap, Partitioned, TopK, bitmap, key_map};
+pub use collect::{BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, TopK, bitmap, key_map};
 pub use columns::{
     Batch, Column, DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, Table, TableError,
     TableSetting, excerpt,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
-pub use input::{ByRecord, Input};
+pub use input::{Batches, ByRecord, Input};
 pub use partial::{Ledger, PartialWriter};
 pub use run::{Chunks, Output, Progress};
 pub use source::ReadAt;

@@ -1,11 +1,14 @@
 //! What results go into.
 
+mod batch;
 pub mod bitmap;
 mod buckets;
 pub mod key_map;
 mod partitioned;
 mod top_k;
 
+pub use batch::{BatchRecord, RecordBatch};
+pub(crate) use batch::{Position, RecordFile};
 pub use bitmap::Bitmap;
 pub use key_map::KeyMap;
 pub use partitioned::Partitioned;

@@ -1,5 +1,6 @@
 //! The builder from which every run starts.
 
+mod by_batch;
 mod by_chunk;
 mod by_record;
 mod identity;
@@ -13,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use by_batch::Batches;
 pub use by_record::ByRecord;
 
 use crate::source::{Origin, STDIN, Source};

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, vec};
 
 use super::Work;
-use crate::source::Buffer;
+use crate::source::{Buffer, Stop};
 use crate::split::{Draw, Feed, Job};
 use crate::{Chunk, Error, ErrorKind};
 
@@ -44,18 +44,40 @@ impl<'a> Chunks<'a> {
             Err(error) => Self { reading: None, error: Some(error) },
         }
     }
+
+    /// Chunks that `stop` can cancel, even while they wait for a pipe.
+    pub(super) fn until(
+        work: Work<'a>,
+        stop: Stop<'_>,
+    ) -> impl Iterator<Item = Result<Chunk<'a>, Error>> {
+        let mut chunks = Self::new(Ok(work));
+        chunks.reading.iter_mut().for_each(|reading| reading.draw.pace.alone_until = 0);
+        std::iter::from_fn(move || chunks.next_until(stop))
+    }
+
+    fn next_until(&mut self, stop: Stop<'_>) -> Option<Result<Chunk<'a>, Error>> {
+        while let Some((chunk, error)) = self.reading.as_mut().and_then(|it| it.step(stop)) {
+            if error.is_some() {
+                (self.reading, self.error) = (None, error);
+            }
+            if let Some(chunk) = chunk {
+                return Some(Ok(chunk));
+            }
+        }
+        self.error.take().map(Err)
+    }
 }
 
 impl<'a> Reading<'a> {
     /// The next block's chunk, and the error after it. `None` at the end.
-    fn step(&mut self) -> Option<(Option<Chunk<'a>>, Option<Error>)> {
+    fn step(&mut self, stop: Stop<'_>) -> Option<(Option<Chunk<'a>>, Option<Error>)> {
         let Some((feed, weight)) = &self.feed else {
             let job = self.jobs.next()?;
             let weight = job.weight();
             let opened = Feed::open(job, &self.work.rules, self.draw);
             return Some((None, opened.map(|feed| self.feed = Some((feed, weight))).err()));
         };
-        let is_cancelled = || self.work.cancel.is_some_and(|cancel| cancel.load(Relaxed));
+        let is_cancelled = || stop() || self.work.cancel.is_some_and(|cancel| cancel.load(Relaxed));
         let Some(mut piece) = feed.pull(&mut self.spare, &is_cancelled).filter(|_| !is_cancelled())
         else {
             return Some((None, Some(Error::cancelled())));
@@ -79,15 +101,7 @@ impl<'a> Iterator for Chunks<'a> {
     type Item = Result<Chunk<'a>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while let Some((chunk, error)) = self.reading.as_mut().and_then(Reading::step) {
-            if error.is_some() {
-                (self.reading, self.error) = (None, error);
-            }
-            if let Some(chunk) = chunk {
-                return Some(Ok(chunk));
-            }
-        }
-        self.error.take().map(Err)
+        self.next_until(&|| false)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Workers, ordering, failure, cancellation and progress. Knows nothing of formats.
 
+mod batches;
 mod chunks;
 #[cfg(feature = "gzip")]
 mod compress;
@@ -13,6 +14,7 @@ use std::num::NonZero;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 
+pub(crate) use batches::{BatchRules, run_batches};
 pub use chunks::Chunks;
 pub(crate) use execute::{Fold, Mapped, Sink};
 pub use output::Output;

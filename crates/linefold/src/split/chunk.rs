@@ -10,7 +10,7 @@ use super::file::{File, LineMark};
 use super::{Bookmark, Record, Records};
 use crate::frame::count_newlines;
 use crate::source::{Buffer, Text};
-use crate::{BoxError, Error, ErrorKind, Framing, Lines};
+use crate::{BoxError, Error, Framing, Lines};
 
 /// Some whole records of one file, with their terminators. It derefs to their bytes.
 ///
@@ -91,11 +91,8 @@ impl<'a> Chunk<'a> {
 
     #[inline]
     pub(super) fn text_of<'s>(&self, part: &'s [u8]) -> Result<&'s str, Error> {
-        str::from_utf8(part).map_err(|cause| {
-            let mut error = self.error_at(&part[cause.valid_up_to()..], cause);
-            error.0.message = Some("the text is not UTF-8".into());
-            error
-        })
+        str::from_utf8(part)
+            .map_err(|cause| self.error_at(&part[cause.valid_up_to()..], cause).not_utf8())
     }
 
     /// The header of this chunk's file, with its terminators. Empty unless the input was told of one.
@@ -196,14 +193,10 @@ impl<'a> Chunk<'a> {
     /// A closure's `cause` as the run's error, at index `at` unless the closure has placed it itself.
     #[cold]
     pub(crate) fn blame(&self, at: Option<usize>, cause: BoxError) -> Error {
-        let mut error = match cause.downcast::<Error>() {
-            Ok(mut error) if error.0.placed_by_closure => {
-                error.0.placed_by_closure = false;
-                return *error;
-            }
-            Ok(nested) => Error::new(ErrorKind::Closure, *nested),
-            Err(cause) => Error::new(ErrorKind::Closure, cause),
-        };
+        Error::from_closure(cause, |error| self.place(at, error))
+    }
+
+    fn place(&self, at: Option<usize>, mut error: Error) -> Error {
         #[cfg(feature = "csv")]
         let at = at.or_else(|| self.place_csv_error(&mut error));
         error = self.locate(error, at.unwrap_or(0));
@@ -233,6 +226,17 @@ impl<'a> Chunk<'a> {
         };
         self.first_line.set(Some(first));
         Ok(first + self.newlines_before(at))
+    }
+
+    /// A way to the chunk's first line that outlives it. It keeps the file open only if it must.
+    pub(crate) fn first_line_finder(
+        &self,
+    ) -> Box<dyn Fn() -> Result<u64, Error> + Send + Sync + 'a> {
+        let (mark, file) = (self.mark, (self.mark.anchor > 0).then(|| Arc::clone(&self.file)));
+        Box::new(move || match &file {
+            Some(file) => file.line(mark).map_err(|error| file.name_in(Error::io(error))),
+            None => Ok(mark.newlines + 1),
+        })
     }
 
     fn newlines_before(&self, at: usize) -> u64 {

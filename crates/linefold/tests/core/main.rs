@@ -1,5 +1,6 @@
 //! The contracts of framings, sources and operations, through the public API.
 
+mod batches;
 mod cases;
 mod failures;
 mod framings;
