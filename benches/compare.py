@@ -45,7 +45,10 @@ def report(name: str, race: Race, results: list[Result]) -> None:
         notes = [] if result is ours else [ratio(ours.seconds, result.seconds)]
         for target in race.targets:
             if target.peer == result.contender.name:
-                met = ours.seconds <= target.most * result.seconds
+                mine, theirs = (it.cpu_seconds if target.of_cpu else it.seconds for it in (ours, result))
+                if target.of_cpu:
+                    notes.append(f"in CPU time {ratio(mine, theirs)}")
+                met = mine <= target.most * theirs
                 notes.append(f"target {ratio(target.most, 1)}: {'met' if met else 'SHORT'}")
         if result is ours and race.most_mib and ours.mib:
             notes.append(f"target {race.most_mib} MiB: {'met' if ours.mib < race.most_mib else 'SHORT'}")

@@ -37,6 +37,8 @@ class Target:
 
     peer: str
     most: float
+    of_cpu: bool = False
+    """It is about CPU time, not the time on the clock."""
 
 
 def at_most(times: float, peer: str) -> Target:
@@ -57,6 +59,10 @@ class Race:
     most_mib: int | None = None
     cold: bool = False
     """Drop the inputs from the page cache before each run."""
+    reset: Callable[[], object] = lambda: None
+    """Undoes what a run leaves in a server. It is called before each, and not timed."""
+    seconds_each: float = 4
+    """A slow contender stops being repeated once it has had this long."""
 
 
 def shell(*words: str | Path) -> str:

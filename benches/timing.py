@@ -13,9 +13,6 @@ from pathlib import Path
 
 from harness import Contender, Race
 
-# A slow peer stops being repeated once it has had this long.
-SECONDS_EACH = 4.0
-
 
 @dataclass
 class Result:
@@ -87,6 +84,7 @@ def run(race: Race, contenders: list[Contender], runs: int) -> list[Result]:
     prepare(race)
     results, answers = [], []
     for contender in contenders:
+        race.reset()
         answer, mib = check(contender)
         answers.append(answer)
         compared = contender.answer and contenders[0].answer
@@ -94,8 +92,9 @@ def run(race: Race, contenders: list[Contender], runs: int) -> list[Result]:
     prepare(race)
     for _ in range(runs):
         for result in results:
-            if sum(result.walls) < SECONDS_EACH:
+            if sum(result.walls) < race.seconds_each:
                 if race.cold:
                     prepare(race)
+                race.reset()
                 time_once(result)
     return results

@@ -61,6 +61,8 @@ enum Kind {
     Numbers,
     /// Rows `42,2026-02-03`, for `checkins`
     Checkins,
+    /// JSON Lines, for `bulk`; with --keys their ids repeat
+    Documents,
 }
 
 const MOST_STATIONS: u32 = 20_000_000;
@@ -77,6 +79,7 @@ fn main() -> ExitCode {
                 let users = args.keys.unwrap_or(1_000_000);
                 generate::checkins(count, Site { users, scattered, days, shuffled })
             }
+            Kind::Documents => generate::documents(count, args.keys),
         };
         rows.seed = args.seed;
         if args.demo {

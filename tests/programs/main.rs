@@ -1,5 +1,6 @@
 //! The example programs, run as a user runs them.
 
+mod bulk;
 mod checkins;
 mod commenters;
 mod count;

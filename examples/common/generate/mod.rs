@@ -2,6 +2,7 @@
 
 mod checkins;
 mod comments;
+mod documents;
 mod numbers;
 mod stations;
 
@@ -9,6 +10,7 @@ use std::io::Write;
 
 pub use checkins::{Site, checkins};
 pub use comments::{MARKER, comments};
+pub use documents::documents;
 use fastrand::Rng;
 pub use numbers::numbers;
 pub use stations::{Station, made_up_stations, stations};

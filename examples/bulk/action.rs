@@ -1,0 +1,152 @@
+//! What one line asks for: a plain document, or an action as the Python helpers take it.
+
+use std::borrow::Cow;
+
+use crate::fields::{self, Checked, Fields};
+
+/// The server refuses a whole request for a longer one.
+const LONGEST_ID: usize = 512;
+
+/// What the helpers move to the action line, besides `_id` and `_index`: the name there, and the names
+/// in an action. Of two that are both present, the later wins.
+const METADATA: [(&str, &[&str]); 10] = [
+    ("if_seq_no", &["_if_seq_no", "if_seq_no"]),
+    ("if_primary_term", &["_if_primary_term", "if_primary_term"]),
+    ("version", &["_version", "version"]),
+    ("version_type", &["_version_type", "version_type"]),
+    ("routing", &["_routing", "routing"]),
+    ("parent", &["_parent", "parent"]),
+    ("retry_on_conflict", &["_retry_on_conflict", "retry_on_conflict"]),
+    ("pipeline", &["pipeline"]),
+    ("_percolate", &["_percolate"]),
+    ("_timestamp", &["_timestamp"]),
+];
+
+pub struct Action<'a> {
+    /// `index`, `create`, `update` or `delete`.
+    pub op: &'static str,
+    pub id: Option<Cow<'a, str>>,
+    /// The rest of the action line, with each value as JSON.
+    pub metadata: Vec<(&'static str, &'a str)>,
+    pub body: Body<'a>,
+    /// An update whose second run would change the document again.
+    pub accumulates: bool,
+}
+
+pub enum Body<'a> {
+    None,
+    Text(Cow<'a, [u8]>),
+    Fields(Fields<'a>),
+}
+
+impl<'a> Action<'a> {
+    fn new(op: &'static str, id: Option<Cow<'a, str>>, body: Body<'a>) -> Self {
+        Self { op, id, metadata: Vec::new(), body, accumulates: false }
+    }
+
+    /// A line that is a document, in which no field but `id_field` is special.
+    pub fn document(line: &'a [u8], op: &'static str, id_field: Option<&str>) -> Checked<Self> {
+        let Some(id_field) = id_field else {
+            // The server parses each document by itself, so a look at the two ends is enough here.
+            if !(line.starts_with(b"{") && line.ends_with(b"}")) {
+                Fields::parse(line)?;
+            }
+            return Ok(Self::new(op, None, Body::Text(line.into())));
+        };
+        let mut fields = Fields::parse(line)?;
+        let value =
+            fields.find(id_field).ok_or_else(|| format!("there is no field {id_field:?}"))?;
+        // The server refuses a document that has an `_id` inside.
+        let body = match (id_field == "_id").then(|| fields.take("_id")) {
+            Some(_) => Body::Fields(fields),
+            None => Body::Text(line.into()),
+        };
+        Ok(Self::new(op, Some(id(value)?), body))
+    }
+
+    /// A line of `--actions`.
+    pub fn parse(line: &'a [u8], default_op: &'static str) -> Checked<Self> {
+        if line.starts_with(b"\"") {
+            return Ok(Self::new(default_op, None, Body::Text(source(line)?)));
+        }
+        let mut fields = Fields::parse(line)?;
+        let op = fields.take("_op_type").map_or(Ok(default_op), op)?;
+        let mut action = Self::new(op, fields.take("_id").map(id).transpose()?, Body::None);
+        if let Some(index) = fields.take("_index") {
+            if !fields::string(index.as_bytes()).is_ok_and(|name| !name.is_empty()) {
+                return Err("_index is not the name of an index".into());
+            }
+            action.metadata.push(("_index", index));
+        }
+        for (name, spellings) in METADATA {
+            let value = spellings.iter().fold(None, |value, name| fields.take(name).or(value));
+            action.metadata.extend(value.map(|value| (name, value)));
+        }
+        // In an update, any other `_source` says which fields to return, and none are wanted.
+        let whole = fields.get("_source").filter(|value| op != "update" || value.starts_with('{'));
+        fields.take("_source");
+        if op == "update" {
+            let inner = whole.map(|whole| Fields::parse(whole.as_bytes())).transpose()?;
+            let update = inner.as_ref().unwrap_or(&fields);
+            // With `upsert`, a first run inserts one document, and a second merges another into it.
+            action.accumulates = update.get("script").or(update.get("upsert")).is_some();
+            if !action.accumulates && update.get("doc").is_none() {
+                return Err("an update needs \"doc\" or \"script\"".into());
+            }
+        }
+        action.body = match whole {
+            _ if op == "delete" => Body::None,
+            Some(whole) => Body::Text(source(whole.as_bytes())?),
+            None => Body::Fields(fields),
+        };
+        if action.id.is_none() && (matches!(op, "update" | "delete") || action.is_conditional()) {
+            return Err("an update, a delete or an action with a version needs an _id".into());
+        }
+        Ok(action)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.metadata.iter().any(|(key, _)| *key == name)
+    }
+
+    /// Whether it applies only to a certain version of the document.
+    pub fn is_conditional(&self) -> bool {
+        self.has("version") || self.has("if_seq_no")
+    }
+
+    /// Whether it has parts that only the server can check, and would refuse a whole request for.
+    pub fn is_unchecked(&self) -> bool {
+        self.op == "update" || self.metadata.iter().any(|(key, _)| *key != "_index")
+    }
+}
+
+fn op(json: &str) -> Checked<&'static str> {
+    let name = fields::string(json.as_bytes()).unwrap_or_default();
+    let op = ["index", "create", "update", "delete"].into_iter().find(|op| *op == name);
+    op.ok_or_else(|| "_op_type is none of index, create, update and delete".into())
+}
+
+/// An id as the server sees it, to whom `7` and `"7"` are the same.
+fn id(json: &str) -> Checked<Cow<'_, str>> {
+    let id = match json.as_bytes()[0] {
+        b'"' => fields::string(json.as_bytes())?,
+        b'{' | b'[' | b'n' => return Err("the id is neither a string nor a number".into()),
+        _ => json.into(),
+    };
+    match id.len() {
+        0 => Err("the id is empty".into()),
+        1..=LONGEST_ID => Ok(id),
+        len => Err(format!("the id has {len} bytes, and the server takes at most {LONGEST_ID}")),
+    }
+}
+
+/// A document on one line, from an object or from a string that holds one.
+fn source(json: &[u8]) -> Checked<Cow<'_, [u8]>> {
+    if json.starts_with(b"{") {
+        return Ok(json.into());
+    }
+    let text = fields::string(json).map_err(|_| "the document is not a JSON object")?;
+    Fields::parse(text.as_bytes())?;
+    // In valid JSON, a line feed can only be space between tokens.
+    Ok(text.replace('\n', " ").into_bytes().into())
+}

@@ -1,0 +1,22 @@
+//! `--demo`, which shows each request instead of sending it.
+
+use std::io::{self, Write};
+
+use crate::http::Response;
+
+const LINES_SHOWN: usize = 4;
+
+/// Prints the top of a request, and answers as a server that accepts everything would.
+pub fn show(url: &str, body: &[u8]) -> Response {
+    let lines: Vec<_> = linefold::lines(body).map(String::from_utf8_lossy).collect();
+    let (top, documents) = (lines[..lines.len().min(LINES_SHOWN)].join("\n"), lines.len() / 2);
+    // A closed output shows again, and ends the program, when the totals are printed.
+    let _ = writeln!(
+        io::stdout(),
+        "POST {url}\n{top}\n... {documents} documents in {} bytes, not sent\n",
+        body.len()
+    );
+    let items = vec![r#"{"index":{"status":201}}"#; documents].join(",");
+    let body = format!(r#"{{"errors":false,"items":[{items}]}}"#).into_bytes();
+    Response { status: 200, retry_after: None, body }
+}

@@ -1,0 +1,94 @@
+//! Keeping the operations on each id in input order, with one in flight at most.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::operation::Operations;
+
+#[derive(Default)]
+pub struct Order {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// The batch whose turn it is to join.
+    next_batch: u64,
+    /// For each id that has an operation under way, the batches and indexes of those behind it.
+    queues: HashMap<u64, VecDeque<(u64, usize)>>,
+    /// For each batch, the operations that have reached the front of their queue.
+    ready: HashMap<u64, Vec<usize>>,
+    is_halted: bool,
+}
+
+impl Order {
+    /// Queues a batch's operations behind those of all earlier batches. Every batch must join.
+    pub fn join(&self, operations: &Operations) {
+        let batch = operations.batch;
+        let mut state = self.wait_until(|state| state.next_batch == batch);
+        let mut ready = Vec::new();
+        for (index, operation) in operations.list.iter().enumerate() {
+            if operation.is_settled() {
+                continue;
+            }
+            match operation.key.map(|key| state.queues.entry(key)) {
+                Some(Entry::Occupied(mut queue)) => queue.get_mut().push_back((batch, index)),
+                Some(Entry::Vacant(free)) => {
+                    free.insert(VecDeque::new());
+                    ready.push(index);
+                }
+                None => ready.push(index),
+            }
+        }
+        if !ready.is_empty() {
+            state.ready.insert(batch, ready);
+        }
+        state.next_batch += 1;
+        self.changed.notify_all();
+    }
+
+    /// Waits for operations of `batch` that may be sent. `None` once the load is halted.
+    pub fn take_ready(&self, batch: u64) -> Option<Vec<usize>> {
+        let mut state = self.wait_until(|state| state.ready.contains_key(&batch));
+        state.ready.remove(&batch).filter(|_| !state.is_halted)
+    }
+
+    /// Lets the next operation on each of these ids go.
+    pub fn release(&self, keys: impl Iterator<Item = u64>) {
+        let mut state = self.lock();
+        for key in keys {
+            match state.queues.get_mut(&key).and_then(VecDeque::pop_front) {
+                Some((batch, index)) => state.ready.entry(batch).or_default().push(index),
+                None => drop(state.queues.remove(&key)),
+            }
+        }
+        self.changed.notify_all();
+    }
+
+    /// Ends every wait, for good.
+    pub fn halt(&self) {
+        self.lock().is_halted = true;
+        self.changed.notify_all();
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.lock().is_halted
+    }
+
+    /// Sleeps, but not past a halt.
+    pub fn sleep(&self, time: Duration) {
+        drop(self.changed.wait_timeout_while(self.lock(), time, |state| !state.is_halted));
+    }
+
+    fn wait_until(&self, is_over: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let waits = |state: &mut State| !state.is_halted && !is_over(state);
+        self.changed.wait_while(self.lock(), waits).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,62 @@
+//! How large requests may be and how long to wait between them, as learnt from the server.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+pub struct Pace {
+    /// The size at which the server's own limit is known to leave room.
+    ceiling: AtomicUsize,
+    /// Lower than the ceiling after a time of pressure.
+    size: AtomicUsize,
+    has_answered: AtomicBool,
+    /// Documents that were refused even alone, since the last accepted request.
+    refused_alone: AtomicU32,
+}
+
+impl Pace {
+    pub fn new(size: usize) -> Self {
+        let (has_answered, refused_alone) = Default::default();
+        Self { ceiling: size.into(), size: size.into(), has_answered, refused_alone }
+    }
+
+    /// The most bytes for the next request.
+    pub fn size(&self) -> usize {
+        self.size.load(Relaxed).min(self.ceiling.load(Relaxed))
+    }
+
+    /// A request of `len` bytes will never be accepted.
+    pub fn too_large(&self, len: usize) {
+        self.ceiling.fetch_min(len / 2, Relaxed);
+    }
+
+    /// A request of `len` bytes keeps failing, perhaps for its size.
+    pub fn shrink(&self, len: usize) {
+        self.size.fetch_min(len / 2, Relaxed);
+    }
+
+    /// Pressure passes, so the size creeps back up.
+    pub fn accepted(&self) {
+        let size = self.size();
+        self.size.store(size.saturating_add(size / 16 + 1), Relaxed);
+        self.has_answered.store(true, Relaxed);
+        self.refused_alone.store(0, Relaxed);
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.has_answered.load(Relaxed)
+    }
+
+    /// Counts a document that was refused even alone, and tells if the server seems to refuse them all.
+    pub fn refuses_everything(&self) -> bool {
+        self.refused_alone.fetch_add(1, Relaxed) >= 2
+    }
+}
+
+/// The wait before retry number `retry`: doubling, and jittered so that connections don't return at once.
+pub fn backoff(retry: u32, asked: Option<Duration>) -> Duration {
+    let full = (FIRST_WAIT * 2u32.pow(retry.clamp(1, 16) - 1)).min(LONGEST_WAIT);
+    full.mul_f64(0.5 + fastrand::f64() / 2.0).max(asked.unwrap_or_default().min(LONGEST_WAIT))
+}
