@@ -48,7 +48,8 @@ impl<'a> Action<'a> {
     pub fn document(line: &'a [u8], op: &'static str, id_field: Option<&str>) -> Checked<Self> {
         let Some(id_field) = id_field else {
             // The server parses each document by itself, so a look at the two ends is enough here.
-            if !(line.starts_with(b"{") && line.ends_with(b"}")) {
+            let is_one_line = memchr::memchr(b'\r', line).is_none();
+            if !(line.starts_with(b"{") && line.ends_with(b"}") && is_one_line) {
                 Fields::parse(line)?;
             }
             return Ok(Self::new(op, None, Body::Text(line.into())));

@@ -66,6 +66,8 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Checked<T> {
     let json = str::from_utf8(json).map_err(|_| "the text is not UTF-8")?;
     serde_json::from_str(json).map_err(|error| match error.is_data() {
         true => "expected a JSON object on each line".into(),
+        false if json == "{" => "expected a whole object on each line, as `jq -c` writes".into(),
+        false if json.contains("}\r{") => "the lines end in CR alone, not in LF or CRLF".into(),
         false => format!("invalid JSON: {}", error.to_string().replace(" line 1 ", " ")),
     })
 }

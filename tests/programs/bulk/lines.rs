@@ -83,6 +83,20 @@ fn a_bad_line_fails_alone_with_its_place_and_reason() {
 }
 
 #[test]
+fn a_file_that_is_not_json_lines_is_told_why() {
+    let mock = Mock::plain();
+    for (text, cause) in [
+        ("{\n  \"n\": 1\n}\n", "expected a whole object on each line"),
+        ("[{\"n\":1},{\"n\":2}]", "expected a JSON object on each line"),
+        ("{\"n\":1}\r{\"n\":2}\r", "the lines end in CR alone"),
+    ] {
+        let ran = bulk(&input(text), &mock.url, "in");
+        assert!(ran.stderr.starts_with(&format!("bulk: in:1: {cause}")), "{ran:?}");
+    }
+    assert_eq!(mock.sizes(), [0; 0]);
+}
+
+#[test]
 fn a_failure_stops_the_load_with_all_that_was_sent_counted() {
     let folder = input(format!("{{\"bad\":1}}\n{}", numbered(2000)));
     let mock = Mock::plain();
