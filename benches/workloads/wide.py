@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import WORKLOADS, Bench, Contender, Race, at_most, faster, workload
+from harness import WORKLOADS, Bench, Contender, Race, at_most, faster, shell, workload
 
 OPERATIONS = [
     "record-fold",
@@ -63,3 +63,19 @@ def programs_on_1k(bench: Bench) -> Race:
     ]
     contenders = [Contender(name, bench.program(name, *args), None) for name, args in commands]
     return Race([rows], [*contenders, Contender("wc -l", ["wc", "-l", rows], None)])
+
+
+@workload("tutorial")
+def tutorial(bench: Bench) -> Race:
+    path = bench.generated("stations-made-up-20M.txt", "stations", "--rows", "20000000")
+    steps = ["columns", "fold", "map-reduce", "serial"]
+    return Race([path], [Contender(step, bench.job(f"tutorial-{step}", path)) for step in steps])
+
+
+@workload("shards")
+def shards(bench: Bench) -> Race:
+    """On one thread each, so that the time is CPU time."""
+    path = bench.short_lines()
+    run = shell(*bench.program("stations", "--threads", "1", "--partial", path))
+    sixteen = Contender("16 shards", f"for i in {{0..15}}; do {run} --shard $i/16; done", None)
+    return Race([path], [sixteen, Contender("one run", f"{run}; :", None)], [at_most(1.15, "one run")])

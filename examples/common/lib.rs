@@ -22,3 +22,9 @@ pub use table::TableArgs;
 
 /// What a program's steps return.
 pub type Result<T = ()> = std::result::Result<T, linefold::BoxError>;
+
+/// Runs the Rust in the README and the manual as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/cluster.md")]
+struct Manual;

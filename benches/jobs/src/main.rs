@@ -7,6 +7,7 @@ mod lines;
 mod records;
 mod shapes;
 mod sums;
+mod tutorial;
 
 use std::fs::File;
 use std::path::Path;
@@ -14,8 +15,16 @@ use std::path::Path;
 type Result<T = ()> = std::result::Result<T, linefold::BoxError>;
 type Job = (&'static str, fn(&Path) -> Result);
 
-const JOBS: &[&[Job]] =
-    &[data::JOBS, floor::JOBS, gzip::JOBS, lines::JOBS, records::JOBS, shapes::JOBS, sums::JOBS];
+const JOBS: &[&[Job]] = &[
+    data::JOBS,
+    floor::JOBS,
+    gzip::JOBS,
+    lines::JOBS,
+    records::JOBS,
+    tutorial::JOBS,
+    shapes::JOBS,
+    sums::JOBS,
+];
 
 fn main() -> Result {
     let args: Vec<String> = std::env::args().skip(1).collect();

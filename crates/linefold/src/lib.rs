@@ -1,5 +1,4 @@
-//! Parallel map/reduce over big text files.
-
+#![doc = include_str!("overview.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod collect;
@@ -27,3 +26,9 @@ pub use source::ReadAt;
 #[cfg(feature = "gzip")]
 pub use source::gzip::write_gzip_index;
 pub use split::{Bookmark, Chunk, Record, Records};
+
+#[doc = include_str!("tutorial.md")]
+pub mod tutorial {}
+
+#[doc = include_str!("cookbook.md")]
+pub mod cookbook {}

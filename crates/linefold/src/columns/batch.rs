@@ -90,8 +90,41 @@ impl<'a> Batch<'a> {
         values
     }
 
+    /// Adds the numbers of the column `values` to `sums`, by the column `keys`. No sum can overflow.
+    ///
+    /// [`Table`](super::Table) has an example.
+    ///
+    /// # Errors
+    ///
+    /// As for [`group`](Self::group).
+    #[inline]
+    pub fn sum_by(
+        &self,
+        keys: usize,
+        values: usize,
+        sums: &mut KeyMap<i128>,
+    ) -> Result<(), BoxError> {
+        self.group(keys, sums, self.numbers(values), |sum, value| *sum += i128::from(value))
+    }
+
     /// Groups `items` by a column: [`KeyMap::update`], with the check that a
-    /// [`key`](super::Column::key) column leaves to it. [`Table`](super::Table) has an example.
+    /// [`key`](super::Column::key) column leaves to it.
+    ///
+    /// ```
+    /// use linefold::{Column, Input, KeyMap, Table};
+    ///
+    /// let table = Table::new([Column::key(), Column::integer()]);
+    /// let highest = Input::bytes("a;1\nb;5\na;3\n").table(table).fold(
+    ///     KeyMap::new,
+    ///     |highest, chunk| {
+    ///         let raise = |most: &mut Option<i64>, value| *most = Some(value).max(*most);
+    ///         chunk.for_each_batch(|rows| rows.group(0, highest, rows.numbers(1), raise))
+    ///     },
+    ///     |a, b| a.merge_with(b, |most, other| *most = other.max(*most)),
+    /// )?;
+    /// assert_eq!(highest["a"], Some(3));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -114,10 +114,8 @@ impl Column {
 ///
 /// let text = "Sales in March\r\nitem;price\r\ntea;2,50\r\n\r\n\"tea\"; 3\r\nrice;1,25";
 /// let cents = Input::bytes(text).table(Table::new([Column::key(), Column::decimal(2)])).fold(
-///     KeyMap::<i64>::new,
-///     |cents, chunk| {
-///         chunk.for_each_batch(|rows| rows.group(0, cents, rows.numbers(1), |sum, n| *sum += n))
-///     },
+///     KeyMap::new,
+///     |cents, chunk| chunk.for_each_batch(|rows| rows.sum_by(0, 1, cents)),
 ///     KeyMap::merge,
 /// )?;
 /// assert_eq!((cents["tea"], cents["rice"]), (550, 125));

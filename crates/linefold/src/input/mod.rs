@@ -41,18 +41,7 @@ use crate::{Framing, Progress, ReadAt};
 /// # Ok::<(), linefold::BoxError>(())
 /// ```
 ///
-/// # What every operation promises
-///
-/// - **Each record is seen exactly once,** at any chunk size and thread count. A record never spans
-///   two files. A UTF-8 BOM is dropped once per file; other bytes are untouched and need not be UTF-8.
-/// - **Formats go by content,** not by name: gzip, and with their features zstd and UTF-16, are
-///   decoded. Other known formats, such as xz, zip or tar, are refused by name.
-/// - **The earliest error wins.** After a reader, closure or sink fails, earlier chunks finish and
-///   later ones stop. A missing file or a directory is reported first, before anything is read.
-/// - **A panic** counts as an error at its place in the input, and resumes on the caller.
-/// - **No thread outlives the call,** except one that is blocked reading a pipe.
-/// - **A file that shrinks or is replaced** during the run is an error. One that grows is read to the
-///   end of the record that crosses its first length.
+/// The [guarantees](crate#guarantees-and-limits) hold for every operation.
 #[must_use = "an input does nothing until an operation runs on it"]
 pub struct Input<'a> {
     sources: Vec<Source<'a>>,

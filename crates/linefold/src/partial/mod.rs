@@ -25,8 +25,8 @@ use crate::{BoxError, Error, ErrorKind, Input, Record};
 /// fn count_shard(text: &str, index: usize) -> Result<Vec<u8>, BoxError> {
 ///     let mut input = Input::bytes(text).shard(index, 2);
 ///     let ledger = input.ledger("line counts", "")?;
-///     let add = |counts: &mut KeyMap<u64>, line: linefold::Record| Ok(*counts.get_or_default(line) += 1);
-///     let counts = input.records().fold(KeyMap::new, add, KeyMap::merge)?;
+///     let lines = input.records();
+///     let counts = lines.fold(KeyMap::new, |counts, line| Ok(counts.increment(line)), KeyMap::merge)?;
 ///     let mut writer = ledger.writer(Vec::new())?;
 ///     for (line, count) in &counts {
 ///         writer.line(line, count)?;

@@ -50,6 +50,20 @@ pub struct KeyMap<V> {
     copies: Spans,
 }
 
+impl KeyMap<u64> {
+    /// Counts `key` once more.
+    ///
+    /// ```
+    /// let mut counts = linefold::KeyMap::new();
+    /// ["tea", "rice", "tea"].into_iter().for_each(|item| counts.increment(item));
+    /// assert_eq!(counts["tea"], 2);
+    /// ```
+    #[inline]
+    pub fn increment(&mut self, key: impl AsRef<[u8]>) {
+        *self.get_or_default(key) += 1;
+    }
+}
+
 impl<V> KeyMap<V> {
     /// An empty map.
     pub fn new() -> Self {
