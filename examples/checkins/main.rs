@@ -20,7 +20,7 @@ use linefold::{Batch, Column, Input, KeyMap, Table};
 use store::History;
 
 /// How many rows a worker gathers before it adds them, so that each day gets many at a time.
-const GATHERED: usize = 64 << 10;
+const GATHERED: usize = 128 << 10;
 
 /// A worker's rows, by the text of their date. Each text is parsed once.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod line;
 mod partial;
 mod print;
 mod rank;
@@ -11,25 +12,24 @@ mod summary;
 use std::process::ExitCode;
 
 use args::Args;
-use common::{Result, dates, generate};
-use linefold::{Input, bail, excerpt};
-use memchr::{memchr, memmem};
-use summary::{Comment, Summary};
+use common::{Result, generate};
+use line::Marker;
+use linefold::Input;
+use summary::Summary;
 
 /// Adds the comments of `input` to `summary`, and returns how many other lines there are.
 fn summarise(input: Input<'_>, marker: &str, summary: &Summary) -> Result<u64> {
-    let finder = memmem::Finder::new(marker);
+    let marker = Marker::new(marker);
     let skipped = input.fold(
         || 0,
         |skipped, chunk| {
-            let mut comments = Vec::new();
+            let mut comments = Vec::with_capacity(chunk.len() / 256);
             for line in chunk.lines() {
-                let Some(at) = finder.find(line) else {
-                    *skipped += 1;
-                    continue;
-                };
-                let fields = &line[at + marker.len()..];
-                comments.push(parse(fields).map_err(|cause| chunk.error_at(line, cause))?);
+                match marker.fields(line).map(line::parse) {
+                    Some(Ok(comment)) => comments.push(comment),
+                    Some(Err(cause)) => return Err(chunk.error_at(line, cause).into()),
+                    None => *skipped += 1,
+                }
             }
             summary.add(&comments);
             Ok(())
@@ -37,21 +37,6 @@ fn summarise(input: Input<'_>, marker: &str, summary: &Summary) -> Result<u64> {
         |a, b| a + b,
     )?;
     Ok(skipped)
-}
-
-/// Reads `2022-09-09 20:36:37,user,comment`.
-fn parse(fields: &[u8]) -> Result<(&str, Comment)> {
-    let split = |text| memchr(b',', text).map(|at| <[u8]>::split_at(text, at));
-    let Some((time, (name, text))) =
-        split(fields).and_then(|(time, rest)| Some((time, split(&rest[1..])?)))
-    else {
-        bail!("expected a time, a user and a comment in \"{}\"", excerpt(fields))
-    };
-    let Some(time) = dates::parse_date_time(time) else {
-        bail!("\"{}\" is not a time such as 2022-09-09 20:36:37", excerpt(time))
-    };
-    let Ok(name) = str::from_utf8(name) else { bail!("\"{}\" is not UTF-8", excerpt(name)) };
-    Ok((name, Comment::new(time, &text[1..])))
 }
 
 fn main() -> ExitCode {

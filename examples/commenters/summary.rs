@@ -17,6 +17,7 @@ pub struct Comment {
 }
 
 impl Comment {
+    #[inline]
     pub fn new(time: DateTime, text: &[u8]) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128(text) % (1 << HASH_BITS);
         Self { count: 1, latest: time, hash }
@@ -33,7 +34,7 @@ impl Summary {
         self.0.update(comments, |part, comments| {
             part.users.update_indexed_from(comments, |user, index, comment| {
                 user.count += comment.count;
-                user.latest = user.latest.max(comment.latest);
+                user.latest = later(user.latest, comment.latest);
                 part.texts.push(Text((index as u128) << HASH_BITS | comment.hash));
             });
             part.limit_repeats();
@@ -46,6 +47,20 @@ impl Summary {
     }
 }
 
+/// `max` with no branch: with many users, the one that it would wait for is seldom in the cache.
+#[inline]
+fn later(a: DateTime, b: DateTime) -> DateTime {
+    let order = |time: DateTime| {
+        let parts = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+        let seconds =
+            parts.iter().fold(time.year().into(), |all: i64, &part| all << 8 | i64::from(part));
+        i128::from(seconds) << 64 | i128::from(time.subsec_nanosecond() as u32)
+    };
+    *std::hint::select_unpredictable(order(a) < order(b), &b, &a)
+}
+
+/// Aligned so that one prefetch brings all of it.
+#[repr(align(32))]
 pub struct User {
     pub count: u64,
     pub latest: DateTime,

@@ -13,14 +13,36 @@ pub fn parse_date(text: &[u8]) -> Option<Date> {
 }
 
 /// Reads a date as [`parse_date`] does, then spaces or `T`, then `9:05`, `09:05:07` or `09:05:07.25`.
-#[inline]
-pub fn parse_date_time(text: &[u8]) -> Option<DateTime> {
-    let mut rest = Cursor(text.trim_ascii());
+/// Returns it with the rest of `text`. Spaces around it are dropped.
+#[inline(always)]
+pub fn split_date_time(text: &[u8]) -> Option<(DateTime, &[u8])> {
+    match text.split_first_chunk() {
+        Some((usual, rest @ [b',', ..])) if let Some(time) = parse_usual(usual) => {
+            Some((time, rest))
+        }
+        _ => split_any(text),
+    }
+}
+
+/// Reads exactly the form `2026-02-03 09:05:07`, with no branch for each digit.
+#[inline(always)]
+fn parse_usual(text: &[u8; 19]) -> Option<DateTime> {
+    let (least, most) = (b"0000-00-00 00:00:00", b"9999-99-99 99:99:99");
+    let fits = |at: usize| text[at].wrapping_sub(least[at]) <= most[at] - least[at];
+    if !(0..19).fold(true, |all, at| all & fits(at)) {
+        return None;
+    }
+    let two = |at: usize| ((text[at] - b'0') * 10 + (text[at + 1] - b'0')) as i8;
+    let date = Date::new(i16::from(two(0)) * 100 + i16::from(two(2)), two(5), two(8)).ok()?;
+    Some(date.to_datetime(Time::new(two(11), two(14), two(17), 0).ok()?))
+}
+
+fn split_any(text: &[u8]) -> Option<(DateTime, &[u8])> {
+    let mut rest = Cursor(text.trim_ascii_start());
     let date = rest.date()?;
     rest.one_of(b" T")?;
     rest.0 = rest.0.trim_ascii_start();
-    let time = rest.time()?;
-    rest.0.is_empty().then(|| date.to_datetime(time))
+    Some((date.to_datetime(rest.time()?), rest.0.trim_ascii_start()))
 }
 
 /// The text that is still to be read.

@@ -42,7 +42,7 @@ pub fn comments(count: u64, users: u32, busiest: u8) -> Rows {
         out.push(b',');
         // One comment in five is from a small stock, and so likely to be a repeat.
         let mut text = Rng::with_seed(if rng.u8(..5) == 0 { rng.u64(..20) } else { rng.u64(..) });
-        for _ in 0..text.u8(1..=15) {
+        for _ in 0..text.u8(2..=16) {
             out.extend_from_slice(phrases[text.u32(..4096) as usize].as_bytes());
         }
         out.push(b'\n');

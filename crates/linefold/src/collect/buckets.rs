@@ -1,4 +1,6 @@
-//! One pass of a counting sort.
+//! Sorting a batch into buckets, so that each bucket takes one lock.
+
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 /// Copies `from` to `to`, ordered by bucket and otherwise as it was. Returns where each bucket ends.
 #[inline]
@@ -23,4 +25,27 @@ pub(super) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<It
     let mut start = 0;
     let all = ends.iter().map(move |&end| &items[std::mem::replace(&mut start, end)..end]);
     all.filter(|bucket| !bucket.is_empty())
+}
+
+/// Locks `mutex` even after a panic, which ends the run by itself and is the one to report.
+#[inline]
+pub(super) fn lock<S>(mutex: &Mutex<S>) -> MutexGuard<'_, S> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Calls `apply` with each job and its locked state. Jobs whose lock is busy are left for last, or
+/// threads that take the locks in the same order would queue behind each other.
+#[inline]
+pub(super) fn for_each_locked<'a, S: 'a, J>(
+    jobs: impl Iterator<Item = (&'a Mutex<S>, J)>,
+    mut apply: impl FnMut(&mut S, J),
+) {
+    let mut busy = Vec::new();
+    for (mutex, job) in jobs {
+        match mutex.try_lock() {
+            Ok(mut state) => apply(&mut state, job),
+            Err(TryLockError::WouldBlock | TryLockError::Poisoned(_)) => busy.push((mutex, job)),
+        }
+    }
+    busy.into_iter().for_each(|(mutex, job)| apply(&mut lock(mutex), job));
 }

@@ -1,11 +1,11 @@
 //! State that workers share, split by key.
 
 use std::num::NonZero;
-use std::sync::{Mutex, PoisonError, TryLockError};
+use std::sync::{Mutex, PoisonError};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::buckets::{buckets, scatter};
+use super::buckets::{buckets, for_each_locked, scatter};
 
 /// Keeps the locks of neighbouring parts off each other's cache lines.
 #[derive(Debug, Default)]
@@ -41,10 +41,10 @@ pub struct Partitioned<S> {
 }
 
 impl<S: Default> Partitioned<S> {
-    /// Empty parts, a few for each core.
+    /// Empty parts, about two for each core.
     pub fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let count = (4 * cores).next_power_of_two().min(64);
+        let count = (2 * cores).next_power_of_two().min(64);
         Self { parts: (0..count).map(|_| Part::default()).collect() }
     }
 }
@@ -60,30 +60,20 @@ impl<S> Partitioned<S> {
     ///
     /// The part is locked meanwhile, so `apply` must not call `update`. Parts that are busy are left
     /// for last. Give it hundreds of pairs at a time, such as all those of a chunk.
-    pub fn update<K: AsRef<[u8]> + Copy, T: Copy>(
+    pub fn update<'a, K: AsRef<[u8]>, T>(
         &self,
-        pairs: &[(K, T)],
-        mut apply: impl FnMut(&mut S, &mut dyn ExactSizeIterator<Item = (K, T)>),
+        pairs: &'a [(K, T)],
+        mut apply: impl FnMut(&mut S, &mut dyn ExactSizeIterator<Item = (&'a K, &'a T)>),
     ) {
         let part_of = |key: &K| (xxh3_64(key.as_ref()) as usize & (self.parts.len() - 1)) as u8;
         let rows: Vec<_> = pairs.iter().map(|pair| (part_of(&pair.0), pair)).collect();
         let mut sorted = rows.clone();
         let ends = scatter(&rows, &mut sorted, |(part, _)| part);
-        let lock_of = |rows: &[(u8, _)]| &self.parts[usize::from(rows[0].0)].0;
-        let mut apply = |part: &mut S, rows: &[(u8, &(K, T))]| {
-            apply(part, &mut rows.iter().map(|&(_, &pair)| pair));
-        };
-        let mut busy = Vec::new();
-        for rows in buckets(&sorted, &ends[..self.parts.len()]) {
-            match lock_of(rows).try_lock() {
-                Ok(mut part) => apply(&mut part, rows),
-                Err(TryLockError::WouldBlock | TryLockError::Poisoned(_)) => busy.push(rows),
-            }
-        }
-        for rows in busy {
-            // A panic in `apply` ends the run by itself, and should be the one that is reported.
-            apply(&mut lock_of(rows).lock().unwrap_or_else(PoisonError::into_inner), rows);
-        }
+        let jobs = buckets(&sorted, &ends[..self.parts.len()])
+            .map(|rows| (&self.parts[usize::from(rows[0].0)].0, rows));
+        for_each_locked(jobs, |part, rows| {
+            apply(part, &mut rows.iter().map(|&(_, (key, item))| (key, item)))
+        });
     }
 
     /// The parts. Their number, and which has which key, may differ between machines.
@@ -109,7 +99,9 @@ mod tests {
                     let pair = |row: usize| (&keys[row % 500], (thread, row / 500));
                     for pairs in Vec::from_iter((0..5000).map(pair)).chunks(batch).chain([&[][..]])
                     {
-                        shared.update(pairs, |part, pairs| part.update_from(pairs, Vec::push));
+                        shared.update(pairs, |part, pairs| {
+                            part.update_from(pairs, |all, &item| all.push(item))
+                        });
                     }
                 });
             }

@@ -6,6 +6,11 @@ use super::REGION;
 use super::pages::Pages;
 use crate::simd::gather::prefetch;
 
+/// How far ahead of its insertion a value's word is fetched.
+const AHEAD: usize = 160;
+
+/// Any thread may read, but only one at a time may insert: an atomic `or` for each value would cost
+/// several times as much as a lock for each batch.
 pub(super) struct Dense(Pages<AtomicU64>);
 
 #[inline]
@@ -14,23 +19,8 @@ fn place(value: u32) -> (usize, u64) {
 }
 
 impl Dense {
-    /// The bits of `values`, and how many of them are set.
-    pub(super) fn new(values: &[u32], fills_its_pages: bool) -> (Self, u64) {
-        let mut words: Pages<AtomicU64> =
-            if fills_its_pages { Pages::huge() } else { Pages::small() };
-        let mut count = 0;
-        for &value in values {
-            let (at, bit) = place(value);
-            let word = words[at].get_mut();
-            count += u64::from(*word & bit == 0);
-            *word |= bit;
-        }
-        (Self(words), count)
-    }
-
-    #[inline]
-    pub(super) fn prefetch(&self, value: u32) {
-        prefetch(&self.0, place(value).0);
+    pub(super) fn new(fills_its_pages: bool) -> Self {
+        Self(if fills_its_pages { Pages::huge() } else { Pages::small() })
     }
 
     #[inline]
@@ -39,11 +29,27 @@ impl Dense {
         self.0[at].load(Relaxed) & bit != 0
     }
 
-    /// Returns whether the value is new.
-    #[inline]
-    pub(super) fn insert(&self, value: u32) -> bool {
-        let (at, bit) = place(value);
-        self.0[at].fetch_or(bit, Relaxed) & bit == 0
+    /// Fetches the words that [`insert_all`](Self::insert_all) needs first. It fetches the rest itself.
+    pub(super) fn prepare(&self, values: &[u32]) {
+        values.iter().take(AHEAD).for_each(|&value| prefetch(&self.0, place(value).0));
+    }
+
+    /// Returns how many of the values are new.
+    pub(super) fn insert_all(&self, values: &[u32]) -> usize {
+        let words = &self.0[..];
+        let insert = |value| {
+            let (at, bit) = place(value);
+            let word = words[at].load(Relaxed);
+            words[at].store(word | bit, Relaxed);
+            usize::from(word & bit == 0)
+        };
+        let later = values.get(AHEAD..).unwrap_or_default();
+        let mut new = 0;
+        for (&value, &ahead) in values.iter().zip(later) {
+            prefetch(words, place(ahead).0);
+            new += insert(value);
+        }
+        new + values[later.len()..].iter().map(|&value| insert(value)).sum::<usize>()
     }
 
     /// Appends the region's values from `first` to `last`, but stops soon after `out` has `enough`.

@@ -11,20 +11,16 @@ mod tests;
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use dense::Dense;
 pub use iter::Iter;
 use region::Region;
 
-use super::buckets::{buckets, scatter};
+use super::buckets::{buckets, for_each_locked, scatter};
 
 /// The values that a region stands for. As bits they fill one huge page.
 const REGION: u32 = 1 << 24;
-/// How far ahead of its insertion a value's word is fetched.
-const AHEAD: usize = 32;
 /// The most values that are sorted by region at a time.
-const BATCH: usize = 16 << 10;
+const BATCH: usize = 32 << 10;
 /// Fewer values than this aren't worth sorting by region.
 const FEW: usize = 32;
 
@@ -48,18 +44,16 @@ const FEW: usize = 32;
 /// # Ok::<(), linefold::Error>(())
 /// ```
 ///
-/// The set can be read while it is being filled. A lookup or an iterator sees every value whose
-/// insertion ended before it began, and [`len`](Self::len) is exact when none is under way.
+/// The set can be read while it is being filled: a lookup, a count or an iterator sees every value
+/// whose insertion ended before it began.
 pub struct Bitmap {
     regions: Box<[OnceLock<Box<Region>>; 256]>,
-    /// The number of values in dense regions.
-    set_bits: AtomicU64,
 }
 
 impl Bitmap {
     /// An empty set, which takes 4 KiB.
     pub fn new() -> Self {
-        Self { regions: Box::new([const { OnceLock::new() }; 256]), set_bits: AtomicU64::new(0) }
+        Self { regions: Box::new([const { OnceLock::new() }; 256]) }
     }
 
     #[inline]
@@ -71,16 +65,11 @@ impl Bitmap {
         self.regions[(value / REGION) as usize].get_or_init(Box::default)
     }
 
-    #[inline]
-    fn dense(&self, value: u32) -> Option<&Dense> {
-        self.region(value)?.dense.get()
-    }
-
     /// Adds `value`, and returns whether it is new. Of threads that add the same, one is told so.
     ///
     /// [`insert_all`](Self::insert_all) is many times faster.
     pub fn insert(&self, value: u32) -> bool {
-        self.region_or_new(value).insert(value, &self.set_bits)
+        self.region_or_new(value).insert(value)
     }
 
     /// Adds `values`, which may be in any order and have repeats.
@@ -88,41 +77,27 @@ impl Bitmap {
     /// Their cache misses overlap and their locks are shared, so this is fastest with thousands at
     /// a time, such as all those of a chunk.
     pub fn insert_all(&self, values: &[u32]) {
-        let (mut left, mut sorted) = (Vec::new(), Vec::new());
+        if values.len() < FEW {
+            return self.insert_runs(values.chunk_by(|a, b| a / REGION == b / REGION));
+        }
+        let mut sorted = vec![0; values.len().min(BATCH)];
         for batch in values.chunks(BATCH) {
-            left.clear();
-            self.insert_dense(batch, &mut left);
-            let insert = |run: &[u32]| self.region_or_new(run[0]).insert_all(run, &self.set_bits);
-            if left.len() < FEW {
-                left.chunk_by(|a, b| a / REGION == b / REGION).for_each(insert);
-            } else {
-                sorted.resize(left.len(), 0);
-                let ends = scatter(&left, &mut sorted, |value| (value / REGION) as u8);
-                buckets(&sorted, &ends).for_each(insert);
-            }
+            let ends = scatter(batch, &mut sorted, |value| (value / REGION) as u8);
+            self.insert_runs(buckets(&sorted, &ends));
         }
     }
 
-    /// Adds the values of dense regions, and appends the others to `left`.
-    fn insert_dense(&self, values: &[u32], left: &mut Vec<u32>) {
-        if self.set_bits.load(Relaxed) == 0 {
-            return left.extend_from_slice(values);
-        }
-        let prefetch = |&value: &u32| {
-            if let Some(dense) = self.dense(value) {
-                dense.prefetch(value);
-            }
-        };
-        values.iter().take(AHEAD).for_each(prefetch);
-        let mut new = 0;
-        for (at, &value) in values.iter().enumerate() {
-            values.get(at + AHEAD).into_iter().for_each(prefetch);
-            match self.dense(value) {
-                Some(dense) => new += u64::from(dense.insert(value)),
-                None => left.push(value),
-            }
-        }
-        self.set_bits.fetch_add(new, Relaxed);
+    /// Adds runs of values that are each of one region.
+    fn insert_runs<'a>(&self, runs: impl Iterator<Item = &'a [u32]>) {
+        let runs = runs.map(|run| (self.region_or_new(run[0]), run));
+        let mut runs = runs.inspect(|(region, run)| region.prepare(run)).peekable();
+        let jobs = std::iter::from_fn(|| {
+            let (region, run) = runs.next()?;
+            // The next run's words arrive while this one is inserted.
+            runs.peek();
+            Some((&region.state, (region, run)))
+        });
+        for_each_locked(jobs, |state, (region, run)| region.insert_all(state, run));
     }
 
     /// Whether `value` is in the set.
@@ -134,7 +109,7 @@ impl Bitmap {
     /// The number of values. The first call after an insertion sorts the scattered ones.
     pub fn len(&self) -> u64 {
         let regions = self.regions.iter().filter_map(OnceLock::get);
-        regions.map(|region| region.listed()).sum::<u64>() + self.set_bits.load(Relaxed)
+        regions.map(|region| region.len() as u64).sum()
     }
 
     /// Whether there are no values.

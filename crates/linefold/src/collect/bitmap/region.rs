@@ -1,21 +1,28 @@
 //! The values that share their top byte: a list while they are few, and then bits for good.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::dense::Dense;
 use super::sparse::Sparse;
+use crate::collect::buckets::lock;
 
 #[derive(Default)]
 pub(super) struct Region {
-    /// Only set while `sparse` is locked, which is empty from then on.
-    pub(super) dense: OnceLock<Dense>,
-    sparse: Mutex<Sparse>,
+    /// Only set and written with the lock of `state`, but read without it.
+    dense: OnceLock<Dense>,
+    pub(super) state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Empty once the region is dense.
+    sparse: Sparse,
+    set_bits: usize,
 }
 
 enum Form<'a> {
     Dense(&'a Dense),
-    Sparse(MutexGuard<'a, Sparse>),
+    Sparse(MutexGuard<'a, State>),
 }
 
 impl Region {
@@ -24,43 +31,48 @@ impl Region {
         if let Some(dense) = self.dense.get() {
             return Form::Dense(dense);
         }
-        let sparse = self.sparse.lock().unwrap_or_else(PoisonError::into_inner);
-        self.dense.get().map_or(Form::Sparse(sparse), Form::Dense)
+        let state = lock(&self.state);
+        self.dense.get().map_or(Form::Sparse(state), Form::Dense)
     }
 
-    /// Returns whether the value is new. `set_bits` counts the bits of all dense regions.
-    pub(super) fn insert(&self, value: u32, set_bits: &AtomicU64) -> bool {
-        match self.form() {
-            Form::Dense(dense) => {
-                let is_new = dense.insert(value);
-                set_bits.fetch_add(is_new.into(), Relaxed);
-                is_new
-            }
-            Form::Sparse(mut sparse) => {
-                let is_new = !sparse.contains(value);
-                if is_new {
-                    self.append(&mut sparse, &mut &[value][..], set_bits);
-                }
-                is_new
-            }
+    #[cfg(test)]
+    pub(super) fn is_dense(&self) -> bool {
+        self.dense.get().is_some()
+    }
+
+    /// Returns whether the value is new.
+    pub(super) fn insert(&self, value: u32) -> bool {
+        if self.dense.get().is_some_and(|dense| dense.contains(value)) {
+            return false;
+        }
+        let mut state = lock(&self.state);
+        let is_new = match self.dense.get() {
+            Some(dense) => !dense.contains(value),
+            None => !state.sparse.contains(value),
+        };
+        if is_new {
+            self.insert_all(&mut state, &[value]);
+        }
+        is_new
+    }
+
+    /// Starts the cache misses of inserting `values`.
+    pub(super) fn prepare(&self, values: &[u32]) {
+        if let Some(dense) = self.dense.get() {
+            dense.prepare(values);
         }
     }
 
-    pub(super) fn insert_all(&self, mut values: &[u32], set_bits: &AtomicU64) {
-        if let Form::Sparse(mut sparse) = self.form() {
-            self.append(&mut sparse, &mut values, set_bits);
+    /// `state` is this region's, locked.
+    pub(super) fn insert_all(&self, state: &mut State, mut values: &[u32]) {
+        if self.dense.get().is_none()
+            && let Some((dense, count)) = state.sparse.take(&mut values)
+        {
+            self.dense.get_or_init(|| dense);
+            state.set_bits = count;
         }
         if let Some(dense) = self.dense.get() {
-            let new = values.iter().filter(|&&value| dense.insert(value)).count();
-            set_bits.fetch_add(new as u64, Relaxed);
-        }
-    }
-
-    /// Takes values off the slice until it is empty or the region is dense.
-    fn append(&self, sparse: &mut Sparse, values: &mut &[u32], set_bits: &AtomicU64) {
-        if let Some((dense, count)) = sparse.take(values) {
-            self.dense.get_or_init(|| dense);
-            set_bits.fetch_add(count, Relaxed);
+            state.set_bits += dense.insert_all(values);
         }
     }
 
@@ -68,16 +80,13 @@ impl Region {
     pub(super) fn contains(&self, value: u32) -> bool {
         match self.form() {
             Form::Dense(dense) => dense.contains(value),
-            Form::Sparse(mut sparse) => sparse.contains(value),
+            Form::Sparse(mut state) => state.sparse.contains(value),
         }
     }
 
-    /// The number of values that aren't bits.
-    pub(super) fn listed(&self) -> u64 {
-        match self.form() {
-            Form::Dense(_) => 0,
-            Form::Sparse(mut sparse) => sparse.settled().len() as u64,
-        }
+    pub(super) fn len(&self) -> usize {
+        let mut state = lock(&self.state);
+        state.set_bits + state.sparse.settled().len()
     }
 
     /// Appends the values from `first` to `last`, but stops soon after `out` has `enough`.
@@ -85,8 +94,8 @@ impl Region {
     pub(super) fn read(&self, first: u32, last: u32, enough: usize, out: &mut Vec<u32>) -> u32 {
         match self.form() {
             Form::Dense(dense) => dense.read(first, last, enough, out),
-            Form::Sparse(mut sparse) => {
-                let values = sparse.settled();
+            Form::Sparse(mut state) => {
+                let values = state.sparse.settled();
                 let values = &values[values.partition_point(|&value| value < first)..];
                 let values = &values[..values.partition_point(|&value| value <= last)];
                 out.extend(values.iter().take(enough));

@@ -69,18 +69,20 @@ pub(super) struct Sparse {
     settled: usize,
     /// The length at which to [review](Self::review) the list.
     limit: usize,
+    /// How many pages of bits the values were last found to touch.
+    touched: usize,
 }
 
 impl Default for Sparse {
     fn default() -> Self {
-        Self { list: List::Heap(Vec::new()), settled: 0, limit: 64 }
+        Self { list: List::Heap(Vec::new()), settled: 0, limit: 64, touched: 0 }
     }
 }
 
 impl Sparse {
     /// Takes `values` off the slice. If the region has become dense, this stops early, empties the
     /// list, and returns its values as bits, with their count.
-    pub(super) fn take(&mut self, values: &mut &[u32]) -> Option<(Dense, u64)> {
+    pub(super) fn take(&mut self, values: &mut &[u32]) -> Option<(Dense, usize)> {
         while !values.is_empty() {
             let room = self.limit - self.list.values().len();
             let taken;
@@ -97,20 +99,23 @@ impl Sparse {
     }
 
     /// Drops repeats if there are many, and then makes bits of the list or lets it double.
-    fn review(&mut self) -> Option<(Dense, u64)> {
+    fn review(&mut self) -> Option<(Dense, usize)> {
         if has_many_repeats(self.list.values()) {
             self.settled();
         }
         let values = self.list.values();
         self.limit = self.limit.max(2 * values.len());
-        if values.len() < FEWEST_DENSE {
+        if values.len() < FEWEST_DENSE.max(self.touched * DENSE_PER_PAGE) {
             return None;
         }
         let mut is_touched = [false; PAGES];
         values.iter().for_each(|value| is_touched[(value % REGION / PAGE) as usize] = true);
-        let touched = is_touched.iter().filter(|&&is_touched| is_touched).count();
-        (values.len() >= touched * DENSE_PER_PAGE)
-            .then(|| Dense::new(values, touched >= PAGES - PAGES / 16))
+        self.touched = is_touched.iter().filter(|&&is_touched| is_touched).count();
+        (values.len() >= self.touched * DENSE_PER_PAGE).then(|| {
+            let dense = Dense::new(self.touched >= PAGES - PAGES / 16);
+            let count = dense.insert_all(values);
+            (dense, count)
+        })
     }
 
     /// The values, ascending and distinct.

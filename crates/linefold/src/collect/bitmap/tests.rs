@@ -1,4 +1,4 @@
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fastrand::Rng;
 
@@ -12,7 +12,7 @@ fn distinct(values: &[u32]) -> Vec<u32> {
 }
 
 fn dense_regions(set: &Bitmap) -> usize {
-    (0..256).filter(|top| set.dense(top * REGION).is_some()).count()
+    (0..256).filter(|top| set.region(top * REGION).is_some_and(Region::is_dense)).count()
 }
 
 /// Clusters of every density, some at the ends of regions and of the whole range.

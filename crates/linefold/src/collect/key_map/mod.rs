@@ -162,6 +162,10 @@ impl<V> KeyMap<V> {
             }
             copies.finish_copies();
             let (indices, values) = self.look_up(copies.fields(&[]));
+            // Even a small map's values are far away if another thread was the last to update them.
+            if size_of_val(values) <= CACHED_BYTES {
+                indices.iter().for_each(|&index| prefetch(values, index as usize));
+            }
             for (&index, item) in indices.iter().zip(items.drain(..)) {
                 apply(&mut values[index as usize], index as usize, item);
             }
