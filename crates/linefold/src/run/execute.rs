@@ -137,12 +137,12 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Once true, this stays so even if the user clears the flag, since a read may have been given up.
     fn is_cancelled(&self) -> bool {
-        let is_cancelled = self.cancel.is_some_and(|cancel| cancel.load(Relaxed));
-        if is_cancelled {
+        if self.cancel.is_some_and(|cancel| cancel.load(Relaxed)) {
             self.cancelled.store(true, Relaxed);
         }
-        is_cancelled
+        self.cancelled.load(Relaxed)
     }
 
     /// The calling thread's loop. `start_helpers` is told how many blocks are left.
@@ -154,16 +154,17 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         start_helpers: &dyn Fn(u64) -> bool,
     ) {
         let mut worker = Worker { state: None, spare: Buffer::default(), cpu_time: None };
-        let mut state = self.lock();
+        let (mut state, mut has_cancelled) = (self.lock(), false);
         loop {
             let awaited = state.schedule.awaited;
             let wanted = state.ending.as_ref().is_none_or(|(key, ending)| {
                 awaited < *key || (awaited == *key && !matches!(ending, Ending::Satisfied))
             });
             if (state.schedule.has_more() || !state.results.is_empty())
-                && !self.cancelled.load(Relaxed)
+                && !has_cancelled
                 && self.is_cancelled()
             {
+                has_cancelled = true;
                 self.end(state, Key::default(), Ending::Satisfied);
             } else if let Some(sink) = sink.as_mut().filter(|_| wanted)
                 && let Some((value, last)) = state.results.remove(&awaited)

@@ -197,3 +197,19 @@ fn another_thread_cancels_a_run_that_waits_on_a_pipe() {
         }
     });
 }
+
+#[test]
+fn cancelling_a_wait_on_a_pipe_leaves_later_inputs_unread() {
+    static CANCEL: AtomicBool = AtomicBool::new(false);
+    with_deadline(|| {
+        let stalled = Then(Vec::new(), || {
+            CANCEL.store(true, SeqCst);
+            block_for_ever()
+        });
+        let text = numbered(500);
+        let input = Input::reader(stalled).chain(Input::bytes(&text)).chunk_size(8).threads(1);
+        let result =
+            input.cancel_on(&CANCEL).map_ordered(|_| explode::<Result<(), _>>(), |(), _| Ok(()));
+        assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
+    });
+}
