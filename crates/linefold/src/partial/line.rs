@@ -48,7 +48,7 @@ impl<'l> Line<'l> {
         let (head, value) =
             str::from_utf8(line).ok().and_then(|line| line.split_once('\t')).ok_or(DAMAGED)?;
         let (found, key) = head[VERSION.len() + 1..].split_at_checked(8).ok_or(DAMAGED)?;
-        if u32::from_str_radix(found, 16) != Ok(tag.0) {
+        if hex(found, 8).ok_or(DAMAGED)? != u64::from(tag.0) {
             bail!("this partial result is from another program, or other settings, than \"{job}\"");
         }
         Ok(match key.strip_prefix(' ') {
@@ -58,8 +58,16 @@ impl<'l> Line<'l> {
     }
 }
 
+/// Takes only the form that is written, since no hash covers the line that closes the account.
+fn hex(text: &str, digits: usize) -> Option<u64> {
+    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    u64::from_str_radix(text, 16)
+        .ok()
+        .filter(|_| text.len() == digits && text.bytes().all(is_digit))
+}
+
 fn parse_entry(entry: &str) -> Option<Line<'_>> {
-    let hash = |hex: &str| u64::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 16);
+    let hash = |text| hex(text, 16);
     Some(match entry.split([' ', '/']).collect::<Vec<_>>()[..] {
         ["end", unread] => Line::End(hash(unread)?),
         ["shard", index, count, inputs, settings] => {
@@ -106,4 +114,19 @@ pub(super) fn write_stamp(line: &mut String, tag: Tag, stamp: Stamp) {
 
 pub(super) fn write_end(line: &mut String, tag: Tag, unread: u64) {
     write_line(line, tag, format_args!("\tend {unread:016x}"));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_closing_line_has_one_spelling() {
+        let parse = |line: &str| Line::parse(line.as_bytes(), Tag(0xabc), "job").map(drop);
+        let line = "lf1 00000abc\tend 0000000000000def";
+        parse(line).unwrap();
+        for (from, to) in [("abc", "aBc"), ("def", "dEf"), ("1 0", "1 +"), ("d 0", "d +")] {
+            assert_eq!(parse(&line.replace(from, to)).unwrap_err().to_string(), DAMAGED);
+        }
+    }
 }
