@@ -65,10 +65,12 @@ mod chosen {
         ) -> Result<Inflated, Invalid> {
             // A call that fails loses its output, so it is tried again from here with less to do.
             let before = (self.decoder.total_in() > 0).then(|| (*self.decoder).clone());
-            let mut room = out.len() - at;
+            let (mut room, mut is_last_try) = (out.len() - at, false);
             loop {
                 if let Ok(inflated) = self.inflate_or_discard(input, &mut out[..at + room], at) {
-                    return Ok(inflated);
+                    return Some(inflated)
+                        .filter(|_| !is_last_try || inflated.wrote > 0)
+                        .ok_or(Invalid);
                 }
                 match &before {
                     Some(before) => (*self.decoder).clone_from(before),
@@ -77,6 +79,8 @@ mod chosen {
                 match (input.len(), room) {
                     (2.., _) => input = &input[..input.len() / 2],
                     (_, 2..) => room /= 2,
+                    // The decoder may hold text that the last buffer had no room for.
+                    (1, _) => (input, is_last_try) = (&[], true),
                     _ => return Err(Invalid),
                 }
             }
@@ -184,6 +188,41 @@ mod chosen {
             self.0.reset();
             let status = self.0.compress(text, out, FlushCompress::Finish);
             matches!(status, Ok(Status::StreamEnd)).then(|| self.0.total_out() as usize)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The text before the end or the fault, inflated at most `room` bytes at a time.
+    fn text_of(mut input: &[u8], room: usize) -> Vec<u8> {
+        let (mut inflater, mut text) = (Inflater::new(), Vec::new());
+        loop {
+            let at = text.len();
+            text.resize(at + room, 0);
+            let step = inflater.inflate(input, &mut text, at).unwrap_or_default();
+            text.truncate(at + step.wrote);
+            input = &input[step.read..];
+            if step.done || step.read + step.wrote == 0 {
+                return text;
+            }
+        }
+    }
+
+    #[test]
+    fn the_text_before_a_fault_does_not_depend_on_where_buffers_end() {
+        let text: String = (0..200).map(|n| format!("{}\n", n * n % 97)).collect();
+        let mut intact = [0; 900];
+        let len = Deflater::new(6).deflate(text.as_bytes(), &mut intact).unwrap();
+        for bit in 0..200 {
+            let mut stream = intact[..len].to_vec();
+            stream[bit / 8] ^= 1 << (bit % 8);
+            let expected = text_of(&stream, 4096);
+            for room in [1, 7] {
+                assert_eq!(text_of(&stream, room), expected, "bit {bit}, room {room}");
+            }
         }
     }
 }
