@@ -64,7 +64,7 @@ impl Draft {
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             // A device or a pipe can't be replaced, only written to.
             let mut out = BufWriter::new(File::create(path).map_err(|error| named(&error))?);
-            write(&mut out)?;
+            write(&mut out).map_err(|error| named(&format_args!("{error:#}")))?;
             out.flush().map_err(|error| named(&error))?;
             return Ok(Self(None));
         }

@@ -10,5 +10,7 @@ mod gzip;
 mod members;
 mod partial;
 mod plan;
+#[cfg(target_os = "linux")]
+mod shortages;
 mod stations;
 mod support;
