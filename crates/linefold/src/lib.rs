@@ -32,3 +32,12 @@ pub mod tutorial {}
 
 #[doc = include_str!("cookbook.md")]
 pub mod cookbook {}
+
+/// The comparisons that the tests share with the fuzz targets. Not part of the API.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::columns::tests::compare as columns;
+    #[cfg(feature = "gzip")]
+    pub use crate::source::gzip::tests::compare as gzip;
+}

@@ -14,8 +14,8 @@ mod reader;
 mod scan;
 mod skipped;
 mod table;
-#[cfg(test)]
-mod tests;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod tests;
 mod values;
 
 pub use batch::Batch;

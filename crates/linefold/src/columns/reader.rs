@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Leaves every row to the plain parser.
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub(super) fn without_scans(mut self) -> Self {
         self.plain_until = usize::MAX;
         self

@@ -148,22 +148,33 @@ fn prefetch_line(address: *const u8) {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::panic::catch_unwind;
 
     use super::*;
 
+    /// The length of a text that counts from 0, an index, and its [`last_bytes`].
+    pub(crate) const EDGES: [(u8, u32, [Option<u8>; 3]); 8] = [
+        (32, 2, [None, None, Some(31)]),
+        (32, 3, [None; 3]),
+        (32, 15, [None; 3]),
+        (32, 16, [Some(15), Some(15), None]),
+        (32, 32, [Some(31), Some(31), None]),
+        (32, 33, [None; 3]),
+        (32, u32::MAX, [None; 3]),
+        (0, 0, [None; 3]),
+    ];
+
     /// The last byte that each gather loads for the last row, unless it panics.
-    fn last_bytes(level: fearless_simd::Level, len: u8, at: u32) -> [Option<u8>; 3] {
-        let text: Vec<u8> = (0..len).collect();
+    pub(crate) fn last_bytes(level: Level, text: &[u8], at: u32) -> [Option<u8>; 3] {
         let with = |others: u32| std::array::from_fn(|row| if row == 15 { at } else { others });
         let (table, ends, indices) = (text.as_chunks().0, with(16), with(0));
         [
             catch_unwind(
-                || dispatch!(level, simd => text_blocks::<_, 16>(simd, &text, &ends)[3][63]),
+                || dispatch!(level, simd => text_blocks::<_, 16>(simd, text, &ends)[3][63]),
             ),
             catch_unwind(
-                || dispatch!(level, simd => (words_before(simd, &text, &ends)[1][7] >> 56) as u8),
+                || dispatch!(level, simd => (words_before(simd, text, &ends)[1][7] >> 56) as u8),
             ),
             catch_unwind(|| dispatch!(level, simd => table_blocks(simd, table, &indices)[3][63])),
         ]
@@ -173,17 +184,12 @@ mod tests {
     #[test]
     fn loads_reach_both_ends_and_no_further() {
         for level in crate::simd::levels() {
-            for (len, at, expected) in [
-                (32, 2, [None, None, Some(31)]),
-                (32, 3, [None; 3]),
-                (32, 15, [None; 3]),
-                (32, 16, [Some(15), Some(15), None]),
-                (32, 32, [Some(31), Some(31), None]),
-                (32, 33, [None; 3]),
-                (32, u32::MAX, [None; 3]),
-                (0, 0, [None; 3]),
-            ] {
-                assert_eq!(last_bytes(level, len, at), expected, "{at} of {len}, {level:?}");
+            for (len, at, expected) in EDGES {
+                assert_eq!(
+                    last_bytes(level, &Vec::from_iter(0..len), at),
+                    expected,
+                    "{at} of {len}, {level:?}"
+                );
             }
         }
     }

@@ -7,6 +7,8 @@ mod aligned;
 pub(crate) mod blocks;
 mod bytes;
 pub(crate) mod gather;
+#[cfg(all(test, target_os = "linux"))]
+mod guard_pages;
 mod offsets;
 mod utf8;
 
@@ -33,7 +35,7 @@ pub(crate) fn shuffles_whole_words(level: Level) -> bool {
 }
 
 /// Every level that this CPU can run, so that tests reach the ones that dispatch passes over.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) fn levels() -> Vec<Level> {
     let mut levels = vec![Level::fallback(), level()];
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

@@ -8,4 +8,5 @@ mod harness;
 mod operations;
 mod pairs;
 mod parts;
+mod reference;
 mod sources;

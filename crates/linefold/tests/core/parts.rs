@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use linefold::{Bookmark, ErrorKind, Framing, Input};
 
-use crate::framings::{Sample, sample, settings};
 use crate::harness::{Found, each_source, every_way, numbered, read};
+use crate::reference::{Sample, sample, settings};
 
 /// The records of the inputs in turn, up to the first error, and that error's line.
 fn read_all<'a>(inputs: impl IntoIterator<Item = Input<'a>>) -> (Vec<Found>, Option<u64>) {

@@ -1,5 +1,9 @@
+pub mod compare;
+#[cfg(test)]
 mod layouts;
+#[cfg(test)]
 mod numbers;
+#[cfg(test)]
 mod rows;
 
 use std::cell::RefCell;
@@ -7,6 +11,7 @@ use std::cell::RefCell;
 use super::table::Kind;
 use super::*;
 
+#[cfg(test)]
 fn stations() -> Table {
     Table::new([Column::text(), Column::decimal(1)])
 }
@@ -39,6 +44,7 @@ fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
 }
 
 /// The rows of a whole file, as `field|field` or `!fault`.
+#[cfg(test)]
 fn read(table: &Table, text: impl AsRef<[u8]>) -> Vec<String> {
     let text = text.as_ref();
     let layout = match Layout::detect(table, text, true, None).unwrap() {

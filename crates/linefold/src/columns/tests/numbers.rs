@@ -1,5 +1,5 @@
-use super::super::digits;
 use super::super::number::Format;
+use super::compare::{numbers, random_format};
 use super::*;
 
 fn format(decimals: u8) -> Format {
@@ -87,17 +87,7 @@ fn usual(rng: &mut fastrand::Rng, format: Format, digits: usize, exact: bool) ->
 fn kernels_agree_with_the_plain_parser() {
     let mut rng = fastrand::Rng::with_seed(3);
     for _ in 0..1500 {
-        let unsigned = rng.u8(..5) == 0;
-        let format = Format {
-            decimals: if unsigned {
-                0
-            } else {
-                *rng.choice(&[0, 1, 1, 2, 3, 6, 7, 14, 18]).unwrap()
-            },
-            unsigned,
-            mark: *rng.choice(&[DecimalMark::Point, DecimalMark::Comma]).unwrap(),
-            mark_is_given: rng.bool(),
-        };
+        let format = random_format(&mut rng);
         let (digits, exact) = (*rng.choice(&[1, 2, 5, 10, 19]).unwrap(), rng.bool());
         let mut texts: Vec<_> =
             (0..rng.usize(..50)).map(|_| usual(&mut rng, format, digits, exact)).collect();
@@ -114,12 +104,7 @@ fn kernels_agree_with_the_plain_parser() {
         }
         let spans = Spans::of(&texts);
         for level in crate::simd::levels() {
-            let (mut values, mut declined) = ([0; 64], Vec::new());
-            digits::parse(level, format, spans.fields(&[]), &mut values, &mut declined);
-            for (row, text) in texts.iter().enumerate().filter(|(row, _)| !declined.contains(row)) {
-                let shown = text.escape_ascii();
-                assert_eq!(Ok(values[row]), format.parse(text), "{shown}, {format:?}, {level:?}");
-            }
+            let declined = numbers(level, format, spans.fields(&[]));
             if !damaged && digits <= 5 && format.decimals < 3 && cfg!(target_endian = "little") {
                 assert_eq!(declined, [], "{format:?}, {level:?}");
             }

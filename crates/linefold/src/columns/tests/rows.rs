@@ -1,57 +1,13 @@
 use super::super::fields::{AFTER, BEFORE};
 use super::super::plain::Dialect;
 use super::super::scan::Scanner;
+use super::compare::{kernels, random_rows, random_table, scans};
 use super::*;
-
-fn random_table(rng: &mut fastrand::Rng) -> Table {
-    let kinds = [
-        Column::text(),
-        Column::bytes(),
-        Column::decimal(1),
-        Column::u32(),
-        Column::integer().optional(),
-    ];
-    let width = *rng.choice(&[1, 2, 2, 3, 5, 12]).unwrap();
-    let table = Table::new((0..width).map(|_| rng.choice(&kinds).unwrap().clone())).header(0);
-    let table = table.trim(rng.u8(..4) == 0);
-    if width > 1 { table.separator(*rng.choice(b";,\t ").unwrap()) } else { table }
-}
-
-fn random_rows(rng: &mut fastrand::Rng, table: &Table) -> Vec<u8> {
-    let separator = char::from(table.separator.unwrap_or(b';'));
-    let (quoting, ends, padded) = (rng.u8(..4), rng.u8(..4), rng.u8(..8) == 0);
-    let mut text = String::new();
-    let rows = if rng.u8(..20) == 0 { 1200 } else { rng.usize(..120) };
-    for _ in 0..rows {
-        let blank = rng.u8(..100) == 0;
-        let fields = table.columns.iter().map(|column| {
-            let quoted = quoting == 1 && !blank || quoting > 1 && rng.bool();
-            let field = match rng.u8(..12) {
-                _ if blank => String::new(),
-                0 if column.optional => "NA".into(),
-                _ if column.is_numeric() => (rng.u32(..) >> rng.u8(..32)).to_string(),
-                1 if quoted => format!("a{separator}b"),
-                2 if quoted && quoting == 3 => "\"\"x\"\"".into(),
-                3 if quoted && quoting == 3 && rng.u8(..9) == 0 => "x\ny\r".into(),
-                4 => "Zürich€".into(),
-                _ => (0..rng.usize(..12)).map(|_| rng.alphabetic()).collect(),
-            };
-            let field = if quoted { format!("\"{field}\"") } else { field };
-            if padded && rng.bool() { format!(" {field} ") } else { field }
-        });
-        text += &fields.collect::<Vec<_>>().join(&separator.to_string());
-        if padded && quoting == 0 && table.separator.is_some() {
-            text.push(separator);
-        }
-        text += if ends == 0 || ends == 1 && rng.bool() { "\r\n" } else { "\n" };
-    }
-    text.into()
-}
 
 #[test]
 fn scans_agree_with_the_plain_parser() {
     let mut rng = fastrand::Rng::with_seed(4);
-    for case in 0..500 {
+    for _ in 0..500 {
         let table = random_table(&mut rng);
         let mut text = random_rows(&mut rng, &table);
         let layout = Layout::detect(&table, &text, true, table.separator.filter(|_| rng.bool()))
@@ -65,14 +21,17 @@ fn scans_agree_with_the_plain_parser() {
                 _ => text[at] = *rng.choice(b"\n\r\" x\xff\0").unwrap(),
             }
         }
-        let reader = |level| Reader::new(level, &table, &layout, &text);
-        let expected = transcript(&table, reader(crate::simd::level()).without_scans());
-        for level in crate::simd::levels() {
-            let found = transcript(&table, reader(level));
-            let difference =
-                found.iter().zip(&expected).find(|(found, expected)| found != expected);
-            assert_eq!((difference, found.len()), (None, expected.len()), "case {case}, {level:?}");
-        }
+        scans(&table, &layout, &text);
+    }
+}
+
+#[test]
+fn noise_reads_the_same_at_every_level() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for _ in 0..50 {
+        let text =
+            Vec::from_iter((0..500).map(|_| *rng.choice(b"0123a;;,.-\"\n\n\r \xff").unwrap()));
+        kernels(&random_table(&mut rng), &text, &mut rng);
     }
 }
 

@@ -26,8 +26,8 @@ mod schedule;
 mod search;
 mod splice;
 mod task;
-#[cfg(test)]
-mod tests;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod tests;
 
 use std::io::{self, Read};
 use std::path::Path;

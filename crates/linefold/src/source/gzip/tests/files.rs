@@ -37,6 +37,7 @@ pub(super) fn wrap(header: &[u8], body: &[u8], text: &[u8]) -> Vec<u8> {
     [header, body, &Sum::of(text).trailer()].concat()
 }
 
+#[cfg(test)]
 pub(super) fn member(rng: &mut Rng, text: &[u8]) -> Vec<u8> {
     wrap(HEADER, &deflate(rng, text, 6), text)
 }

@@ -2,20 +2,10 @@
 
 use fastrand::Rng;
 
+use super::compare::{index_of, mend_crc, part};
 use super::files::{any_file, member, stored_member, text};
 use super::{Got, run, stored, whole};
-use crate::source::Request;
 use crate::source::gzip::{Index, index_writer};
-
-fn index_of(file: &[u8]) -> Vec<u8> {
-    let mut index = Vec::new();
-    index_writer::write(&stored(file), 16_000, &mut index).unwrap();
-    index
-}
-
-fn part(from: usize, until: usize) -> Request {
-    Request { from: from as u64, until: until as u64, ..whole(1000, 3) }
-}
 
 /// Reads all of `file` and some parts, which must give `text` whatever the index says.
 #[track_caller]
@@ -70,10 +60,8 @@ fn a_damaged_index_changes_nothing() {
         }
         assert_reads(&file, &index, &text, &mut rng);
         // The same damage under a table CRC that matches it.
-        if let Some(count) = index.len().checked_sub(16).filter(|_| round % 6 != 5) {
-            let table = len - 32 - 56 * usize::from(intact[count]);
-            let crc = crc32fast::hash(&index[table..len - 8]);
-            index[len - 8..].copy_from_slice(&u64::from(crc).to_le_bytes());
+        if round % 6 != 5 {
+            mend_crc(&mut index, &intact);
             assert_eq!(run(&file, Some(&index), whole(1000, 4), round).0, Got::ok(&text));
         }
     }

@@ -1,11 +1,18 @@
 //! Runs files through the schedule in random orders, as any timing of any threads could.
 
+pub mod compare;
 mod files;
+#[cfg(test)]
 mod format;
+#[cfg(test)]
 mod indexed;
+#[cfg(test)]
 mod lengths;
+#[cfg(test)]
 mod simulation;
+#[cfg(test)]
 mod speculation;
+#[cfg(test)]
 mod threads;
 
 use std::io::{self, Read};
