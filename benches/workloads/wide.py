@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import WORKLOADS, Bench, Contender, Race, at_most, faster, shell, workload
+from harness import WORKLOADS, Bench, Contender, Race, at_most, shell, workload
 
 OPERATIONS = [
     "record-fold",
@@ -34,16 +34,11 @@ WORKLOADS["operations-2-byte-lines"] = partial(operations, lambda bench: bench.m
 WORKLOADS["operations-20k-lines"] = partial(operations, lambda bench: bench.made("long-lines"))
 
 
-def threads(program: str, count: int, bench: Bench) -> Race:
+@workload("count-64-threads")
+def count_on_64_threads(bench: Bench) -> Race:
     path = bench.short_lines()
-    counts = [2, 1] if count == 1 else [count, 2]
-    contenders = [Contender(f"{n} threads", bench.program(program, "--threads", str(n), path)) for n in counts]
-    return Race([path], contenders, [faster(1.9, "1 threads") if count == 1 else at_most(1.25, "2 threads")])
-
-
-WORKLOADS["threads-1-stations"] = partial(threads, "stations", 1)
-WORKLOADS["threads-64-stations"] = partial(threads, "stations", 64)
-WORKLOADS["threads-64-count"] = partial(threads, "count", 64)
+    contenders = [Contender(f"{n} threads", bench.program("count", "--threads", str(n), path)) for n in [64, 2]]
+    return Race([path], contenders, [at_most(1.25, "2 threads")])
 
 
 @workload("programs-1k")

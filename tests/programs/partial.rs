@@ -5,8 +5,10 @@ use std::time::SystemTime;
 
 use crate::support::Folder;
 
+type Args = &'static [&'static str];
+
 /// Each program, what `generate` makes for it, and its questions.
-const JOBS: [(&str, &[&str], &[&[&str]]); 4] = [
+const JOBS: [(&str, Args, &[Args]); 4] = [
     ("stations", &["stations", "--rows", "3000", "--keys", "40"], &[&[], &["--decimals", "3"]]),
     (
         "commenters",
