@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use common::generate::{self, Site, Station};
 use common::{Result, Usage};
-use linefold::Input;
+use linefold::{Chunk, Column, Input, Table};
 
 /// Write made-up input for the other programs. The same seed gives the same bytes.
 #[derive(clap::Parser)]
@@ -114,21 +114,21 @@ fn stations(args: &Args) -> Result<Vec<Station>> {
 }
 
 fn read_stations(path: &Path) -> Result<Vec<Station>> {
-    let mut stations = Vec::new();
-    Input::file(path).header_while(|line| line.starts_with(b"#")).records().map_ordered(
-        |line| {
-            let Some((name, mean)) = line.text()?.split_once(';') else {
-                linefold::bail!("expected name;mean")
-            };
-            Ok(Station {
-                name: name.into(),
-                mean: (mean.trim().parse::<f64>()? * 10.0).round() as i16,
-            })
-        },
-        |station, _| {
-            stations.push(station);
+    const UNITS_A_TENTH: i64 = 100_000_000;
+    let of_chunk = |chunk: &Chunk<'_>| {
+        let mut stations = Vec::new();
+        chunk.for_each_batch(|rows| {
+            for (name, mean) in rows.text(0).iter().zip(rows.numbers(1)) {
+                let mean = (mean / UNITS_A_TENTH).clamp(-999, 999) as i16;
+                stations.push(Station { name: str::from_utf8(name)?.into(), mean });
+            }
             Ok(())
-        },
-    )?;
-    Ok(stations)
+        })?;
+        Ok(stations)
+    };
+    let table = Table::new([Column::text(), Column::decimal(9)]);
+    Ok(Input::file(path).table(table).map_reduce(of_chunk, |mut stations, more| {
+        stations.extend(more);
+        stations
+    })?)
 }

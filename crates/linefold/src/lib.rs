@@ -1,6 +1,7 @@
 #![doc = include_str!("overview.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod bookmark;
 mod collect;
 mod columns;
 mod error;
@@ -12,6 +13,7 @@ mod simd;
 mod source;
 mod split;
 
+pub use bookmark::Bookmark;
 pub use collect::{BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, TopK, bitmap, key_map};
 pub use columns::{
     Batch, Column, DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, Table, TableError,
@@ -25,7 +27,7 @@ pub use run::{Chunks, Output, Progress};
 pub use source::ReadAt;
 #[cfg(feature = "gzip")]
 pub use source::gzip::write_gzip_index;
-pub use split::{Bookmark, Chunk, Record, Records};
+pub use split::{Chunk, Record, Records};
 
 #[doc = include_str!("tutorial.md")]
 pub mod tutorial {}

@@ -3,6 +3,7 @@
 mod batch;
 pub mod bitmap;
 mod buckets;
+mod grouping;
 pub mod key_map;
 mod partitioned;
 mod top_k;

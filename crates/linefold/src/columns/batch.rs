@@ -7,8 +7,7 @@ use super::Fields;
 use super::reader::{BadRow, Window};
 use super::table::Kind;
 use super::values::Values;
-use super::{TableError, error::excerpt};
-use crate::{BoxError, KeyMap};
+use crate::BoxError;
 
 /// Up to a few hundred adjacent rows of a [`Table`](super::Table), all good, as columns.
 ///
@@ -90,66 +89,9 @@ impl<'a> Batch<'a> {
         values
     }
 
-    /// Adds the numbers of the column `values` to `sums`, by the column `keys`. No sum can overflow.
-    ///
-    /// [`Table`](super::Table) has an example.
-    ///
-    /// # Errors
-    ///
-    /// As for [`group`](Self::group).
-    #[inline]
-    pub fn sum_by(
-        &self,
-        keys: usize,
-        values: usize,
-        sums: &mut KeyMap<i128>,
-    ) -> Result<(), BoxError> {
-        self.group(keys, sums, self.numbers(values), |sum, value| *sum += i128::from(value))
-    }
-
-    /// Groups `items` by a column: [`KeyMap::update`], with the check that a
-    /// [`key`](super::Column::key) column leaves to it.
-    ///
-    /// ```
-    /// use linefold::{Column, Input, KeyMap, Table};
-    ///
-    /// let table = Table::new([Column::key(), Column::integer()]);
-    /// let highest = Input::bytes("a;1\nb;5\na;3\n").table(table).fold(
-    ///     KeyMap::new,
-    ///     |highest, chunk| {
-    ///         let raise = |most: &mut Option<i64>, value| *most = Some(value).max(*most);
-    ///         chunk.for_each_batch(|rows| rows.group(0, highest, rows.numbers(1), raise))
-    ///     },
-    ///     |a, b| a.merge_with(b, |most, other| *most = other.max(*most)),
-    /// )?;
-    /// assert_eq!(highest["a"], Some(3));
-    /// # Ok::<(), linefold::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// At the first row whose key is new to `map` and not UTF-8. The other rows are still applied.
-    #[inline]
-    pub fn group<V: Default, T: Copy>(
-        &self,
-        column: usize,
-        map: &mut KeyMap<V>,
-        items: &[T],
-        apply: impl FnMut(&mut V, T),
-    ) -> Result<(), BoxError> {
-        let (keys, known) = (self.text(column), map.len());
-        map.update(keys, items, apply);
-        let is_bad = |key: &[u8]| str::from_utf8(key).is_err();
-        let mut new_keys = (known..map.len()).filter_map(|index| map.get_index(index));
-        if self.window.columns[column].kind == Kind::Key
-            && new_keys.any(|(key, _)| is_bad(key))
-            && let Some(row) = keys.iter().position(is_bad)
-        {
-            // This worker may yet get an earlier chunk, where the same key must fail again.
-            map.retain(|key, _| !is_bad(key));
-            return self.reject(row, TableError::NotUtf8 { text: excerpt(&keys[row]) });
-        }
-        Ok(())
+    /// Whether the column is a key, which is left to whoever groups by it to check.
+    pub(crate) fn is_unchecked(&self, column: usize) -> bool {
+        self.window.columns[column].kind == Kind::Key
     }
 
     /// Declares `row` bad, for a reason of the caller's own.
@@ -179,7 +121,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Where `row` starts in the bytes of its chunk.
-    pub fn row_start(&self, row: usize) -> usize {
+    pub(crate) fn row_start(&self, row: usize) -> usize {
         assert!(row < self.len(), "the row is past the end of the batch");
         self.window.row_start(self.rows.start + row)
     }

@@ -7,10 +7,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::file::{File, LineMark};
-use super::{Bookmark, Record, Records};
+use super::{Record, Records};
 use crate::frame::count_newlines;
 use crate::source::{Buffer, Text};
-use crate::{BoxError, Error, Framing, Lines};
+use crate::{Bookmark, BoxError, Error, Framing, Lines};
 
 /// Some whole records of one file, with their terminators. It derefs to their bytes.
 ///

@@ -20,7 +20,6 @@ mod turn;
 pub use chunk::Chunk;
 pub(crate) use feed::Feed;
 pub(crate) use header::HeaderRule;
-pub use job::Bookmark;
 pub(crate) use job::{Job, Selection, scale};
 pub use record::{Record, Records};
 pub(crate) use stitch::Piece;

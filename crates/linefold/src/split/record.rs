@@ -4,9 +4,9 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Deref;
 
-use super::{Bookmark, Chunk};
-use crate::Error;
+use super::Chunk;
 use crate::frame::{Span, Spans};
+use crate::{Bookmark, Error};
 
 /// One record. It derefs to its bytes, without the terminator.
 ///
