@@ -146,7 +146,7 @@ def remote(bench: Bench) -> Race:
 def chunk_size(bench: Bench) -> Race:
     """The sweep that picks the default."""
     path = bench.short_lines()
-    sizes = ["256K", "16K", "64K", "128K", "512K", "1M", "4M", "16M"]
+    sizes = ["512K", "16K", "64K", "128K", "256K", "1M", "4M", "16M"]
     runs = [(program, size) for program in ["count", "stations"] for size in sizes]
     return Race(
         [path], [Contender(" ".join(run), bench.program(run[0], "--chunk-size", run[1], path), None) for run in runs]

@@ -22,7 +22,7 @@ pub struct InputArgs {
     /// How many threads to use [default: one a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// About how many bytes a thread takes at a time [default: 256K]
+    /// About how many bytes a thread takes at a time [default: 512K]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub chunk_size: Option<usize>,
     /// The longest record to accept [default: 256M]

@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::fields::{AFTER, BEFORE, Spans};
 use super::plain::Dialect;
-use crate::simd::{Density, equal_bits, write_offsets};
+use crate::simd::{Density, equal_bits, running_parity, write_offsets};
 
 const WORD: usize = 64;
 /// A window ends once it has about this many rows...
@@ -137,7 +137,7 @@ impl Scanner {
             }
             if QUOTES {
                 let quotes = equal_bits(word, b'"');
-                let inside = running_parity(quotes) ^ was_inside;
+                let inside = running_parity(simd, quotes) ^ was_inside;
                 was_inside = (inside.cast_signed() >> 63).cast_unsigned();
                 irregular |= (newlines | returns) & inside & newlines_in_quotes;
                 (newlines, returns) = (newlines & !inside, returns & !inside);
@@ -264,15 +264,6 @@ fn unescape(text: &[u8], spans: &mut Spans) {
         }
         spans.finish_copies();
     }
-}
-
-/// Each bit becomes the parity of the bits up to and including it.
-#[inline(always)]
-fn running_parity(mut bits: u64) -> u64 {
-    for shift in [1, 2, 4, 8, 16, 32] {
-        bits ^= bits << shift;
-    }
-    bits
 }
 
 /// Moves `bits` on by one byte, through `carry`.

@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch};
 use memchr::{memchr, memchr2, memrchr2};
 
-use crate::simd::{equal_bits, for_each_word};
+use crate::simd::{equal_bits, for_each_word, running_parity};
 
 /// What the text so far means for the next byte.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +37,7 @@ impl Quoting {
                 let cell_ends = breaks | equal_bits(word, separator);
                 let mut quotes = equal_bits(word, b'"');
                 let inside = loop {
-                    let inside = running_parity(quotes) ^ was_inside;
+                    let inside = running_parity(simd, quotes) ^ was_inside;
                     // A quote in the middle of a bare cell is text. Dropping it changes all after it.
                     let stray = quotes & inside & !((cell_ends | quotes) << 1 | counts);
                     if stray == 0 {
@@ -73,15 +73,6 @@ impl Quoting {
         );
         (end > 0).then_some(end)
     }
-}
-
-/// Bit `i` is the parity of bits 0 to `i`.
-#[inline(always)]
-fn running_parity(mut bits: u64) -> u64 {
-    for shift in [1, 2, 4, 8, 16, 32] {
-        bits ^= bits << shift;
-    }
-    bits
 }
 
 fn is_break(byte: u8) -> bool {

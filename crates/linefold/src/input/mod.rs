@@ -59,7 +59,7 @@ impl<'a> Input<'a> {
         let rules = Rules {
             framing: Framing::lines(),
             header: HeaderRule::Records(0),
-            chunk_size: 256 << 10,
+            chunk_size: 512 << 10,
             max_record: 256 << 20,
             hold_back: false,
         };

@@ -24,6 +24,30 @@ pub(crate) fn for_each_word<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut
     }
 }
 
+/// Bit `i` is the parity of bits 0 to `i`: given the quotes, which bytes are between a pair.
+#[inline(always)]
+pub(crate) fn running_parity<S: Simd>(simd: S, mut bits: u64) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn times_all_ones(avx512: Avx512, bits: u64) -> u64 {
+                use std::arch::x86_64::*;
+                let product =
+                    _mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1));
+                _mm_cvtsi128_si64(product) as u64
+            }
+        );
+        return times_all_ones(avx512, bits);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = simd;
+    for shift in [1, 2, 4, 8, 16, 32] {
+        bits ^= bits << shift;
+    }
+    bits
+}
+
 /// How often `byte` occurs in `text`.
 pub(crate) fn count(level: Level, text: &[u8], byte: u8) -> u64 {
     dispatch!(level, simd => {

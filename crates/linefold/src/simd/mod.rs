@@ -13,7 +13,7 @@ mod offsets;
 mod utf8;
 
 pub(crate) use aligned::Aligned;
-pub(crate) use bytes::{Marks, count, equal_bits, for_each_word};
+pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, running_parity};
 use fearless_simd::Level;
 pub(crate) use offsets::{Density, set_bits, write_offsets};
 pub(crate) use utf8::is_utf8;

@@ -175,6 +175,11 @@ fn open_path<'a>(
     if metadata.len() < len {
         return Err(shrank(len));
     }
+    #[cfg(target_os = "linux")]
+    if len >= SMALL_FILE {
+        // Workers read slightly out of order, which the kernel would not take for a serial read.
+        let _ = rustix::fs::fadvise(&*file, 0, None, rustix::fs::Advice::Sequential);
+    }
     let memory = if map { Memory::map(&file, len)? } else { None };
     match Seekable::new(Stored { bytes: file.clone(), len }, memory, Some(path)) {
         // /sys says that every file is one page long.
