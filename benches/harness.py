@@ -92,8 +92,10 @@ class Bench:
 
     def python(self, module: str, code: str, *args: str | Path, name: str | None = None) -> Contender:
         """A peer from PyPI. `code` has the module, and `args` as strings; only it is timed."""
+        # After two seconds DuckDB would draw a bar in the middle of its answer.
+        setup = 'duckdb.execute("set enable_progress_bar = false")' if module == "duckdb" else ""
         script = (
-            f"import sys, time, {module}\nargs = sys.argv[1:]\nstarted = time.perf_counter()\n{code}\n"
+            f"import sys, time, {module}\n{setup}\nargs = sys.argv[1:]\nstarted = time.perf_counter()\n{code}\n"
             "sys.stdout.flush()\nprint(time.perf_counter() - started, file=sys.stderr)"
         )
         return Contender(name or module, [sys.executable, "-c", script, *args], needs=module, times_itself=True)

@@ -19,7 +19,6 @@ def entry(name, least, total, count, most):
 print("{" + ", ".join(entry(*row) for row in rows) + "}")
 """
 DUCKDB_STATIONS = """
-duckdb.execute("set enable_progress_bar = false")
 rows = duckdb.execute('''
     select name, min(value), sum(value), count(*), max(value)
     from read_csv(?, header = false, delim = ';', quote = '', columns = {name: varchar, value: double})
@@ -32,7 +31,6 @@ summary = table.group_by("name").agg(least=value.min(), total=value.sum(), count
 rows = summary.sort("name").collect(engine="streaming").rows()
 """
 DUCKDB_SUM = """
-duckdb.execute("set enable_progress_bar = false")
 print(*duckdb.execute(f'''
     select count(*), (sum(total) * {args[2]})::bigint, (max(total) * {args[2]})::bigint
     from (select sum(value) as total from read_csv(?, delim = ?, types = {{value: '{args[3]}'}}) group by key)

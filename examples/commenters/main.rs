@@ -24,12 +24,22 @@ fn summarise(input: Input<'_>, marker: &str, summary: &Summary) -> Result<u64> {
         || 0,
         |skipped, chunk| {
             let mut comments = Vec::with_capacity(chunk.len() / 256);
-            for line in chunk.lines() {
+            let mut read = |line| {
                 match marker.fields(line).map(line::parse) {
                     Some(Ok(comment)) => comments.push(comment),
-                    Some(Err(cause)) => return Err(chunk.error_at(line, cause).into()),
+                    Some(Err(cause)) => return Err(chunk.error_at(line, cause)),
                     None => *skipped += 1,
                 }
+                Ok(())
+            };
+            // In a file with no LF, CR ends the lines. Elsewhere it may be part of a comment.
+            match chunk.is_first() && chunk.contains(&b'\r') && !chunk.contains(&b'\n') {
+                true => chunk
+                    .strip_suffix(b"\r")
+                    .unwrap_or(chunk)
+                    .split(|&byte| byte == b'\r')
+                    .try_for_each(read)?,
+                false => chunk.lines().try_for_each(&mut read)?,
             }
             summary.add(&comments);
             Ok(())

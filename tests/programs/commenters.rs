@@ -81,6 +81,13 @@ fn times_compare_as_times() {
 }
 
 #[test]
+fn cr_ends_lines_only_in_a_file_with_no_lf() {
+    let (time, log) = ("2022-09-09 20:36:37", "@2022-09-09 20:36:37,a,x\r".repeat(2));
+    assert_eq!(answer(run(&[], &log)), [entry(time, "a", 2, 1)]);
+    assert_eq!(answer(run(&[], &(log + "\n"))), [entry(time, "a", 1, 1)]);
+}
+
+#[test]
 fn names_stay_text() {
     let (name, time) = ("\"a\\\u{1b}[0m", "2022-09-09 20:36:37");
     let log = format!("@{time},{name},\n");
