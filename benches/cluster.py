@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import statistics
 import sys
 import time
@@ -30,8 +31,8 @@ def stations_in_sql(spark: SparkSession, path: str) -> object:
 
 
 def stations_of(answer: str) -> object:
-    entries = (entry.rpartition("=") for entry in answer.strip()[1:-1].split(", "))
-    return {name: tuple(map(float, values.split("/")[::2])) for name, _, values in entries}
+    entries = re.findall(r"(.*?)=([-.\d]+)/[-.\d]+/([-.\d]+)(?:, |\})", answer[1:])
+    return {name: (float(least), float(most)) for name, least, most in entries}
 
 
 def commenters_in_sql(spark: SparkSession, path: str) -> object:
@@ -54,7 +55,7 @@ def race(name: str, contenders: dict[str, Callable[[], object]]) -> None:
     seconds: dict[str, list[float]] = {label: [] for label in contenders}
     for _ in range(5):
         for label, run in contenders.items():
-            if sum(seconds[label]) < 8:
+            if sum(seconds[label]) < 3:
                 started = time.perf_counter()
                 run()
                 seconds[label].append(time.perf_counter() - started)
