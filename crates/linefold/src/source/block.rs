@@ -16,8 +16,10 @@ pub(crate) struct Request {
     /// Where the first block starts.
     pub(crate) from: u64,
     /// Where the reader expects to stop. It may read on a little, so this only limits work done ahead.
+    #[cfg_attr(not(feature = "gzip"), expect(dead_code, reason = "only gzip works ahead"))]
     pub(crate) until: u64,
     /// How many threads may call [`Blocks::next`] at once.
+    #[cfg_attr(not(feature = "gzip"), expect(dead_code, reason = "only gzip works ahead"))]
     pub(crate) threads: usize,
 }
 
