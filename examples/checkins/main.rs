@@ -16,7 +16,7 @@ use common::{Result, generate};
 use days::Days;
 use format::{DateFormat, SHORT, without_time};
 use jiff::civil::Date;
-use linefold::{Batch, Column, Input, KeyMap, Table};
+use linefold::{Column, Input, KeyMap, Rows, Table};
 use store::History;
 
 /// How many rows a worker gathers before it adds them, so that each day gets many at a time.
@@ -30,7 +30,7 @@ struct Gathered {
 }
 
 impl Gathered {
-    fn add(&mut self, rows: &Batch<'_>, format: &DateFormat) -> Result {
+    fn add(&mut self, rows: &Rows<'_>, format: &DateFormat) -> Result {
         let (users, dates, mut bad) = (rows.u32s(0), rows.text(1), Vec::new());
         let mut add = |(date, gathered): &mut (Option<Date>, Vec<u32>), row: usize| {
             if date.is_none() {

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use linefold::{ErrorKind, TableError};
+use linefold::ErrorKind;
+use linefold::table::TableError;
 
 use crate::{Result, meter, table};
 

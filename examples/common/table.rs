@@ -1,8 +1,7 @@
 //! The flags that say how a table is written.
 
-use linefold::{
-    DecimalMark, Framing, Input, Skipped, SkippedLines, Table, TableError, TableSetting,
-};
+use linefold::table::{DecimalMark, Skipped, SkippedLines, TableError, TableSetting};
+use linefold::{Framing, Input, Table};
 
 use crate::framing::parse_separator;
 use crate::note;

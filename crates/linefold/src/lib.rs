@@ -15,19 +15,23 @@ mod split;
 
 pub use bookmark::Bookmark;
 pub use collect::{BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, TopK, bitmap, key_map};
-pub use columns::{
-    Batch, Column, DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, Table, TableError,
-    TableSetting, excerpt,
-};
+pub use columns::{Column, Rows, Table, excerpt};
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
-pub use input::{Batches, ByRecord, Input};
+pub use input::{ByBatch, ByRecord, Input};
 pub use partial::{Ledger, PartialWriter};
 pub use run::{Chunks, Output, Progress};
 pub use source::ReadAt;
 #[cfg(feature = "gzip")]
 pub use source::gzip::write_gzip_index;
 pub use split::{Chunk, Record, Records};
+
+/// The lesser parts of a [`Table`]: its fields, settings, errors and what it skipped.
+pub mod table {
+    pub use crate::columns::{
+        DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, TableError, TableSetting,
+    };
+}
 
 #[doc = include_str!("tutorial.md")]
 pub mod tutorial {}

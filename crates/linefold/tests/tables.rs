@@ -1,6 +1,7 @@
 //! Tables through the public API, at many chunk sizes.
 
-use linefold::{Column, Error, ErrorKind, Framing, Input, KeyMap, Table, TableError};
+use linefold::table::TableError;
+use linefold::{Column, Error, ErrorKind, Framing, Input, KeyMap, Table};
 
 fn sums(input: Input<'_>) -> Result<KeyMap<i64>, Error> {
     input.fold(

@@ -35,7 +35,7 @@ struct Entry {
     position: Position,
 }
 
-/// Consecutive records, from one file or several, as [`Batches`](crate::Batches) gives them.
+/// Consecutive records, from one file or several, as [`ByBatch`](crate::ByBatch) gives them.
 ///
 /// It is never empty. The records lie in one buffer, which later batches reuse.
 pub struct RecordBatch<'a> {

@@ -2,10 +2,10 @@
 
 use super::KeyMap;
 use crate::BoxError;
-use crate::columns::{Batch, TableError, excerpt};
+use crate::columns::{Rows, TableError, excerpt};
 
 /// Grouping.
-impl Batch<'_> {
+impl Rows<'_> {
     /// Adds the numbers of the column `values` to `sums`, by the column `keys`. No sum can overflow.
     ///
     /// [`Table`](crate::Table) has an example.

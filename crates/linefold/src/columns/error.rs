@@ -11,7 +11,8 @@ use std::fmt;
 /// leaves that out, so that a program can name a flag of its own.
 ///
 /// ```
-/// use linefold::{Column, Input, Table, TableError, TableSetting};
+/// use linefold::table::{TableError, TableSetting};
+/// use linefold::{Column, Input, Table};
 ///
 /// let input = Input::bytes("1.5\n1.25\n").table(Table::new([Column::decimal(1)]));
 /// let error = input.for_each(|chunk| chunk.for_each_batch(|_| Ok(()))).unwrap_err();

@@ -12,7 +12,7 @@ pub(crate) const BEFORE: usize = 16;
 /// The bytes that a kernel may load after a field's end.
 pub(crate) const AFTER: usize = 64;
 
-/// The fields of one column of a [`Batch`](super::Batch), without their quotes.
+/// The fields of one column of some [`Rows`](super::Rows), without their quotes.
 ///
 /// Index it by row, iterate over it, or group by it with [`KeyMap::update`](crate::KeyMap::update).
 #[derive(Clone, Copy)]

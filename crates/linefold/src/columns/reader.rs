@@ -11,7 +11,7 @@ use super::plain::{self, Row};
 use super::scan::Scanner;
 use super::table::Kind;
 use super::values::{Buffers, Faults, Values};
-use super::{Batch, Table, TableError};
+use super::{Rows, Table, TableError};
 use crate::{BoxError, simd};
 
 /// The most rows that the plain parser puts in a window.
@@ -112,7 +112,7 @@ impl<'a> Reader<'a> {
     pub(crate) fn for_each_batch(
         mut self,
         bad_row: BadRow<'_>,
-        visit: &mut dyn FnMut(&Batch<'_>) -> Result<(), BoxError>,
+        visit: &mut dyn FnMut(&Rows<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         while self.at < self.chunk.len() {
             let is_utf8 = if self.at >= self.plain_until && self.scan() {
@@ -129,7 +129,7 @@ impl<'a> Reader<'a> {
             let (window, mut next) = (&self.window, 0);
             for (row, fault) in faults {
                 if next < row {
-                    visit(&Batch { window, rows: next..row, bad_row })?;
+                    visit(&Rows { window, rows: next..row, bad_row })?;
                 }
                 next = row + 1;
                 let start = window.row_start(row);
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
                 }
             }
             if next < window.rows {
-                visit(&Batch { window, rows: next..window.rows, bad_row })?;
+                visit(&Rows { window, rows: next..window.rows, bad_row })?;
             }
         }
         Ok(())

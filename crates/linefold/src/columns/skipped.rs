@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// one record. It is the same on any number of threads.
 ///
 /// ```
-/// use linefold::{Column, Input, Skipped, Table};
+/// use linefold::{Column, Input, Table, table::Skipped};
 ///
 /// let skipped = Skipped::new();
 /// let table = Table::new([Column::integer()]).skip_bad_rows(true).report_to(&skipped);

@@ -32,12 +32,12 @@ impl Column {
         Self { kind, place: Place::Next, optional: false }
     }
 
-    /// Text that must be UTF-8, for [`Batch::text`](super::Batch::text).
+    /// Text that must be UTF-8, for [`Rows::text`](super::Rows::text).
     pub fn text() -> Self {
         Self::new(Kind::Text)
     }
 
-    /// Text that must be UTF-8, for [`Batch::group`](super::Batch::group).
+    /// Text that must be UTF-8, for [`Rows::group`](super::Rows::group).
     ///
     /// This is quicker than [`text`](Self::text), because `group` checks each distinct key once, and
     /// not every row. Nothing else checks it, unless the table skips bad rows.
@@ -45,17 +45,17 @@ impl Column {
         Self::new(Kind::Key)
     }
 
-    /// Text in any encoding, for [`Batch::text`](super::Batch::text).
+    /// Text in any encoding, for [`Rows::text`](super::Rows::text).
     pub fn bytes() -> Self {
         Self::new(Kind::Bytes)
     }
 
-    /// Whole numbers that fit an `i64`, for [`Batch::numbers`](super::Batch::numbers).
+    /// Whole numbers that fit an `i64`, for [`Rows::numbers`](super::Rows::numbers).
     pub fn integer() -> Self {
         Self::decimal(0)
     }
 
-    /// Numbers with at most so many decimals, for [`Batch::numbers`](super::Batch::numbers).
+    /// Numbers with at most so many decimals, for [`Rows::numbers`](super::Rows::numbers).
     ///
     /// They are read exactly, in units of the last decimal: with two, `12`, `+12.0`, `12,00`,
     /// `12.000` and `1.2e1` are all 1200. A number that would need rounding is a bad row.
@@ -68,7 +68,7 @@ impl Column {
         Self::new(Kind::Number { decimals })
     }
 
-    /// Whole numbers that have no sign and fit a `u32`, for [`Batch::u32s`](super::Batch::u32s).
+    /// Whole numbers that have no sign and fit a `u32`, for [`Rows::u32s`](super::Rows::u32s).
     pub fn u32() -> Self {
         Self::new(Kind::Unsigned)
     }
@@ -91,7 +91,7 @@ impl Column {
 
     /// Lets numbers be missing: empty, `NA`, `N/A`, `NaN` or `null`, in any case.
     ///
-    /// Read the column with [`Batch::optional_numbers`](super::Batch::optional_numbers).
+    /// Read the column with [`Rows::optional_numbers`](super::Rows::optional_numbers).
     #[must_use]
     pub fn optional(mut self) -> Self {
         self.optional = true;
@@ -153,7 +153,7 @@ pub struct Table {
 }
 
 impl Table {
-    /// A table with these columns. A [`Batch`](super::Batch) numbers them in this order, from 0.
+    /// A table with these columns. [`Rows`](super::Rows) numbers them in this order, from 0.
     ///
     /// # Panics
     ///

@@ -15,7 +15,7 @@ pub(super) type Faults = Vec<(usize, TableError)>;
 
 pub(super) struct Values<'a> {
     pub(super) column: &'a Column,
-    /// The column's own, except that a key is text where `Batch::group` would find it bad too late.
+    /// The column's own, except that a key is text where `Rows::group` would find it bad too late.
     pub(super) kind: Kind,
     pub(super) position: usize,
     /// For numbers this is set once a field is seen to need it.

@@ -39,21 +39,21 @@ use crate::{Bookmark, BoxError, Error, ErrorKind, Input, RecordBatch};
 /// [`max_record`](Input::max_record).
 #[derive(Debug)]
 #[must_use = "an input does nothing until an operation runs on it"]
-pub struct Batches<'a> {
+pub struct ByBatch<'a> {
     input: Input<'a>,
     rules: BatchRules,
 }
 
 impl<'a> Input<'a> {
     /// Switches to batches that are limited by records and by bytes. Give the other settings first.
-    pub fn batches(self) -> Batches<'a> {
+    pub fn batches(self) -> ByBatch<'a> {
         let linger = Duration::from_millis(100);
         let rules = BatchRules { max_records: 1000, max_bytes: 4 << 20, overhead: 1, linger };
-        Batches { input: self, rules }
+        ByBatch { input: self, rules }
     }
 }
 
-impl Batches<'_> {
+impl ByBatch<'_> {
     /// The most records in a batch; at least 1. The default is 1,000.
     pub fn max_records(mut self, records: usize) -> Self {
         self.rules.max_records = records.max(1);

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use by_batch::Batches;
+pub use by_batch::ByBatch;
 pub use by_record::ByRecord;
 
 use crate::source::{Origin, STDIN, Source};

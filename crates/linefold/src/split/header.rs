@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::table::FoundTable;
 use crate::columns::Layout;
+use crate::columns::TableError;
 use crate::frame::Predicate;
-use crate::{Framing, Table, TableError};
+use crate::{Framing, Table};
 
 #[derive(Clone)]
 pub(crate) enum HeaderRule<'a> {

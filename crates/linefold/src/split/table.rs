@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Chunk;
-use crate::columns::{Layout, Reader};
-use crate::{Batch, BoxError, Error, Skipped, SkippedLine, Table, simd};
+use crate::columns::{Layout, Reader, Skipped, SkippedLine};
+use crate::{BoxError, Error, Rows, Table, simd};
 
 impl Chunk<'_> {
-    /// Calls `visit` with the chunk's rows, in order, a [`Batch`] at a time.
+    /// Calls `visit` with the chunk's rows, in order, a batch of [`Rows`] at a time.
     ///
     /// The input needs a [`table`](crate::Input::table). [`Table`](crate::Table) has an example.
     ///
@@ -17,14 +17,14 @@ impl Chunk<'_> {
     /// what `visit` returns.
     pub fn for_each_batch(
         &self,
-        mut visit: impl FnMut(&Batch<'_>) -> Result<(), BoxError>,
+        mut visit: impl FnMut(&Rows<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         self.read_table(&mut visit)
     }
 
     fn read_table(
         &self,
-        visit: &mut dyn FnMut(&Batch<'_>) -> Result<(), BoxError>,
+        visit: &mut dyn FnMut(&Rows<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         let Some(found) = self.file.header.get().and_then(|header| header.table.as_ref()) else {
             return if self.is_empty() {

@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use linefold::{Batches, Bookmark, ErrorKind, Framing, Input, bail};
+use linefold::{Bookmark, ByBatch, ErrorKind, Framing, Input, bail};
 
 use crate::harness::{each_source, every_way, file_of, number, numbered, with_deadline};
 
 const MOMENT: Duration = Duration::from_millis(30);
 
-fn texts(batches: Batches<'_>) -> Vec<String> {
+fn texts(batches: ByBatch<'_>) -> Vec<String> {
     let mut texts = Vec::new();
     let run = batches.linger(Duration::MAX).map_ordered(
         |batch| Ok(String::from_utf8(batch.bytes().to_vec())?),
@@ -27,7 +27,7 @@ fn texts(batches: Batches<'_>) -> Vec<String> {
 }
 
 /// Each record's file, offset and line.
-fn positions(batches: Batches<'_>) -> Vec<(usize, u64, u64)> {
+fn positions(batches: ByBatch<'_>) -> Vec<(usize, u64, u64)> {
     let mut found = Vec::new();
     let run = batches.map_ordered(
         |_| Ok(()),

@@ -25,7 +25,7 @@ use crate::simd::{
 /// A hash map from byte strings to values, for grouping rows by key.
 ///
 /// Keys have any length, and are compared in full. The hash is seeded at random for each run of the
-/// program. [`update`](Self::update) takes a column of a [`Batch`](crate::Batch), and
+/// program. [`update`](Self::update) takes a column of [`Rows`](crate::Rows), and
 /// [`update_from`](Self::update_from) keys from anywhere: both are several times faster than one
 /// call for each key. An empty map allocates nothing.
 ///

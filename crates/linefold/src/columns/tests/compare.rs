@@ -99,7 +99,7 @@ pub fn kernels(table: &Table, text: &[u8], rng: &mut Rng) {
     let (mut counts, mut expected) = (KeyMap::<u32>::new(), BTreeMap::<Vec<u8>, u32>::new());
     // A map that has seen the same keys for long looks them up in another way.
     let repeats = if rng.u8(..16) == 0 { 100 } else { 1 };
-    let mut visit = |rows: &Batch<'_>| {
+    let mut visit = |rows: &Rows<'_>| {
         for fields in (0..table.columns.len()).map(|column| rows.text(column)) {
             numbers(level, format, fields);
             let ones = vec![1; fields.len()];

@@ -23,7 +23,7 @@ fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
         lines.borrow_mut().push(format!("{start}!{fault:#}"));
         Ok(())
     };
-    let mut visit = |rows: &Batch<'_>| {
+    let mut visit = |rows: &Rows<'_>| {
         assert!(!rows.is_empty());
         for row in 0..rows.len() {
             let cells = table.columns.iter().enumerate().map(|(at, column)| match column.kind {

@@ -9,17 +9,17 @@ use super::table::Kind;
 use super::values::Values;
 use crate::BoxError;
 
-/// Up to a few hundred adjacent rows of a [`Table`](super::Table), all good, as columns.
+/// Up to a few thousand adjacent rows of a [`Table`](super::Table), all good, as columns.
 ///
 /// Columns are numbered as in [`Table::new`](super::Table::new), wherever they are in the file. To
 /// ask for one that the table lacks, or as another type than it has, is a bug, and panics.
-pub struct Batch<'a> {
+pub struct Rows<'a> {
     pub(super) window: &'a Window<'a>,
     pub(super) rows: Range<usize>,
     pub(super) bad_row: BadRow<'a>,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Rows<'a> {
     /// The number of rows.
     #[inline]
     pub fn len(&self) -> usize {
@@ -127,7 +127,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl fmt::Debug for Batch<'_> {
+impl fmt::Debug for Rows<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries((0..self.window.columns.len()).map(|at| self.text(at))).finish()
     }
