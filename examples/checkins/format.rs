@@ -7,42 +7,64 @@ use linefold::excerpt;
 
 /// How dates are written: as a `strptime` format says, or by default with the year first.
 #[derive(Clone, Debug, Default)]
-pub struct DateFormat(Option<String>);
+pub struct DateFormat(Option<Format>);
+
+#[derive(Clone, Debug)]
+struct Format {
+    /// As it was given, for a field whose time [`without_time`] doesn't find.
+    whole: String,
+    date_only: String,
+}
 
 impl DateFormat {
     pub fn new(format: &str) -> Result<Self, &'static str> {
-        // Times are cut off the fields, and so off their format too.
         let times = ["%H", "%-H", "%I", "%-I", "%k", "%l", "%R", "%T"];
         let end = times.iter().filter_map(|time| format.find(time)).min();
-        let format = end.map_or(format, |end| format[..end].trim_end_matches([' ', 'T']));
-        let (this, sample) = (Self(Some(format.trim().into())), date(2026, 11, 23));
-        match strtime::format(format, sample) {
+        let date_only = end.map_or(format, |end| format[..end].trim_end_matches([' ', 'T'])).trim();
+        let this = Self(Some(Format { whole: format.trim().into(), date_only: date_only.into() }));
+        let sample = date(2026, 11, 23);
+        match strtime::format(date_only, sample) {
             Ok(text) if this.parse(text.as_bytes()) == Ok(sample) => Ok(this),
             _ => Err("expected a format with a year, a month and a day, such as %d/%m/%Y"),
         }
     }
 
-    /// Reads a field that has no time.
+    /// Reads what [`without_time`] leaves of a field.
     pub fn parse(&self, text: &[u8]) -> Result<Date, String> {
-        let text = text.trim_ascii();
-        let date = match &self.0 {
-            Some(format) => Date::strptime(format, text).ok().filter(|date| date.year() >= 0),
-            None => dates::parse_date(text),
-        };
-        date.ok_or_else(|| {
-            let has_year = text.get(..4).is_some_and(|year| year.iter().all(u8::is_ascii_digit));
-            let shown = excerpt(text);
-            match &self.0 {
-                _ if text.is_empty() => "a date is missing".into(),
-                Some(format) => format!("\"{shown}\" is not a date in the --date-format {format}"),
-                None if has_year && text.len() != 8 => format!("\"{shown}\" is not a date"),
-                None => format!(
-                    "\"{shown}\" is not a date with the year first; for another order give \
-                     --date-format, such as %d/%m/%Y or %m/%d/%Y"
-                ),
-            }
-        })
+        match (text.trim_ascii(), &self.0) {
+            ([], _) => Err("a date is missing".into()),
+            (text, Some(format)) => format.parse(text),
+            (text, None) => parse_year_first(text),
+        }
     }
+}
+
+impl Format {
+    fn parse(&self, text: &[u8]) -> Result<Date, String> {
+        let Self { whole, date_only } = self;
+        let fault = match Date::strptime(date_only, text).or_else(|_| Date::strptime(whole, text)) {
+            Ok(date) if date.year() >= 1000 => return Ok(date),
+            // `%Y` takes `26` for the year 26.
+            Ok(_) => "has no four-digit year (two digits are %y)",
+            Err(_) => "is not a date",
+        };
+        Err(format!("\"{}\" {fault} in the --date-format {whole}", excerpt(text)))
+    }
+}
+
+fn parse_year_first(text: &[u8]) -> Result<Date, String> {
+    dates::parse_date(text).ok_or_else(|| {
+        let has_year = text.get(..4).is_some_and(|year| year.iter().all(u8::is_ascii_digit));
+        let shown = excerpt(text);
+        // Eight digits may be a date in another order.
+        if has_year && text.len() != 8 {
+            return format!("\"{shown}\" is not a date");
+        }
+        format!(
+            "\"{shown}\" is not a date with the year first; for another order give \
+             --date-format, such as %d/%m/%Y or %m/%d/%Y"
+        )
+    })
 }
 
 /// A field no longer than this has no time.

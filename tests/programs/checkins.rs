@@ -109,6 +109,23 @@ fn reads_files_as_people_save_them() {
 }
 
 #[test]
+fn a_year_of_two_digits_needs_its_own_format() {
+    assert!(run("--date-format %d/%m/%Y", "1,03/02/26\n").error().contains("two digits are %y"));
+    assert_eq!(run("--date-format %d/%m/%y", "1,03/02/26\n").ok(), "2026-02-03\t1\n");
+}
+
+#[test]
+fn a_format_may_join_its_time_on_in_any_way() {
+    for (format, field) in
+        [("%d/%b/%Y:%H:%M:%S %z", "03/Feb/2026:23:00:00 -0500"), ("%F_%H-%M", "2026-02-03_10-00")]
+    {
+        let row = format!("1,{field}\n");
+        let ran = Folder::with(&[]).pipe("checkins", &["--date-format", format], row.as_bytes());
+        assert_eq!(ran.ok(), "2026-02-03\t1\n");
+    }
+}
+
+#[test]
 fn the_earliest_bad_row_is_the_error() {
     let rows = "1,2026-02-03\n2,2026-02-30\nx,2026-02-03\n3,2026-02-30\n4,2026-02-03 x\n5,\n";
     assert_eq!(run("", rows).error(), "checkins: in:2: \"2026-02-30\" is not a date");
