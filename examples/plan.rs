@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::collections::HashSet;
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
@@ -12,7 +13,7 @@ use common::{FramingArgs, InputArgs, Usage, generate};
 #[command(name = "plan", version)]
 struct Args {
     /// How many ranges to print; some may be empty
-    #[arg(long, value_name = "N", required_unless_present_any = ["demo", "write_index"], value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", required_unless_present_any = ["demo", "write_index"], value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     parts: Option<u32>,
     /// Write FILE.lfi beside each gzip file, so that later reads are faster and can start anywhere
     #[arg(long, requires = "files", conflicts_with = "demo")]
@@ -28,8 +29,15 @@ fn main() -> ExitCode {
         if args.input.files.len() > 1 && args.parts.is_some() {
             return Err(Usage("a plan is of one file".into()).into());
         }
+        if args.input.shard.is_some() {
+            return Err(Usage("a plan is of a whole file, so it takes no --shard".into()).into());
+        }
         if args.write_index {
-            for file in &args.input.files {
+            let files = &args.input.files;
+            // A glob catches the indexes of an earlier run.
+            let indexes: HashSet<_> =
+                files.iter().map(|it| it.with_added_extension("lfi")).collect();
+            for file in files.iter().filter(|&file| !indexes.contains(file)) {
                 linefold::write_gzip_index(file)?;
             }
             if args.parts.is_none() {

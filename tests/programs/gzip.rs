@@ -41,6 +41,7 @@ fn plan_writes_an_index_that_a_glob_may_catch() {
         "0 4\n4 8\n"
     );
     assert_eq!(folder.run("count", &["text.gz", "text.gz.lfi"]).ok(), "2\n");
+    assert_eq!(folder.run("plan", &["--write-index", "text.gz", "text.gz.lfi"]).ok(), "");
     assert_eq!(
         folder.run("plan", &["--write-index", "text"]).error(),
         "plan: text: only a gzip file can have an index"

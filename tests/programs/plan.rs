@@ -16,7 +16,7 @@ fn prints_adjacent_aligned_ranges() {
 }
 
 #[test]
-fn refuses_pipes_and_several_files() {
+fn refuses_pipes_shards_and_several_files() {
     let folder = Folder::with(&[("a", b"a\n")]);
     assert_eq!(
         folder.run("plan", &["--parts", "2"]).error(),
@@ -25,5 +25,8 @@ fn refuses_pipes_and_several_files() {
     assert_eq!(
         folder.run("plan", &["--parts", "2", "a", "a"]).usage(),
         "plan: a plan is of one file\n"
+    );
+    assert!(
+        folder.run("plan", &["--parts", "2", "--shard", "0/2", "a"]).usage().contains("--shard")
     );
 }
