@@ -39,7 +39,7 @@ pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> Result) -> ExitCode {
         }
         Err(error) if is_closed_output(&*error) => ExitCode::SUCCESS,
         Err(error) => {
-            note(describe(&*error));
+            note(describe(&*error, &command));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
@@ -66,7 +66,7 @@ pub fn escape_controls(text: &str) -> String {
 }
 
 /// The message, in terms of flags where the library's is in terms of its settings.
-fn describe(error: &(dyn Error + 'static)) -> String {
+fn describe(error: &(dyn Error + 'static), command: &clap::Command) -> String {
     match error.downcast_ref::<linefold::Error>() {
         Some(error) if error.kind() == ErrorKind::RecordTooLong => {
             let message = format!("{error:#}");
@@ -74,7 +74,7 @@ fn describe(error: &(dyn Error + 'static)) -> String {
             format!("{before}--max-record{after}")
         }
         Some(error) if let Some(fault) = error.downcast_ref::<TableError>() => {
-            format!("{error:#}").replace(&fault.to_string(), &table::with_flag(fault))
+            format!("{error:#}").replace(&fault.to_string(), &table::with_flag(fault, command))
         }
         _ => format!("{error:#}"),
     }

@@ -4,6 +4,7 @@
 
 pub mod dates;
 mod exit;
+mod files;
 mod framing;
 pub mod generate;
 mod input;
@@ -14,9 +15,10 @@ pub mod sets;
 mod table;
 
 pub use exit::{Usage, escape_controls, main, note};
+pub use files::{Draft, in_file, open_stream, write_whole};
 pub use framing::FramingArgs;
 pub use input::{InputArgs, parse_size, source};
-pub use output::{Draft, stdout, write_pieces, write_whole};
+pub use output::{stdout, write_pieces};
 pub use partial::{PartialArgs, Step, fields};
 pub use table::TableArgs;
 

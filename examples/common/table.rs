@@ -72,9 +72,10 @@ fn note_lines(SkippedLines { count, first, .. }: SkippedLines, what: &str) {
 }
 
 /// The fault, with the flag that might help instead of the library's setting.
-pub(crate) fn with_flag(fault: &TableError) -> String {
+pub(crate) fn with_flag(fault: &TableError, command: &clap::Command) -> String {
+    let has_decimals = command.get_arguments().any(|flag| flag.get_id() == "decimals");
     let advice = match fault.setting() {
-        Some(TableSetting::Decimals) => "; raise --decimals",
+        Some(TableSetting::Decimals) if has_decimals => "; raise --decimals",
         Some(TableSetting::DecimalMark) => "; say which with --decimal-mark , or --decimal-mark .",
         Some(TableSetting::CsvFraming) => "; a field that spans lines needs --csv",
         _ => "",

@@ -8,7 +8,7 @@ use super::{Rows, push_number};
 
 /// A weather station.
 pub struct Station {
-    /// Its name.
+    /// Its name, as a row has it.
     pub name: String,
     /// Its mean temperature, in tenths of a degree.
     pub mean: i16,
