@@ -131,8 +131,8 @@ fn op(json: &str) -> Checked<&'static str> {
 fn id(json: &str) -> Checked<Cow<'_, str>> {
     let id = match json.as_bytes()[0] {
         b'"' => fields::string(json.as_bytes())?,
-        b'{' | b'[' | b'n' => return Err("the id is neither a string nor a number".into()),
-        _ => json.into(),
+        b'-' | b'0'..=b'9' => json.into(),
+        _ => return Err("the id is neither a string nor a number".into()),
     };
     match id.len() {
         0 => Err("the id is empty".into()),

@@ -14,12 +14,14 @@ pub struct Pace {
     has_answered: AtomicBool,
     /// Documents that were refused even alone, since the last accepted request.
     refused_alone: AtomicU32,
+    /// Requests that got no answer and can't be repeated, since then too.
+    abandoned: AtomicU32,
 }
 
 impl Pace {
     pub fn new(size: usize) -> Self {
-        let (has_answered, refused_alone) = Default::default();
-        Self { ceiling: size.into(), size: size.into(), has_answered, refused_alone }
+        let (has_answered, refused_alone, abandoned) = Default::default();
+        Self { ceiling: size.into(), size: size.into(), has_answered, refused_alone, abandoned }
     }
 
     /// The most bytes for the next request.
@@ -43,6 +45,7 @@ impl Pace {
         self.size.store(size.saturating_add(size / 16 + 1), Relaxed);
         self.has_answered.store(true, Relaxed);
         self.refused_alone.store(0, Relaxed);
+        self.abandoned.store(0, Relaxed);
     }
 
     pub fn has_answered(&self) -> bool {
@@ -52,6 +55,11 @@ impl Pace {
     /// Counts a document that was refused even alone, and tells if the server seems to refuse them all.
     pub fn refuses_everything(&self) -> bool {
         self.refused_alone.fetch_add(1, Relaxed) >= 2
+    }
+
+    /// Counts a request that got no answer and can't be repeated, and returns how many there are in a row.
+    pub fn abandon(&self) -> u32 {
+        self.abandoned.fetch_add(1, Relaxed) + 1
     }
 }
 

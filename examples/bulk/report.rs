@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
-use common::{Result, note};
+use common::{Result, in_file, note};
 use linefold::{BatchRecord, ErrorKind, RecordBatch};
 use serde_json::json;
 
@@ -92,7 +92,10 @@ impl<'a> Report<'a> {
             message += &format!(", and are in {}", path.display());
         }
         if is_cut_short {
-            message += "; the load stopped early (--keep-going goes on past failures)";
+            message += &match &self.halt {
+                Some(reason) => format!("; the load stopped early: {reason}"),
+                None => "; the load stopped early (--keep-going goes on past failures)".into(),
+            };
         }
         Err(message.into())
     }
@@ -142,11 +145,9 @@ fn position(record: BatchRecord<'_>) -> Result<String> {
 /// Opens the file of failures, with what the checkpoint counts and no more. Whatever a killed run wrote
 /// after its last checkpoint is about to happen again.
 fn open(path: &Path, args: &Args, tally: &mut Tally) -> Result<File> {
-    let named = |error| format!("{}: {error}", path.display());
-    let append = || File::options().append(true).open(path).map_err(named);
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+    if let Some(stream) = common::open_stream(path).map_err(in_file(path))? {
         tally.failures = None;
-        return Ok(append()?);
+        return Ok(stream);
     }
     let full_name = || fs::canonicalize(path).map(|path| path.display().to_string());
     let kept = match &tally.failures {
@@ -161,7 +162,7 @@ fn open(path: &Path, args: &Args, tally: &mut Tally) -> Result<File> {
         }
         Ok(())
     })?;
-    let mut file = append()?;
+    let mut file = File::options().append(true).open(path).map_err(in_file(path))?;
     tally.failures = Some((full_name()?, file.seek(io::SeekFrom::End(0))?));
     Ok(file)
 }

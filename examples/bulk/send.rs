@@ -140,7 +140,9 @@ impl Round<'_> {
                     again.push(index);
                 }
                 (Some(429 | 502..=504), _) => self.out_of_retries(index, reason),
-                _ => operation.outcome = Outcome::Failed(reason),
+                // An earlier attempt was just as malformed.
+                (Some(400), _) => operation.outcome = Outcome::Failed(reason),
+                _ => operation.give_up(reason),
             }
         }
         self.look_up(&conflicts);
@@ -212,7 +214,19 @@ impl Round<'_> {
             self.halt(&again, reason);
             return None;
         }
-        self.retry(again, None)
+        if again.is_empty() { self.abandon(reason) } else { self.retry(again, None) }
+    }
+
+    /// A request that can't be repeated waits and stops as if it were, or else an outage would use up
+    /// the whole input.
+    fn abandon(&mut self, reason: Reason) -> Option<Duration> {
+        let Sender { args, pace, .. } = self.sender;
+        let for_each_connection = pace.abandon().div_ceil(args.connections() as u32);
+        if for_each_connection > args.retries {
+            self.halt(&[], reason);
+            return None;
+        }
+        Some(backoff(for_each_connection, None))
     }
 
     fn set_back(&mut self, len: usize) {

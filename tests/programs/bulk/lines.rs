@@ -55,22 +55,23 @@ fn generated_ids_differ_between_files_shards_and_loads() {
 #[test]
 fn a_bad_line_fails_alone_with_its_place_and_reason() {
     let long_id = format!("{{\"id\":\"{}\"}}", "é".repeat(257));
-    let lines: [(&[u8], &str); 9] = [
+    let lines: [(&[u8], &str); 10] = [
         (br#"{"id":"a\"\n","version":3}"#, ""),
         (br#"{"id":1,"bad":1}"#, "mock_exception: no fit"),
         (br#"{"id":2,"#, "invalid JSON: EOF while parsing a value at column 8"),
         (b"[1]", "expected a JSON object on each line"),
         (b"{\"id\":3,\"a\":\"\xFF\"}", "the text is not UTF-8"),
         (br#"{"name":4}"#, "there is no field \"id\""),
+        (br#"{"id":true}"#, "the id is neither a string nor a number"),
         (br#"{"id":""}"#, "the id is empty"),
         (long_id.as_bytes(), "the id has 514 bytes, and the server takes at most 512"),
         (br#"{"id":12345678901234567890123}"#, ""),
     ];
     let (mock, folder) = (Mock::plain(), input(lines.map(|(line, _)| line).join(&b'\n')));
     let ran = bulk(&folder, &mock.url, "--id-field id --failures bad in");
-    assert_eq!(totals(&ran), (2, 7));
+    assert_eq!(totals(&ran), (2, 8));
     assert!(ran.stderr.starts_with("bulk: in:2: mock_exception: no fit (status 400)\n"), "{ran:?}");
-    assert!(ran.stderr.ends_with("bulk: 7 of 9 failed, and are in bad\n"), "{ran:?}");
+    assert!(ran.stderr.ends_with("bulk: 8 of 10 failed, and are in bad\n"), "{ran:?}");
     assert!(mock.index.by_id().keys().eq(["12345678901234567890123", "a\"\n"]));
     for (entry, line) in failures(&folder).iter().zip(2..) {
         let (text, reason) = lines[line - 1];
@@ -80,6 +81,17 @@ fn a_bad_line_fails_alone_with_its_place_and_reason() {
     }
     let refusal = bulk(&folder, &mock.url, "--failures ./in in").usage();
     assert_eq!(refusal, "bulk: ./in: the output is also an input\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn failures_may_go_to_a_redirected_standard_error() {
+    let (mock, folder) = (Mock::plain(), Folder::with(&[("in", b"[]"), ("log", b"earlier\n")]));
+    let log = std::fs::File::options().append(true).open(folder.path("log")).unwrap();
+    command(&folder, &mock.url, "--failures /dev/stderr in").stderr(log).output().unwrap();
+    let log = std::fs::read_to_string(folder.path("log")).unwrap();
+    assert!(log.starts_with("earlier\n") && log.contains(r#""document":"[]""#), "{log}");
+    assert!(log.contains("bulk: 1 of 1 failed"), "{log}");
 }
 
 #[test]

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::mock::{Mock, n_of, refuse, up_to};
+use serde_json::json;
+
+use super::mock::{Mock, error, n_of, refuse, up_to};
 use super::{bulk, failed_lines, increments, input, numbered, totals};
 
 /// Applies every request, but hangs up on the first instead of answering.
@@ -161,4 +163,39 @@ fn operations_on_one_id_keep_their_order_with_one_in_flight() {
     let ran = bulk(&input(text), &mock.url, "--id-field id --batch-docs 12 --connections 6 in");
     assert_eq!((totals(&ran), FAULTS.load(SeqCst)), ((300, 0), 0));
     assert_eq!(mock.index.by_id(), expected);
+}
+
+#[test]
+fn an_outage_does_not_use_up_what_is_unsafe_to_repeat() {
+    let mock = Mock::new(|request, index| match request.number {
+        ..2 => refuse(502, "gateway"),
+        _ => index.apply(request),
+    });
+    let folder = input(numbered(20));
+    let args =
+        "--server-ids --keep-going --checkpoint at --retries 1 --batch-docs 2 --connections 1 in";
+    let ran = bulk(&folder, &mock.url, args);
+    assert_eq!((ran.code, mock.sizes()), (Some(1), vec![2, 2]));
+    assert!(
+        ran.stderr.ends_with("stopped early: mock_exception: gateway (status 502)\n"),
+        "{ran:?}"
+    );
+    assert_eq!(totals(&bulk(&folder, &mock.url, args)), (16, 4));
+    assert_eq!(mock.index.numbers(), up_to(20)[4..]);
+}
+
+#[test]
+fn a_refusal_after_a_lost_reply_is_not_called_a_failure() {
+    let mock = Mock::new(|request, index| match request.number {
+        0 => index.apply(request).and(None),
+        _ => {
+            let items =
+                [error(403, "blocked"), error(400, "no fit")].map(|it| json!({"index": it}));
+            Some((200, json!({"items": items}).to_string()))
+        }
+    });
+    let folder = input(numbered(1) + "{\"bad\":1}");
+    assert_eq!(totals(&bulk(&folder, &mock.url, "--failures bad in")), (0, 2));
+    assert_eq!((failed_lines(&folder, "unknown"), mock.index.numbers()), (vec![1], vec![1]));
+    assert_eq!(failed_lines(&folder, "failed"), [2]);
 }
