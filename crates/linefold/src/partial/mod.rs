@@ -126,7 +126,8 @@ impl Ledger {
     ///
     /// Of the kind [`Incomplete`](ErrorKind::Incomplete), if a shard is missing or repeated, if shards
     /// differ in their settings or inputs, or if any line was lost, repeated or changed. Results of
-    /// separate, unsharded runs can be merged too, but nothing can tell that one of those is absent.
+    /// separate, unsharded runs can be merged too, but nothing can tell that one of those is absent,
+    /// or that one over a pipe is repeated.
     pub fn check(&self) -> Result<(), Error> {
         let damaged = "a partial result is cut short, or its lines were lost, repeated or changed";
         let flaw = stamp::flaw(self.stamps.clone()).or((self.unread != 0).then(|| damaged.into()));

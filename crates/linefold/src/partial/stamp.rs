@@ -19,28 +19,32 @@ pub(super) fn flaw(mut stamps: Vec<Stamp>) -> Option<String> {
     stamps.retain(|stamp| stamp.inputs.is_some() || stamp.count > 1);
     stamps.sort_unstable();
     let sets: Vec<&[Stamp]> = stamps.chunk_by(|a, b| a.inputs == b.inputs).collect();
-    sets.iter().find_map(|&set| {
-        let Stamp { count, .. } = set[0];
-        if set.iter().any(|stamp| stamp.settings != set[0].settings) {
-            return Some("the partial results were made with different settings".into());
-        }
-        if let Some(other) = set.iter().find(|stamp| stamp.count != count) {
-            return Some(format!("the same inputs were split {count} ways, and also {}", other.count));
-        }
-        if let Some(pair) = set.windows(2).find(|pair| pair[0] == pair[1]) {
-            return Some(format!("shard {}/{count} is repeated", pair[0].index));
-        }
-        let missing = (0..count).find(|&index| set.get(index).is_none_or(|stamp| stamp.index != index))?;
-        let is_elsewhere = |other: &&[Stamp]| {
-            other.len() < count && other.iter().any(|stamp| (stamp.index, stamp.count) == (missing, count))
-        };
-        Some(match sets.iter().any(is_elsewhere) {
-            true => format!(
-                "shards {} and {missing} of {count} read different inputs: a file's name, length or time of \
-                 last change differs",
-                set[0].index
-            ),
-            false => format!("shard {missing}/{count} is missing"),
-        })
+    sets.iter().find_map(|set| disagreement(set).or_else(|| gap(set, &sets)))
+}
+
+/// Why sorted runs over the same inputs can't be shards of one job, if so.
+fn disagreement(set: &[Stamp]) -> Option<String> {
+    let Stamp { settings, count, .. } = set[0];
+    if set.iter().any(|stamp| stamp.settings != settings) {
+        return Some("the partial results were made with different settings".into());
+    }
+    if let Some(other) = set.iter().find(|stamp| stamp.count != count) {
+        return Some(format!("the same inputs were split {count} ways, and also {}", other.count));
+    }
+    let repeated = set.windows(2).find(|pair| pair[0] == pair[1])?;
+    Some(format!("shard {}/{count} is repeated", repeated[0].index))
+}
+
+/// The first shard that `set` lacks. It may be in another of `sets`, having seen other inputs.
+fn gap(set: &[Stamp], sets: &[&[Stamp]]) -> Option<String> {
+    let Stamp { count, index: present, .. } = set[0];
+    let missing = (0..count).find(|&at| set.get(at).is_none_or(|stamp| stamp.index != at))?;
+    let mut strays = sets.iter().filter(|other| other.len() < count).copied().flatten();
+    Some(match strays.any(|stamp| (stamp.index, stamp.count) == (missing, count)) {
+        true => format!(
+            "shards {present} and {missing} of {count} read different inputs: a file's name, \
+             length or time of last change differs"
+        ),
+        false => format!("shard {missing}/{count} is missing"),
     })
 }
