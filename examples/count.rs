@@ -19,8 +19,7 @@ struct Args {
 
 fn main() -> ExitCode {
     common::main(|args: Args| {
-        let input =
-            args.input.open(|| generate::stations(1_000_000, generate::made_up_stations(413)))?;
+        let input = args.input.open(|| generate::demo_stations(1_000_000))?;
         let records = args.framing.apply(input).count()?;
         Ok(writeln!(std::io::stdout(), "{records}")?)
     })

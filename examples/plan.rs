@@ -44,8 +44,7 @@ fn main() -> ExitCode {
                 return Ok(());
             }
         }
-        let input =
-            args.input.open(|| generate::stations(1_000_000, generate::made_up_stations(413)))?;
+        let input = args.input.open(|| generate::demo_stations(1_000_000))?;
         let ranges = args.framing.apply(input).plan_aligned(args.parts.unwrap_or(4) as usize)?;
         let mut out = BufWriter::new(common::stdout()?);
         for range in ranges {

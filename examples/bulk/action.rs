@@ -28,19 +28,19 @@ pub struct Action<'a> {
     pub id: Option<Cow<'a, str>>,
     /// The rest of the action line, with each value as JSON.
     pub metadata: Vec<(&'static str, &'a str)>,
-    pub body: Body<'a>,
+    /// A delete has none.
+    pub body: Option<Body<'a>>,
     /// An update whose second run would change the document again.
     pub accumulates: bool,
 }
 
 pub enum Body<'a> {
-    None,
     Text(Cow<'a, [u8]>),
     Fields(Fields<'a>),
 }
 
 impl<'a> Action<'a> {
-    fn new(op: &'static str, id: Option<Cow<'a, str>>, body: Body<'a>) -> Self {
+    fn new(op: &'static str, id: Option<Cow<'a, str>>, body: Option<Body<'a>>) -> Self {
         Self { op, id, metadata: Vec::new(), body, accumulates: false }
     }
 
@@ -52,27 +52,29 @@ impl<'a> Action<'a> {
             if !(line.starts_with(b"{") && line.ends_with(b"}") && is_one_line) {
                 Fields::parse(line)?;
             }
-            return Ok(Self::new(op, None, Body::Text(line.into())));
+            return Ok(Self::new(op, None, Some(Body::Text(line.into()))));
         };
         let mut fields = Fields::parse(line)?;
         let value =
             fields.find(id_field).ok_or_else(|| format!("there is no field {id_field:?}"))?;
         // The server refuses a document that has an `_id` inside.
-        let body = match (id_field == "_id").then(|| fields.take("_id")) {
-            Some(_) => Body::Fields(fields),
-            None => Body::Text(line.into()),
+        let body = if id_field == "_id" {
+            fields.take("_id");
+            Body::Fields(fields)
+        } else {
+            Body::Text(line.into())
         };
-        Ok(Self::new(op, Some(id(value)?), body))
+        Ok(Self::new(op, Some(id(value)?), Some(body)))
     }
 
     /// A line of `--actions`.
     pub fn parse(line: &'a [u8], default_op: &'static str) -> Checked<Self> {
         if line.starts_with(b"\"") {
-            return Ok(Self::new(default_op, None, Body::Text(source(line)?)));
+            return Ok(Self::new(default_op, None, Some(Body::Text(source(line)?))));
         }
         let mut fields = Fields::parse(line)?;
         let op = fields.take("_op_type").map_or(Ok(default_op), op)?;
-        let mut action = Self::new(op, fields.take("_id").map(id).transpose()?, Body::None);
+        let mut action = Self::new(op, fields.take("_id").map(id).transpose()?, None);
         if let Some(index) = fields.take("_index") {
             if !fields::string(index.as_bytes()).is_ok_and(|name| !name.is_empty()) {
                 return Err("_index is not the name of an index".into());
@@ -96,9 +98,9 @@ impl<'a> Action<'a> {
             }
         }
         action.body = match whole {
-            _ if op == "delete" => Body::None,
-            Some(whole) => Body::Text(source(whole.as_bytes())?),
-            None => Body::Fields(fields),
+            _ if op == "delete" => None,
+            Some(whole) => Some(Body::Text(source(whole.as_bytes())?)),
+            None => Some(Body::Fields(fields)),
         };
         if action.id.is_none() && (matches!(op, "update" | "delete") || action.is_conditional()) {
             return Err("an update, a delete or an action with a version needs an _id".into());

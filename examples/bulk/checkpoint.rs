@@ -1,19 +1,20 @@
 //! How far a load has got, kept so that it survives `kill -9`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use common::Result;
+use common::{Result, in_file};
 use linefold::Bookmark;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Access;
 use crate::args::Args;
 use crate::identity::Identity;
+use crate::lock::Lock;
 use crate::operation::{Operation, Operations};
 use crate::spans::{Place, Spans};
 
@@ -67,13 +68,10 @@ impl Checkpoint {
         let Some(path) = &args.checkpoint else {
             return Ok(Self { earlier: Saved::new()?, store: None });
         };
-        let named = |error| format!("{}: {error}", path.display());
-        let identify = |saved: Option<Saved>| -> Result<Saved> {
-            let identity = Identity::new(args, access, saved.as_ref().map(|it| &it.identity))?;
-            Ok(Saved { identity, ..saved.map_or_else(Saved::new, Ok)? })
-        };
-        let _lock = Lock::take(path).map_err(named)?;
-        let saved = identify(Saved::read(path).map_err(named)?)?;
+        let _lock = Lock::take(path).map_err(in_file(path))?;
+        let found = Saved::read(path).map_err(in_file(path))?;
+        let identity = Identity::new(args, access, found.as_ref().map(|it| &it.identity))?;
+        let saved = Saved { identity, ..found.map_or_else(Saved::new, Ok)? };
         let (path, earlier) = (path.clone(), saved.clone());
         let store = Store { path, saved, in_flight: BTreeMap::new(), has_gap: false, _lock };
         store.save(&args.input.files)?;
@@ -182,30 +180,5 @@ impl Saved {
         }
         let saved = serde_json::from_slice(&fs::read(path)?);
         Ok(saved.map_err(|error| format!("the checkpoint is damaged: {error}"))?)
-    }
-}
-
-/// Keeps out a second run. It is a file of its own, since each save replaces the checkpoint.
-struct Lock {
-    path: PathBuf,
-    _file: File,
-}
-
-impl Lock {
-    fn take(checkpoint: &Path) -> Result<Self> {
-        let path = checkpoint.with_added_extension("bulk-lock");
-        let file = File::options().create(true).append(true).open(&path)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => Err("another run is using this checkpoint".into()),
-            // A file system without locks is no reason to refuse the load.
-            Ok(()) | Err(TryLockError::Error(_)) => Ok(Self { path, _file: file }),
-        }
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // One that is left behind does no harm.
-        let _ = fs::remove_file(&self.path);
     }
 }

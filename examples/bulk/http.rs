@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use common::Result;
+use common::{Result, in_file};
 use flate2::{Compression, write::GzEncoder};
 use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, RETRY_AFTER};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
@@ -113,7 +113,7 @@ fn tls(args: &Args) -> Result<TlsConfig> {
     let public = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
     let mut roots: Vec<_> = public.map(|root| Certificate::from_der(root)).collect();
     if let Some(path) = &args.ca_cert {
-        let pem = std::fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?;
+        let pem = std::fs::read(path).map_err(in_file(path))?;
         let before = roots.len();
         roots.extend(ureq::tls::parse_pem(&pem).filter_map(|item| match item {
             Ok(PemItem::Certificate(root)) => Some(root),

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use common::{Result, Usage};
+use common::{Result, Usage, in_file};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::Xxh3;
@@ -54,7 +54,7 @@ impl Identity {
         for (index, path) in files.iter().enumerate() {
             let known = earlier.map(|earlier| &earlier.inputs[index]);
             let (prefix, whole) = Fingerprint::take(path, known.map_or(0, |known| known.bytes))
-                .map_err(|error| format!("{}: {error}", path.display()))?;
+                .map_err(in_file(path))?;
             // New lines anywhere else could fall before the bookmark, or move a shard's bounds.
             let may_grow = index + 1 == files.len() && args.input.shard.is_none();
             let hash = if may_grow { &prefix } else { &whole.xxh3 };

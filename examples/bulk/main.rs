@@ -1,4 +1,7 @@
 //! Loads JSON Lines into OpenSearch or Elasticsearch: nothing lost, nothing doubled, and in order.
+//!
+//! A worker turns a batch of lines into operations (`plan`), and sends them until each is settled
+//! (`send`). The calling thread then counts them (`report`) and moves the `checkpoint` on.
 
 #![forbid(unsafe_code)]
 
@@ -10,6 +13,7 @@ mod demo;
 mod fields;
 mod http;
 mod identity;
+mod lock;
 mod operation;
 mod order;
 mod pace;

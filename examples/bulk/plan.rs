@@ -98,11 +98,13 @@ impl<'a> Planner<'a> {
             let comma = if out.ends_with(b"{") { "" } else { "," };
             push(out, &[comma, "\"", name, "\":", value]);
         }
-        push(out, &["}}\n"]);
-        match &action.body {
-            Body::None => drop(out.pop()),
-            Body::Text(text) => out.extend_from_slice(text),
-            Body::Fields(fields) => fields.write(out),
+        push(out, &["}}"]);
+        if let Some(body) = &action.body {
+            out.push(b'\n');
+            match body {
+                Body::Text(text) => out.extend_from_slice(text),
+                Body::Fields(fields) => fields.write(out),
+            }
         }
         out.push(b'\n');
         operation.text.end = out.len();

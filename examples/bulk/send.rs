@@ -94,7 +94,9 @@ impl Round<'_> {
             };
             let sent = request.iter().map(|&index| &self.operations.list[index]);
             self.sender.order.release(sent.filter(|it| it.is_settled()).filter_map(|it| it.key));
-            wait.inspect(|&wait| self.sender.order.sleep(wait));
+            if let Some(wait) = wait {
+                self.sender.order.sleep(wait);
+            }
         }
     }
 
@@ -248,17 +250,22 @@ impl Round<'_> {
 
     /// Finds out which conflicts were with the operation's own earlier, unanswered attempt.
     fn look_up(&mut self, conflicts: &[usize]) {
+        if conflicts.is_empty() {
+            return;
+        }
         let Sender { args, server, order, .. } = self.sender;
         let Operations { text, list, .. } = &mut *self.operations;
         let sent: Vec<_> = conflicts.iter().map(|&index| &text[list[index].text.clone()]).collect();
-        let tries = (0..=args.retries).take_while(|_| !sent.is_empty() && !order.is_halted());
-        let held = tries.into_iter().find_map(|retry| {
-            order.sleep(if retry > 0 { backoff(retry, None) } else { Duration::ZERO });
+        let held = (0..=args.retries).take_while(|_| !order.is_halted()).find_map(|retry| {
+            if retry > 0 {
+                order.sleep(backoff(retry, None));
+            }
             server.holds(&sent)
         });
-        for (&index, _) in conflicts.iter().zip(held.unwrap_or_default()).filter(|(_, held)| *held)
-        {
-            list[index].outcome = Outcome::Succeeded;
+        for (&index, is_held) in conflicts.iter().zip(held.unwrap_or_default()) {
+            if is_held {
+                list[index].outcome = Outcome::Succeeded;
+            }
         }
     }
 

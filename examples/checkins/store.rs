@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
-use common::{Draft, Result, sets};
+use common::{Draft, Result, in_file, sets};
 use jiff::civil::Date;
 use linefold::Bitmap;
 use roaring::RoaringBitmap;
@@ -48,10 +47,12 @@ impl History {
     /// Lists the days in `folders`. The one to save to need not exist yet.
     pub fn open(folders: &[PathBuf], save_to: Option<&Path>) -> Result<Self> {
         let mut history = Self::default();
-        for folder in folders.iter().filter(|&folder| Some(&**folder) != save_to || folder.exists())
-        {
-            for entry in fs::read_dir(folder).map_err(in_folder(folder))? {
-                let path = entry.map_err(in_folder(folder))?.path();
+        for folder in folders {
+            if save_to == Some(folder) && !folder.exists() {
+                continue;
+            }
+            for entry in fs::read_dir(folder).map_err(in_file(folder))? {
+                let path = entry.map_err(in_file(folder))?.path();
                 if let Some(date) = date_of(&path)? {
                     history.days.entry(date).or_default().files.push(path);
                 }
@@ -70,10 +71,10 @@ impl History {
     /// nothing. If the machine stops between two renames, each day is whole, old or new, and the
     /// same command completes the save.
     pub fn save(&self, folder: &Path, inputs: &[PathBuf]) -> Result {
-        fs::create_dir_all(folder).map_err(in_folder(folder))?;
+        fs::create_dir_all(folder).map_err(in_file(folder))?;
         // Two saves at once would each add to the same old file, and the later would undo the other.
-        let lock = cfg!(unix).then(|| File::open(folder)).transpose().map_err(in_folder(folder))?;
-        lock.iter().try_for_each(File::lock).map_err(in_folder(folder))?;
+        let lock = cfg!(unix).then(|| File::open(folder)).transpose().map_err(in_file(folder))?;
+        lock.iter().try_for_each(File::lock).map_err(in_file(folder))?;
 
         let mut drafts = Vec::new();
         for (date, day) in &self.days {
@@ -84,18 +85,14 @@ impl History {
             }
             let mut users =
                 day.stored()? | day.read.as_ref().map(sets::to_roaring).unwrap_or_default();
-            if !day.files.iter().any(is_target) && path.try_exists().map_err(in_folder(folder))? {
+            if !day.files.iter().any(is_target) && path.try_exists().map_err(in_file(folder))? {
                 users |= sets::load(&path)?;
             }
             drafts.push(Draft::write(&path, inputs, |out| sets::write(users, out))?);
         }
         drafts.into_iter().try_for_each(Draft::publish)?;
-        Ok(lock.iter().try_for_each(File::sync_all).map_err(in_folder(folder))?)
+        Ok(lock.iter().try_for_each(File::sync_all).map_err(in_file(folder))?)
     }
-}
-
-fn in_folder(folder: &Path) -> impl Fn(io::Error) -> String {
-    move |error| format!("{}: {error}", folder.display())
 }
 
 /// The day whose users are in this file, or `None` for a file of another kind.

@@ -1,13 +1,19 @@
 //! The parts of a comment line.
 
 use common::{Result, dates};
-use linefold::{BoxError, excerpt};
+use linefold::{BoxError, Chunk, excerpt};
 use memchr::{memchr, memmem};
 
 use crate::summary::Comment;
 
 /// The longest needle that `memmem` looks for with vector code alone.
 const SOUGHT: usize = 32;
+
+/// The lines of a file that has CR but no LF, and so is one chunk. Elsewhere CR may be in a comment.
+pub fn cr_lines<'c>(chunk: &'c Chunk<'_>) -> Option<impl Iterator<Item = &'c [u8]>> {
+    let ends_in_cr = chunk.is_first() && chunk.contains(&b'\r') && !chunk.contains(&b'\n');
+    ends_in_cr.then(|| chunk.strip_suffix(b"\r").unwrap_or(chunk).split(|&byte| byte == b'\r'))
+}
 
 /// What comes before the fields.
 pub struct Marker<'a> {

@@ -15,6 +15,7 @@ use args::Args;
 use common::{Result, generate};
 use line::Marker;
 use linefold::Input;
+use partial::Finalists;
 use summary::Summary;
 
 /// Adds the comments of `input` to `summary`, and returns how many other lines there are.
@@ -32,14 +33,9 @@ fn summarise(input: Input<'_>, marker: &str, summary: &Summary) -> Result<u64> {
                 }
                 Ok(())
             };
-            // In a file with no LF, CR ends the lines. Elsewhere it may be part of a comment.
-            match chunk.is_first() && chunk.contains(&b'\r') && !chunk.contains(&b'\n') {
-                true => chunk
-                    .strip_suffix(b"\r")
-                    .unwrap_or(chunk)
-                    .split(|&byte| byte == b'\r')
-                    .try_for_each(read)?,
-                false => chunk.lines().try_for_each(&mut read)?,
+            match line::cr_lines(chunk) {
+                Some(mut lines) => lines.try_for_each(read)?,
+                None => chunk.lines().try_for_each(&mut read)?,
             }
             summary.add(&comments);
             Ok(())
@@ -54,13 +50,12 @@ fn main() -> ExitCode {
         let input = args.input.open(|| generate::comments(200_000, 107, 0))?;
         let summary = Summary::default();
         let mut step = args.partial.step("commenters");
-        let (finalists, skipped) = match args.partial.merge {
-            true => (partial::merge(&mut step, input, &summary, args.top)?, 0),
-            false => (
-                Default::default(),
-                summarise(step.over(input, &args.marker)?, &args.marker, &summary)?,
-            ),
-        };
+        let (mut finalists, mut skipped) = (Finalists::default(), 0);
+        if args.partial.merge {
+            finalists = partial::merge(&mut step, input, &summary, args.top)?;
+        } else {
+            skipped = summarise(step.over(input, &args.marker)?, &args.marker, &summary)?;
+        }
         let mut parts = summary.into_parts();
         if args.input.stats && !args.partial.merge {
             let comments: u64 = parts.iter().flat_map(|part| part.counts()).sum();

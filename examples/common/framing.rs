@@ -62,13 +62,16 @@ impl FramingArgs {
 fn unescape(text: &str) -> Result<String, &'static str> {
     let (mut plain, mut characters) = (String::new(), text.chars());
     while let Some(character) = characters.next() {
-        plain.push(match (character, (character == '\\').then(|| characters.next())) {
-            (_, None) => character,
-            (_, Some(Some('n'))) => '\n',
-            (_, Some(Some('r'))) => '\r',
-            (_, Some(Some('t'))) => '\t',
-            (_, Some(Some('0'))) => '\0',
-            (_, Some(Some('\\'))) => '\\',
+        if character != '\\' {
+            plain.push(character);
+            continue;
+        }
+        plain.push(match characters.next() {
+            Some('n') => '\n',
+            Some('r') => '\r',
+            Some('t') => '\t',
+            Some('0') => '\0',
+            Some('\\') => '\\',
             _ => return Err(r"the escapes are \n, \r, \t, \0 and \\"),
         });
     }

@@ -6,8 +6,6 @@ use linefold::{Input, Ledger, PartialWriter};
 
 use crate::Result;
 
-pub(crate) const DAMAGED: &str = "this line of a partial result is cut short or damaged";
-
 /// The flags of programs whose results can be merged.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Partial results")]
@@ -82,5 +80,8 @@ impl Step<'_> {
 /// The `N` fields of a value.
 pub fn fields<const N: usize>(value: &str, separator: char) -> Result<[&str; N]> {
     let fields: Vec<&str> = value.split(separator).collect();
-    fields.try_into().map_err(|_| DAMAGED.into())
+    let found = fields.len();
+    Ok(fields
+        .try_into()
+        .map_err(|_| format!("expected {N} fields in the partial result, found {found}"))?)
 }

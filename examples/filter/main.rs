@@ -17,8 +17,7 @@ fn main() -> ExitCode {
         args.input.prints_as_it_goes = true;
         let pattern =
             Pattern::new(args.regex.as_deref().unwrap_or(args::DEMO_REGEX), args.ignore_case)?;
-        let input =
-            args.input.open(|| generate::stations(1_000_000, generate::made_up_stations(413)))?;
+        let input = args.input.open(|| generate::demo_stations(1_000_000))?;
         let input = args.framing.apply(input);
         let stdout = common::stdout()?;
         let output = if args.gzip { Output::gzip(stdout) } else { stdout.into() };

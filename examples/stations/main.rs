@@ -26,7 +26,7 @@ fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
 
 fn main() -> ExitCode {
     common::main(|args: Args| {
-        let demo = || generate::stations(10_000_000, generate::made_up_stations(413));
+        let demo = || generate::demo_stations(10_000_000);
         let table = Table::new([Column::key(), Column::decimal(args.decimals)]).trim(args.trim);
         let mut step = args.partial.step(format!("stations --decimals {}", args.decimals));
         let input = args.input.open(demo)?;

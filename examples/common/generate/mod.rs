@@ -13,7 +13,7 @@ pub use comments::{MARKER, comments};
 pub use documents::documents;
 use fastrand::Rng;
 pub use numbers::numbers;
-pub use stations::{Station, made_up_stations, stations};
+pub use stations::{Station, demo_stations, made_up_stations, stations};
 
 use crate::Result;
 

@@ -39,6 +39,11 @@ pub fn made_up_stations(count: usize) -> Vec<Station> {
     stations
 }
 
+/// `count` rows for as many stations as the contest has.
+pub fn demo_stations(count: u64) -> Rows {
+    stations(count, made_up_stations(413))
+}
+
 /// `count` rows `name;12.3`, spread around each station's mean with a deviation of ten degrees.
 pub fn stations(count: u64, stations: Vec<Station>) -> Rows {
     Rows::new(count, "measurements", move |rng, _, out| {
