@@ -83,7 +83,7 @@ pub enum TableError {
 }
 
 /// A choice that decides whether a row is good, and that a [`TableError`] can point to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TableSetting {
     /// The argument of [`Column::decimal`](super::Column::decimal).

@@ -4,10 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::error::excerpt;
-use super::number::{Format, begins_like_a_number, has_decimal_comma, is_missing};
+use super::number::{
+    Format, begins_like_a_number, has_decimal_comma, is_missing, stands_for_a_number,
+};
 use super::plain::{Dialect, Row, trim};
 use super::table::{Kind, Place};
 use super::{DecimalMark, Table, TableError};
+use crate::frame::{count_newlines, declared_separator};
 
 /// The sample ends after so many lines that are not blank...
 const SAMPLE_LINES: usize = 64;
@@ -60,12 +63,7 @@ impl Layout {
         at_end: bool,
         csv_separator: Option<u8>,
     ) -> Option<Result<Self, TableError>> {
-        let hint = match top {
-            [b's', b'e', b'p', b'=', hint @ (b';' | b',' | b'\t' | b'|'), b'\r' | b'\n', ..] => {
-                Some(*hint)
-            }
-            _ => None,
-        };
+        let hint = declared_separator(top);
         let given = csv_separator.or(table.separator).or(hint);
         let separators = match (&given, &table.columns[..]) {
             (Some(separator), _) => std::slice::from_ref(separator),
@@ -160,32 +158,43 @@ impl<'a> Sample<'a> {
                 header_len =
                     self.last_title(&positions, needed).map_or(header_len, |line| line.span.end);
             }
-            let guessed = |line: &&Line| {
-                line.span.end <= header_len && names.is_none_or(|names| names.span != line.span)
-            };
-            titles.extend(self.lines.iter().filter(guessed).map(|line| {
-                let above = memchr::memchr_iter(b'\n', &self.top[..line.span.start]).count();
-                (above as u64 + 1, excerpt(self.top[line.span.clone()].trim_ascii_end()))
-            }));
+            titles = self.titles(header_len, names);
         }
-
-        let mut data = self.lines.iter().filter(|line| line.span.start >= header_len);
-        let first = names.or(data.clone().next());
-        let (width, filled) =
-            if table.columns.iter().all(|column| matches!(column.place, Place::Next)) {
-                // Spreadsheets may end every row with the same empty fields.
-                let width =
-                    first.filter(|line| line.filled <= needed).map_or(0, |line| line.cells.len());
-                let uniform = data.clone().all(|line| line.cells.len() == width);
-                (if uniform { width.max(needed) } else { needed }, needed)
-            } else {
-                let width = first.map_or(0, |line| line.cells.len()).max(needed);
-                (width, width)
-            };
-        let comma = data.any(|line| self.numbers(line, &positions).any(has_decimal_comma));
+        let data = self.lines_from(header_len);
+        let (width, filled) = self.width(names, data, needed);
+        let comma = data.iter().any(|line| self.numbers(line, &positions).any(has_decimal_comma));
         let likely = if comma { DecimalMark::Comma } else { DecimalMark::Point };
         let mark = table.decimal_mark.unwrap_or(likely);
         Ok(Layout { dialect: self.dialect, positions, width, filled, mark, header_len, titles })
+    }
+
+    fn lines_from(&self, offset: usize) -> &[Line<'a>] {
+        &self.lines[self.lines.partition_point(|line| line.span.start < offset)..]
+    }
+
+    /// The number and the start of each line of the header, but for that of the `names`.
+    fn titles(&self, header_len: usize, names: Option<&Line>) -> Vec<(u64, String)> {
+        let guessed = self.lines.iter().filter(|line| {
+            line.span.end <= header_len && names.is_none_or(|names| names.span != line.span)
+        });
+        let describe = |line: &Line| {
+            let number = count_newlines(&self.top[..line.span.start]) + 1;
+            (number, excerpt(self.top[line.span.clone()].trim_ascii_end()))
+        };
+        guessed.map(describe).collect()
+    }
+
+    /// How many fields a row has, and how many of those may be filled.
+    fn width(&self, names: Option<&Line<'a>>, data: &[Line<'a>], needed: usize) -> (usize, usize) {
+        let first = names.or(data.first());
+        let width = first.map_or(0, |line| line.cells.len()).max(needed);
+        if self.table.columns.iter().any(|column| !matches!(column.place, Place::Next)) {
+            return (width, width);
+        }
+        // Spreadsheets may end every row with the same empty fields.
+        let is_padded = first.is_some_and(|line| line.filled <= needed)
+            && data.iter().all(|line| line.cells.len() == width);
+        (if is_padded { width } else { needed }, needed)
     }
 
     /// The first line that has all the names that the table asks for, if it asks for any.
@@ -240,7 +249,7 @@ impl<'a> Sample<'a> {
         } else if line.cells.len() < needed {
             let is_number = |cell: &[u8]| !cell.is_empty() && cell.iter().all(u8::is_ascii_digit);
             if numbers().any(is_number) { Look::Data } else { Look::Title }
-        } else if numbers().any(begins_like_a_number) {
+        } else if numbers().any(stands_for_a_number) {
             Look::Data
         } else if numbers().all(is_missing) {
             if numbers().all(<[u8]>::is_empty) { Look::Vacant } else { Look::Data }
@@ -251,7 +260,7 @@ impl<'a> Sample<'a> {
 
     /// The last line above the data.
     fn last_title(&self, positions: &[usize], needed: usize) -> Option<&Line<'a>> {
-        let lines = &self.lines[self.lines.partition_point(|line| line.span.end <= self.skipped)..];
+        let lines = self.lines_from(self.skipped);
         let mut looks: Vec<_> =
             lines.iter().map(|line| self.look(line, positions, needed)).collect();
         // Below a heading, `about 12` is a damaged row rather than a second heading.
@@ -272,7 +281,13 @@ impl<'a> Sample<'a> {
         };
         let mut count = heading.map_or(0, |heading| heading + 1);
         if data.is_some() {
-            count += above[count..].iter().take_while(|&&look| look == Look::Title).count();
+            // Between the last heading and the data, `Oslo 12.3` is a row that lacks its separator.
+            let has_digit =
+                |line: &Line| self.top[line.span.clone()].iter().any(u8::is_ascii_digit);
+            let is_title = |&(&look, line): &(&Look, &Line)| {
+                look == Look::Title && !(heading.is_some() && has_digit(line))
+            };
+            count += above.iter().zip(lines).skip(count).take_while(is_title).count();
         }
         lines[..count].last()
     }

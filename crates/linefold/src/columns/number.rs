@@ -5,7 +5,7 @@ use super::error::excerpt;
 use super::plain::trim;
 
 /// The character between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DecimalMark {
     /// `1,234.5`
     Point,
@@ -50,7 +50,7 @@ impl Format {
         let (negative, unsigned) = split_sign(text);
         let (digits, exponent) =
             if self.unsigned { (unsigned, 0) } else { split_exponent(unsigned) };
-        let (whole, fraction) = match self.find_mark(digits) {
+        let (whole, fraction) = match self.find_mark(digits, digits.len() < unsigned.len()) {
             Mark::At(at) if at + 1 == digits.len() => return Err(not_a_number()),
             Mark::At(at) if digits[..at].contains(&digits[at]) => return Err(not_a_number()),
             Mark::At(at) => (&digits[..at], &digits[at + 1..]),
@@ -83,7 +83,7 @@ impl Format {
             .ok_or_else(|| TableError::OutOfRange { text: excerpt(text) })
     }
 
-    fn find_mark(self, digits: &[u8]) -> Mark {
+    fn find_mark(self, digits: &[u8], has_exponent: bool) -> Mark {
         let Some(at) = digits.iter().rposition(|byte| matches!(byte, b'.' | b',')) else {
             return Mark::None;
         };
@@ -92,7 +92,7 @@ impl Format {
         }
         match is_grouped(digits) {
             true if at > 3 => Mark::None,
-            true if self.doubts(digits[at]) => Mark::Ambiguous,
+            true if self.doubts(digits[at]) && !has_exponent => Mark::Ambiguous,
             _ => Mark::At(at),
         }
     }
@@ -140,19 +140,35 @@ pub(super) fn is_missing(field: &[u8]) -> bool {
     ["", "NA", "N/A", "NaN", "null"].iter().any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// Whether `field` is a number or a damaged one, as opposed to a heading.
+/// Whether `field` starts with a digit, or is nothing but signs and marks.
 pub(super) fn begins_like_a_number(field: &[u8]) -> bool {
-    let unsigned = split_sign(field).1;
-    let rest = &unsigned[unsigned.iter().take_while(|byte| b"+-.,".contains(byte)).count()..];
+    let rest = after_signs(field);
     let first = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
-    let is_infinite = [&b"inf"[..], b"infinity"].iter().any(|word| rest.eq_ignore_ascii_case(word));
-    // As in `#DIV/0!`, `#NAME?` and `#N/A`.
-    let is_failed_formula = matches!(field, [b'#', .., b'!' | b'?'] | b"#N/A");
-    !field.is_empty()
-        && (rest.is_empty()
-            || first.is_some_and(char::is_numeric)
-            || is_infinite
-            || is_failed_formula)
+    !field.is_empty() && (rest.is_empty() || first.is_some_and(char::is_numeric))
+}
+
+/// Whether `field` is a number, a damaged one or a stand-in for one, as opposed to a heading.
+pub(super) fn stands_for_a_number(field: &[u8]) -> bool {
+    const STAND_INS: [&str; 9] =
+        ["inf", "infinity", "nan", "none", "nil", "n.a.", "<NA>", r"\N", "?"];
+    let is_stand_in = |word: &&str| after_signs(field).eq_ignore_ascii_case(word.as_bytes());
+    match field {
+        _ if begins_like_a_number(field) || STAND_INS.iter().any(is_stand_in) => true,
+        // A failed formula, such as `#DIV/0!` or `#NAME?`.
+        [b'#', .., b'!' | b'?'] | b"#N/A" => true,
+        // A comment.
+        [b'#', ..] => false,
+        // As in `$5`, `(5.0)` and `<0.1`.
+        _ => {
+            field.iter().any(u8::is_ascii_digit)
+                && !String::from_utf8_lossy(field).contains(char::is_alphabetic)
+        }
+    }
+}
+
+fn after_signs(field: &[u8]) -> &[u8] {
+    let unsigned = split_sign(field).1;
+    &unsigned[unsigned.iter().take_while(|byte| b"+-.,".contains(byte)).count()..]
 }
 
 /// Whether `field` can only be a number with a decimal comma.

@@ -11,7 +11,7 @@ pub(super) enum Kind {
     Unsigned,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Place {
     /// After the column before it.
     Next,
@@ -20,7 +20,7 @@ pub(super) enum Place {
 }
 
 /// One column that a [`Table`] reads: what it holds, and where it is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
     pub(super) kind: Kind,
     pub(super) place: Place,
@@ -91,7 +91,8 @@ impl Column {
 
     /// Lets numbers be missing: empty, `NA`, `N/A`, `NaN` or `null`, in any case.
     ///
-    /// Read the column with [`Rows::optional_numbers`](super::Rows::optional_numbers).
+    /// Read the column with [`Rows::optional_numbers`](super::Rows::optional_numbers). Text may
+    /// always be empty.
     #[must_use]
     pub fn optional(mut self) -> Self {
         self.optional = true;
@@ -129,8 +130,10 @@ impl Column {
 /// - **The separator** is whichever of `;`, tab and `,` fits the most lines, in that order if they
 ///   tie. A table of one column has none.
 /// - **Titles and headers** end at the line that has the [named](Column::named) columns. Without
-///   names they end before the first row whose number is missing or begins like a number. A table
-///   with neither names nor numbers has no header unless it is [told](Self::header).
+///   names they end before the first row whose number is there, missing or damaged, as `$5` is. A
+///   word can't be told from a heading, so such a first row is left out, and
+///   [reported](Self::report_to). A table with neither names nor numbers has no header unless it is
+///   [told](Self::header).
 /// - **The width.** Rows have exactly the table's columns, unless a column has a name or a position.
 ///   Then they have as many fields as the header, or else as the first row.
 ///

@@ -13,7 +13,7 @@ pub(crate) use cut::{Cutter, Survey};
 pub(crate) use lines::count_newlines;
 pub use lines::{Lines, Split, lines, split};
 use memchr::memmem::Finder;
-pub(crate) use separator::SeparatorSearch;
+pub(crate) use separator::{SeparatorSearch, declared_separator};
 pub(crate) use spans::{Span, Spans};
 
 pub(crate) type Predicate<'a> = Arc<dyn Fn(&[u8]) -> bool + Send + Sync + 'a>;
@@ -86,7 +86,8 @@ impl<'a> Framing<'a> {
     /// [CSV](Self::csv) whose separator is `,`, `;` or tab, whichever each file's start shows.
     ///
     /// That is the one of which two rows running first have equally many, so a title above the header
-    /// does no harm. If 20 rows have no such pair, it is the most frequent.
+    /// does no harm. If 20 rows have no such pair, it is the most frequent. Decimal commas don't
+    /// count, and a first line such as `sep=;` settles it.
     ///
     /// ```
     /// # use linefold::{Framing, Input};

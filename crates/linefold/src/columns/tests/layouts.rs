@@ -42,6 +42,26 @@ fn a_damaged_first_row_is_not_a_header() {
 }
 
 #[test]
+fn symbols_and_stand_ins_are_not_headings() {
+    for value in ["$5", "€ 5", "(5.0)", "<0.1", "–5.0", "'12", "None", "-nan", "<NA>", "?", r"\N"]
+    {
+        let fault = format!("!\"{}\" is not a number", excerpt(value.as_bytes()));
+        for header in ["", "name;value\n"] {
+            assert_eq!(read(&stations(), format!("{header}a;{value}\nb;1\n")), [&fault, "b|10"]);
+        }
+    }
+    for heading in ["%", "€", "[1/s]", "(in 1000s)", "#1", "温度2"] {
+        assert_eq!(read(&stations(), format!("name;{heading}\nb;1\n")), ["b|10"]);
+    }
+}
+
+#[test]
+fn a_row_below_the_header_may_not_lack_its_separator() {
+    let short = r#"!expected 2 fields separated by ';', found 1 in "a 1.5""#;
+    assert_eq!(read(&stations(), "name;value\n----\na 1.5\nb;1\n"), [short, "b|10"]);
+}
+
+#[test]
 fn a_damaged_row_below_the_header_is_not_part_of_it() {
     for value in ["-inf", "#DIV/0!", "about 12.3", "１２.３"] {
         let rows = read(&stations(), format!("name;temp_2m\na;{value}\nb;1\n"));

@@ -62,6 +62,8 @@ fn thousands_need_a_given_mark() {
     assert_eq!(parse(format(1), "1,200"), ambiguous);
     assert_eq!(parse(format(0), "1.000"), ambiguous);
     assert_eq!(parse(commas, "1.200"), ambiguous);
+    assert_eq!(parse(format(0), "1.234E+05"), Ok(123_400));
+    assert_eq!(parse(commas, "1,234E+02"), Ok(1234));
     assert_eq!(parse(Format { mark_is_given: true, ..commas }, "1,200"), Ok(12));
     assert_eq!(parse(Format { mark_is_given: true, ..commas }, "1.200"), Ok(12_000));
     assert_eq!(parse(Format { mark_is_given: true, ..format(1) }, "1,200"), Ok(12_000));
