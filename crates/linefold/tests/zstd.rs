@@ -2,7 +2,7 @@
 
 #![cfg(feature = "zstd")]
 
-use std::io::{Cursor, Write};
+use std::io::{self, Cursor, Read, Write};
 
 use linefold::{Error, ErrorKind, Input};
 use zstd::Encoder;
@@ -52,7 +52,22 @@ fn truncation_damage_and_trailing_bytes_are_errors() {
     let cuts = (4..file.len()).map(|len| file[..len].to_vec());
     for file in cuts.chain([damaged, [&file[..], b"junk\n"].concat()]) {
         for text in read(&file) {
-            assert_eq!(text.unwrap_err().kind(), ErrorKind::Io, "{file:?}");
+            let error = text.unwrap_err();
+            assert!(error.kind() == ErrorKind::Io && error.to_string().contains("zstd"), "{error}");
         }
     }
+}
+
+#[test]
+fn a_failed_read_is_not_blamed_on_the_data() {
+    struct Reset;
+    impl Read for Reset {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::new(io::ErrorKind::ConnectionReset, "reset"))
+        }
+    }
+    let start = Cursor::new(frame(b"a\nb\n", 10)).take(8);
+    let error = Input::reader(start.chain(Reset)).count().unwrap_err();
+    assert_eq!(error.to_string(), "reset");
+    assert_eq!(error.downcast_ref().map(io::Error::kind), Some(io::ErrorKind::ConnectionReset));
 }

@@ -42,12 +42,7 @@ fn unwrap(format: Format, encoded: Reader<'_>) -> io::Result<Reader<'_>> {
         Format::Gzip => Ok(Box::new(super::gzip::Reader::new(encoded))),
         Format::Index => Ok(Box::new(io::empty())),
         #[cfg(feature = "zstd")]
-        Format::Zstd => {
-            let mut decoder = zstd::Decoder::new(encoded)?;
-            // The format's largest window, as `zstd --long=31` writes. Only what is used is touched.
-            decoder.window_log_max(if cfg!(target_pointer_width = "64") { 31 } else { 30 })?;
-            Ok(Box::new(decoder))
-        }
+        Format::Zstd => Ok(Box::new(super::zstd::reader(encoded)?)),
         #[cfg(feature = "utf16")]
         Format::Utf16 => Ok(Box::new(encoding_rs_io::DecodeReaderBytes::new(encoded))),
         Format::Plain => Ok(encoded),

@@ -29,14 +29,24 @@ const SIGNATURES: &[(&[u8], Format)] = &[
     (b"BZh?1AY&SY", Format::Foreign("bzip2 data")),
     (b"BZh?\x17rE8P\x90", Format::Foreign("bzip2 data")),
     (b"\xfd7zXZ\0", Format::Foreign("xz data")),
+    (b"]\0\0??\xff\xff\xff\xff\xff\xff\xff\xff", Format::Foreign("LZMA data")),
+    (b"LZIP\x01", Format::Foreign("lzip data")),
+    (b"\x89LZO\0", Format::Foreign("lzop data")),
+    (b"\xff\x06\0\0sNaPpY", Format::Foreign("Snappy data")),
     (b"\x04\x22\x4d\x18", Format::Foreign("LZ4 data")),
     (b"\x1f\x9d", Format::Foreign("Unix compress (.Z) data")),
     (b"7z\xbc\xaf\x27\x1c", Format::Foreign("a 7z archive")),
+    (b"Rar!\x1a\x07", Format::Foreign("a RAR archive")),
     (b"PK\x03\x04", Format::Foreign("a zip archive (as .xlsx files are)")),
     (b"PK\x05\x06", Format::Foreign("a zip archive")),
     (b"\xd0\xcf\x11\xe0\xa1\xb1", Format::Foreign("an Office document (as .xls files are)")),
     (b"PAR1\x15", Format::Foreign("a Parquet file")),
+    (b"ARROW1\0\0", Format::Foreign("an Arrow or Feather file")),
+    (b"Obj\x01?\x16avro.", Format::Foreign("an Avro file")),
+    (b"Obj\x01?\x14avro.", Format::Foreign("an Avro file")),
+    (b"SQLite format 3\0", Format::Foreign("an SQLite database")),
     (b"BAM\x01", Format::Foreign("a BAM file")),
+    (b"BCF\x02\x02", Format::Foreign("a BCF file")),
 ];
 
 const TAR_SIGNATURE_AT: usize = 257;
@@ -80,5 +90,36 @@ impl Format {
             Self::Plain | Self::Index => unreachable!("no feature is needed"),
         };
         io::Error::new(io::ErrorKind::Unsupported, message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_files_of_other_tools_are_named() {
+        for (head, name) in [
+            (&b"]\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff\0"[..], "LZMA"),
+            (b"LZIP\x01\x0c", "lzip"),
+            (b"\x89LZO\0\r\n\x1a\n", "lzop"),
+            (b"\xff\x06\0\0sNaPpY\0", "Snappy"),
+            (b"Rar!\x1a\x07\x01\0", "RAR"),
+            (b"ARROW1\0\0\x04\0\0\0", "Arrow"),
+            (b"Obj\x01\x02\x16avro.schema", "Avro"),
+            (b"Obj\x01\x04\x14avro.codec", "Avro"),
+            (b"SQLite format 3\0\x10", "SQLite"),
+            (b"BCF\x02\x02", "BCF"),
+        ] {
+            assert!(matches!(Format::of(head), Format::Foreign(what) if what.contains(name)));
+        }
+    }
+
+    /// Hive separates fields with byte 1, and `find -print0` ends records with byte 0.
+    #[test]
+    fn text_that_starts_alike_is_text() {
+        for text in [&b"Obj\x01a\x01b\n"[..], b"]\0\0a\0b\0c\0d\0e\0f\0", b"SQLite format 3\n"] {
+            assert_eq!(Format::of(text), Format::Plain);
+        }
     }
 }

@@ -11,6 +11,8 @@ mod plain;
 mod read_at;
 mod stream;
 mod text;
+#[cfg(feature = "zstd")]
+mod zstd;
 
 pub(crate) use block::{Block, Blocks, Request, Stop};
 pub(crate) use open::{Opened, Origin, STDIN, Seekable, Source};
