@@ -1,5 +1,6 @@
 //! The schedule behind a lock, worked by whichever threads ask for blocks.
 
+use std::mem;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -50,11 +51,9 @@ impl<'a> Parallel<'a> {
             self.changed.notify_one();
         }
     }
-}
 
-impl<'a> Blocks<'a> for Parallel<'a> {
-    fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
-        let _on_panic = Abandon(self);
+    /// Runs the schedule's tasks until it gives this thread a block.
+    fn work_for_block(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
         let mut shared = self.lock();
         let caller = shared.callers.enter();
         while !shared.abandoned {
@@ -97,20 +96,28 @@ impl<'a> Blocks<'a> for Parallel<'a> {
         self.unlock_and_wake(shared);
         None
     }
+}
+
+impl<'a> Blocks<'a> for Parallel<'a> {
+    fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
+        let on_panic = Abandon(self);
+        let block = self.work_for_block(spare, stop);
+        mem::forget(on_panic);
+        block
+    }
 
     fn is_serial(&self) -> bool {
         self.serial
     }
 }
 
-/// Ends the others' waits if its thread panics.
+/// Ends the others' waits when a panic drops it. `thread::panicking` would also be true of a run
+/// that a destructor makes.
 struct Abandon<'p, 'a>(&'p Parallel<'a>);
 
 impl Drop for Abandon<'_, '_> {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.0.lock().abandoned = true;
-            self.0.changed.notify_all();
-        }
+        self.0.lock().abandoned = true;
+        self.0.changed.notify_all();
     }
 }

@@ -1,6 +1,7 @@
 //! Real threads: callers that stop, panic or fall behind.
 
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
@@ -74,6 +75,24 @@ fn a_panic_in_one_caller_releases_the_others() {
         let callers = [(); 4].map(|()| scope.spawn(|| take(blocks, usize::MAX)));
         assert!(callers.map(|caller| caller.join().is_err()).contains(&true));
     });
+}
+
+#[test]
+fn a_destructor_that_reads_during_a_panic_gets_every_block() {
+    struct OnDrop<F: FnMut()>(F);
+    impl<F: FnMut()> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+    let mut rng = Rng::with_seed(2);
+    let text = text(&mut rng, 10_000);
+    let (file, mut taken) = (member(&mut rng, &text), Vec::new());
+    let unwound = panic::catch_unwind(AssertUnwindSafe(|| {
+        let _read = OnDrop(|| taken = take(&parallel(stored(&file), 1), usize::MAX));
+        panic!("a planned panic");
+    }));
+    assert!(unwound.is_err() && taken.into_iter().flat_map(|(_, text)| text).eq(text));
 }
 
 #[test]
