@@ -3,10 +3,11 @@
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use crate::source::{Opened, Origin, Seekable, Source};
-use crate::split::{HeaderRule, Rules, scale};
-use crate::{Chunk, Error, Input};
+use crate::split::{HeaderRule, Rules, Selection, scale};
+use crate::{Bookmark, Chunk, Error, Input};
 
 const MOST_PARTS: usize = 1 << 24;
 
@@ -21,8 +22,9 @@ impl<'a> Input<'a> {
     /// exactly once. Some may be empty.
     ///
     /// A plain file's ranges are [aligned](Self::plan_aligned) to its records. A gzip file's are cut
-    /// from the length in its trailer, without inflating anything. That length may be wrong, so the last
-    /// range ends at `u64::MAX`. Without an index, reading a part inflates all that comes before it.
+    /// from the length in its trailer and a few short samples. That length may be wrong, so the last
+    /// range ends at `u64::MAX`. Unless the file is BGZF or has an index, reading a part inflates all
+    /// that comes before it. zstd and UTF-16 are decoded once to learn their length.
     ///
     /// ```
     /// use linefold::Input;
@@ -36,7 +38,8 @@ impl<'a> Input<'a> {
     ///
     /// # Errors
     ///
-    /// Unless there is exactly one source, which is not a pipe, and from 1 to 2<sup>24</sup> parts.
+    /// Unless there is exactly one source, which is not a pipe, and from 1 to 2<sup>24</sup> parts; if
+    /// a shard, a range or a bookmark is set; or if the source can't be read.
     pub fn plan(self, parts: usize) -> Result<Vec<Range<u64>>, Error> {
         let planner = Planner::new(self, parts)?;
         match planner.source.plain_len() {
@@ -70,6 +73,7 @@ struct Planner<'a> {
     name: Option<Arc<Path>>,
     rules: Rules<'a>,
     threads: usize,
+    cancel: Option<&'a AtomicBool>,
     /// Where each part but the first would start, were there no records.
     cuts: Vec<u64>,
 }
@@ -79,21 +83,25 @@ impl<'a> Planner<'a> {
         if !(1..=MOST_PARTS).contains(&parts) {
             return Err(Error::settings(format!("a plan has from 1 to {MOST_PARTS} parts")));
         }
+        let Selection { shard, range, resume } = &input.selection;
+        if shard.is_some() || range.is_some() || *resume != Bookmark::default() {
+            return Err(Error::settings(
+                "a plan is of a whole input, not of a shard or other part",
+            ));
+        }
         input.check()?;
         let [source] = <[Source<'a>; 1]>::try_from(input.sources)
             .map_err(|_| Error::settings("a plan needs exactly one input"))?;
         let name = source.name.clone();
         let named = |error| Error::io(error).in_file(name.as_deref());
-        let source = match source.open().and_then(Opened::into_seekable).map_err(named)? {
-            Some(source) => source,
-            None => {
-                return Err(Error::settings("a pipe cannot be planned; give a file")
-                    .in_file(name.as_deref()));
-            }
+        let Some(source) = source.open().and_then(Opened::into_seekable).map_err(named)? else {
+            let error = Error::settings("a pipe cannot be planned; give a file");
+            return Err(error.in_file(name.as_deref()));
         };
         let estimate = source.estimate_len().map_err(named)?;
         let rules = Rules { header: HeaderRule::Records(0), hold_back: false, ..input.rules };
-        let mut planner = Self { source, name, rules, threads: input.threads, cuts: Vec::new() };
+        let (threads, cancel) = (input.threads, input.cancel);
+        let mut planner = Self { source, name, rules, threads, cancel, cuts: Vec::new() };
         let len = match estimate {
             Some(len) => len,
             None => planner.input().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
@@ -104,35 +112,46 @@ impl<'a> Planner<'a> {
 
     fn input(&self) -> Input<'a> {
         let source = Source::new(Origin::Again(self.source.clone().into()), self.name.clone());
-        Input { rules: self.rules.clone(), threads: self.threads, ..Input::new(vec![source]) }
+        let (threads, cancel) = (self.threads, self.cancel);
+        Input { rules: self.rules.clone(), threads, cancel, ..Input::new(vec![source]) }
     }
 
     fn aligned(&self) -> Result<Vec<Range<u64>>, Error> {
-        let mut starts: Vec<u64> = Vec::with_capacity(self.cuts.len());
-        let mut len = 0;
-        if let Some(plain_len) = self.source.plain_len().filter(|_| self.rules.framing.is_local()) {
-            len = plain_len;
-            for &cut in &self.cuts {
-                let known = starts.last().copied().filter(|&start| start >= cut);
-                starts.push(known.map_or_else(|| self.start_from(cut, len), Ok)?);
-            }
-        } else {
-            let starts_in = |chunk: &Chunk<'_>| {
-                let (start, end) = (chunk.offset(), chunk.bookmark().offset);
-                let after = |offset| self.cuts.partition_point(|&cut| cut <= offset);
-                let cuts = &self.cuts[if chunk.is_first() { 0 } else { after(start) }..after(end)];
-                // The first record belongs to byte 0, even when a BOM comes before it.
-                let boundary = |&cut: &u64| start + chunk.boundary_from(cut.max(start + 1)) as u64;
-                (Some((cuts.iter().map(boundary).collect::<Vec<_>>(), end)), Ok(()))
-            };
-            self.input().run_ordered(false, &starts_in, &mut |(more, end)| {
-                starts.extend(more);
-                len = end;
-                Ok(ControlFlow::Continue(()))
-            })?;
-            len = self.source.plain_len().unwrap_or(len);
-            starts.resize(self.cuts.len(), len);
+        match self.source.plain_len() {
+            Some(len) if self.rules.framing.is_local() => self.align_by_peeking(len),
+            _ => self.align_in_one_pass(),
         }
+    }
+
+    fn align_by_peeking(&self, len: u64) -> Result<Vec<Range<u64>>, Error> {
+        let mut starts = Vec::with_capacity(self.cuts.len());
+        for &cut in &self.cuts {
+            starts.push(match starts.last() {
+                // One record may span many cuts.
+                Some(&start) if start >= cut => start,
+                _ => self.start_from(cut, len)?,
+            });
+        }
+        Ok(ranges(&starts, len))
+    }
+
+    fn align_in_one_pass(&self) -> Result<Vec<Range<u64>>, Error> {
+        let starts_in = |chunk: &Chunk<'_>| {
+            let (start, end) = (chunk.offset(), chunk.bookmark().offset);
+            let after = |offset| self.cuts.partition_point(|&cut| cut <= offset);
+            let cuts = &self.cuts[if chunk.is_first() { 0 } else { after(start) }..after(end)];
+            // The first record belongs to byte 0, even when a BOM comes before it.
+            let boundary = |&cut: &u64| start + chunk.boundary_from(cut.max(start + 1)) as u64;
+            (Some((cuts.iter().map(boundary).collect::<Vec<_>>(), end)), Ok(()))
+        };
+        let (mut starts, mut reached) = (Vec::with_capacity(self.cuts.len()), 0);
+        self.input().run_ordered(false, &starts_in, &mut |(more, end)| {
+            starts.extend(more);
+            reached = end;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let len = self.source.plain_len().unwrap_or(reached);
+        starts.resize(self.cuts.len(), len);
         Ok(ranges(&starts, len))
     }
 

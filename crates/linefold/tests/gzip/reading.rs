@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
 
 use flate2::{Compress, Compression, FlushCompress};
 use linefold::{Bookmark, ErrorKind, Input, Output, write_gzip_index};
@@ -106,11 +107,27 @@ fn a_failed_index_leaves_nothing_and_replaces_nothing() {
 #[test]
 #[cfg(unix)]
 fn an_index_is_as_private_as_its_file() {
-    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
     let (_folder, path) = saved(&gzip(b"secret\n", 1));
-    fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
-    let index = write_gzip_index(&path).unwrap();
-    assert_eq!(fs::metadata(index).unwrap().permissions().mode() & 0o777, 0o600);
+    let access = |path: &PathBuf| fs::metadata(path).map(|of| (of.uid(), of.gid(), of.mode()));
+    // This takes root. For others the file stays their own, and so must its index.
+    let _ = chown(&path, Some(4), Some(4));
+    for mode in [0o600, 0o640, 0o644] {
+        fs::set_permissions(&path, PermissionsExt::from_mode(mode)).unwrap();
+        assert_eq!(access(&write_gzip_index(&path).unwrap()).unwrap(), access(&path).unwrap());
+    }
+}
+
+#[test]
+fn a_plan_is_of_a_whole_input_and_can_be_cancelled() {
+    let (file, cancelled) = (gzip(b"a\nb\n", 1), AtomicBool::new(true));
+    let input = || Input::bytes(&file);
+    let bookmark = Bookmark { file: 0, offset: 2 };
+    for part in [input().shard(0, 2), input().range(0..2), input().resume(bookmark)] {
+        assert_eq!(part.plan(2).unwrap_err().kind(), ErrorKind::Settings);
+    }
+    let error = input().cancel_on(&cancelled).plan_aligned(2).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Cancelled);
 }
 
 #[test]

@@ -8,13 +8,16 @@ use std::sync::Arc;
 
 use super::bgzf;
 use super::decoder::{Point, WINDOW};
-use super::input::{Input, array_at, bytes_at};
+use super::input::{ReadBuffer, array_at, bytes_at};
 use super::member::{Sum, Trailer};
 use super::reader::Reader;
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::Stored;
 
 pub(super) const VERSION: u64 = 1;
+
+/// The bytes that a trailer takes in the index, with its offset.
+const LISTED_TRAILER: usize = 8 + Trailer::LEN;
 
 /// A place to start inflating, and the span of text from there to the next.
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +120,7 @@ impl<'a> Index<'a> {
                 && (checkpoint.member.len..=text_len).contains(&checkpoint.offset)
                 && checkpoint.data <= table_at
                 && checkpoint.window_len <= bgzf::MAX_BLOCK as u64
-                && checkpoint.trailer_count <= table_at / 16
+                && checkpoint.trailer_count <= table_at / LISTED_TRAILER as u64
         });
         (in_order && in_range).then_some(Self { stored, checkpoints, text_len })
     }
@@ -156,12 +159,12 @@ impl<'a> Index<'a> {
     fn compare_trailers(&self, file: &Stored, position: u64) -> Option<()> {
         /// Where members are shorter than this, one long read is cheaper than one for each.
         const NEAR: u64 = 4096;
-        let (mut input, mut previous) = (Input::default(), 0);
+        let (mut input, mut previous) = (ReadBuffer::default(), 0);
         for span in self.checkpoints.iter().filter(|span| span.trailer_count > 0) {
-            let len = usize::try_from(span.trailer_count * 16).ok()?;
+            let len = usize::try_from(span.trailer_count * LISTED_TRAILER as u64).ok()?;
             let list = bytes_at(&self.stored, span.data + span.window_len, len).ok()?;
             (list.len() == len && crc32fast::hash(&list) == span.trailers_crc).then_some(())?;
-            for [offset, trailer] in list.chunks(16).map(words) {
+            for [offset, trailer] in list.chunks(LISTED_TRAILER).map(words) {
                 let reach = if offset.abs_diff(previous) < NEAR { u64::MAX } else { 0 };
                 let found = match input.between(file, offset, reach).ok()?.first_chunk() {
                     Some(&found) => found,

@@ -6,7 +6,6 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::backend::Inflater;
 use super::bgzf::Compressor;
 use super::decoder::Point;
 use super::index::{self, Checkpoint, VERSION};
@@ -14,7 +13,7 @@ use super::input::bytes_at;
 use super::lane::{Lane, Outcome};
 use super::member::{MEMBER_MAGIC, Sum};
 use super::piece::Pool;
-use super::search::{self, BLOCK_REACH, Reach};
+use super::search::{self, Reach};
 use crate::Error;
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::Stored;
@@ -88,15 +87,27 @@ impl Draft {
         let path = target.with_file_name(format!(".{unique:016x}.lfi"));
         let mut options = File::options();
         #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-            options.mode(like.mode() & 0o666);
-        }
-        #[cfg(not(unix))]
-        let _ = like;
-        Ok(Self { file: options.write(true).create_new(true).open(&path)?, path, failed: false })
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create_new(true).open(&path)?;
+        share_like(&file, like);
+        Ok(Self { path, file, failed: false })
     }
 }
+
+/// Opens a private `file` to those who may read the one that `like` describes, and to no others.
+/// A file system that has no owners or modes may refuse, which does no harm.
+#[cfg(unix)]
+fn share_like(file: &File, like: &Metadata) {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+
+    // Only root can give a file away, and only a member can give it to a group.
+    let _ = fchown(file, Some(like.uid()), None);
+    let allowed = if fchown(file, None, Some(like.gid())).is_ok() { 0o666 } else { 0o606 };
+    let _ = file.set_permissions(PermissionsExt::from_mode(like.mode() & allowed));
+}
+
+#[cfg(not(unix))]
+fn share_like(_: &File, _: &Metadata) {}
 
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -127,8 +138,7 @@ pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<(
     let mut has_members = false;
     loop {
         if offset >= due && target.is_none() {
-            let member = if has_members { 64 << 10 } else { 0 };
-            let reach = Reach { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } };
+            let reach = Reach::for_lane(if has_members { 64 << 10 } else { 0 });
             target = search::find(stored, lane.position() + 1, reach)?;
             (due, has_members) = (offset + span, false);
         }

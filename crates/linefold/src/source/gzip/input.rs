@@ -9,13 +9,13 @@ const READ_LEN: usize = 128 << 10;
 
 /// The stretch of a file that was read last.
 #[derive(Default)]
-pub(super) struct Input {
+pub(super) struct ReadBuffer {
     buffer: Vec<u8>,
     offset: u64,
     len: usize,
 }
 
-impl Input {
+impl ReadBuffer {
     /// Some bytes from `from`, short of `to`. None if there are none, in the range or in the file.
     pub(super) fn between(&mut self, stored: &Stored, from: u64, to: u64) -> io::Result<&[u8]> {
         let wanted = to.min(stored.len).saturating_sub(from).min(READ_LEN as u64) as usize;

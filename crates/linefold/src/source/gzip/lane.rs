@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::decoder::{Decoder, Point, WINDOW};
-use super::input::{Input, array_at};
+use super::input::{ReadBuffer, array_at};
 use super::markers::{self, PLACEHOLDERS};
 use super::member::Sum;
 use super::piece::{Piece, Pool, Pooled};
@@ -58,7 +58,7 @@ impl Strand {
 
 pub(super) struct Lane {
     pool: Arc<Pool>,
-    input: Input,
+    input: ReadBuffer,
     strand: Strand,
     /// Makes the second text, for as long as the window has markers.
     twin: Option<Strand>,
@@ -71,7 +71,7 @@ impl Lane {
     pub(super) fn new(pool: &Arc<Pool>) -> Self {
         Self {
             pool: Arc::clone(pool),
-            input: Input::default(),
+            input: ReadBuffer::default(),
             strand: Strand::new(),
             twin: None,
             arrival: None,

@@ -13,7 +13,8 @@ const HAS_NAME: u8 = 1 << 3;
 const HAS_COMMENT: u8 = 1 << 4;
 const RESERVED: u8 = 0b1110_0000;
 
-#[derive(Clone, Copy, PartialEq)]
+/// The parts of a header, in their order.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Field {
     Fixed,
     ExtraLen,
@@ -79,26 +80,24 @@ impl Header {
             (Field::Crc, 1) if self.latest != self.crc.clone().finalize() as u16 => {
                 return Err(Cause::HeaderCrc.at(offset - 1));
             }
-            (Field::Fixed, 9) => self.skip_to(0),
-            (Field::ExtraLen, 1) => self.skip_to(1),
-            (Field::Extra(len), _) if self.seen == len => self.skip_to(1),
-            (Field::Name, _) if byte == 0 => self.skip_to(2),
-            (Field::Comment, _) if byte == 0 => self.skip_to(3),
-            (Field::Crc, 1) => self.skip_to(4),
+            (Field::Fixed, 9) | (Field::ExtraLen | Field::Crc, 1) => self.next_field(),
+            (Field::Extra(len), _) if self.seen == len => self.next_field(),
+            (Field::Name | Field::Comment, _) if byte == 0 => self.next_field(),
             _ => {}
         }
         Ok(())
     }
 
-    /// Moves to the first optional field that is present, after the first `passed` of them.
-    fn skip_to(&mut self, passed: usize) {
+    /// Moves to the next optional field that is present.
+    fn next_field(&mut self) {
         const OPTIONAL: [(u8, Field); 4] = [
             (HAS_EXTRA, Field::ExtraLen),
             (HAS_NAME, Field::Name),
             (HAS_COMMENT, Field::Comment),
             (HAS_CRC, Field::Crc),
         ];
-        let next = OPTIONAL[passed..].iter().find(|(flag, _)| self.flags & flag != 0);
+        let next =
+            OPTIONAL.iter().find(|&&(flag, field)| field > self.field && self.flags & flag != 0);
         (self.field, self.seen) = (next.map_or(Field::Done, |&(_, field)| field), 0);
     }
 }

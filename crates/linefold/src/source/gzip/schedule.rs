@@ -12,7 +12,7 @@ use super::index::Checkpoint;
 use super::lane::Lane;
 use super::piece::{Piece, Pool};
 use super::queue::{Claim, Queue};
-use super::search::{BLOCK_REACH, Reach};
+use super::search::Reach;
 use super::task::{Done, Site, Task};
 use crate::source::Request;
 
@@ -197,9 +197,8 @@ impl<'a> Schedule<'a> {
         let text_between = from.saturating_sub(self.chain.links[0].position) as f64 * ratio;
         let wanted = self.queue.len.saturating_add(text_between as u64) < self.horizon();
         let member = if self.queue.has_members { gap.max(64 << 10) } else { 1 };
-        let reach = Reach { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } };
         let worthwhile = from >= self.open_from && from + gap / 4 < self.file_len;
-        (wanted && worthwhile).then_some((from, reach))
+        (wanted && worthwhile).then_some((from, Reach::for_lane(member)))
     }
 
     pub(super) fn finish(&mut self, caller: Caller, done: Done) {

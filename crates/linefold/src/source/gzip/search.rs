@@ -6,6 +6,7 @@ use std::io;
 
 use memchr::memmem;
 
+use super::backend::Inflater;
 use super::decoder::{Decoder, Point, WINDOW};
 use super::input::bytes_at;
 use super::markers::PLACEHOLDERS;
@@ -26,6 +27,13 @@ pub(super) const BLOCK_REACH: u64 = 512 << 10;
 pub(super) struct Reach {
     pub(super) member: u64,
     pub(super) block: u64,
+}
+
+impl Reach {
+    /// For the start of a lane. Only an inflater that forks can confirm a block.
+    pub(super) fn for_lane(member: u64) -> Self {
+        Self { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } }
+    }
 }
 
 /// The first likely point from byte `from` on. A member is preferred, as it needs no window.
