@@ -58,3 +58,13 @@ fn settings_that_do_not_fit_are_errors() {
     }
     assert!(sums(Input::bytes(text)).unwrap_err().to_string().contains("Input::table"));
 }
+
+/// Fails to compile if one of these types loses a trait that callers rely on.
+const _: () = {
+    use linefold::{Bitmap, TopK, bitmap, key_map, table};
+
+    const fn is_plain<T: Clone + std::fmt::Debug + Send + Sync>() {}
+    is_plain::<(Table, Column, TableError, table::Skipped, table::SkippedLines, Framing)>();
+    is_plain::<(Bitmap, bitmap::Iter, TopK<u8>)>();
+    is_plain::<(KeyMap<u8>, key_map::Iter<u8>, key_map::IntoIter<u8>)>();
+};

@@ -29,16 +29,26 @@ use std::sync::Arc;
 /// }
 ///
 /// assert_eq!(Input::read_at(Yes).count()?, 1_000_000);
+/// // A reference, a `Box` or an `Arc` does as well, so one source can serve many runs.
+/// assert_eq!(Input::read_at(&Yes).shard(0, 4).count()?, 250_000);
 /// # Ok::<(), linefold::Error>(())
 /// ```
 pub trait ReadAt: Send + Sync {
     /// The length in bytes. It is asked once, when a run starts.
+    ///
+    /// # Errors
+    ///
+    /// Any, which ends the run and is the cause of its [`Error`](crate::Error).
     fn size(&self) -> io::Result<u64>;
 
     /// Copies bytes from `offset` into `buffer`, and returns how many.
     ///
-    /// As with [`Read::read`], that may be fewer than fit, zero means the end, and
-    /// [`Interrupted`](ErrorKind::Interrupted) is tried again. Nothing past the end is asked for.
+    /// As with [`Read::read`], that may be fewer than fit, and zero means the end. Nothing past the
+    /// end is asked for.
+    ///
+    /// # Errors
+    ///
+    /// As for [`size`](Self::size), but [`Interrupted`](ErrorKind::Interrupted) is tried again.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 }
 
@@ -55,7 +65,7 @@ impl ReadAt for File {
     }
 }
 
-impl ReadAt for &[u8] {
+impl ReadAt for [u8] {
     fn size(&self) -> io::Result<u64> {
         Ok(self.len() as u64)
     }
@@ -64,6 +74,22 @@ impl ReadAt for &[u8] {
         (&self[offset.min(self.len() as u64) as usize..]).read(buffer)
     }
 }
+
+macro_rules! forward_read_at {
+    ($($pointer:ty),*) => {$(
+        impl<T: ReadAt + ?Sized> ReadAt for $pointer {
+            fn size(&self) -> io::Result<u64> {
+                T::size(self)
+            }
+
+            fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+                T::read_at(self, buffer, offset)
+            }
+        }
+    )*};
+}
+
+forward_read_at!(&T, Box<T>, Arc<T>);
 
 /// A user's source, which is never asked for bytes past its end.
 pub(super) struct Bounded<'a> {

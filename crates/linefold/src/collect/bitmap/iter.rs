@@ -10,6 +10,7 @@ const MOST_FETCHED: usize = 1024;
 
 /// The values of a [`Bitmap`], in ascending order.
 #[derive(Clone, Debug)]
+#[must_use = "an iterator does nothing until it is read"]
 pub struct Iter<'a> {
     set: &'a Bitmap,
     /// What has not been fetched yet.

@@ -150,6 +150,20 @@ impl Default for Bitmap {
     }
 }
 
+impl Clone for Bitmap {
+    fn clone(&self) -> Self {
+        self.iter().collect()
+    }
+}
+
+impl PartialEq for Bitmap {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other)
+    }
+}
+
+impl Eq for Bitmap {}
+
 impl fmt::Debug for Bitmap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 16;
@@ -174,10 +188,16 @@ impl Extend<u32> for &Bitmap {
     }
 }
 
+impl Extend<u32> for Bitmap {
+    fn extend<I: IntoIterator<Item = u32>>(&mut self, values: I) {
+        (&*self).extend(values);
+    }
+}
+
 impl FromIterator<u32> for Bitmap {
     fn from_iter<I: IntoIterator<Item = u32>>(values: I) -> Self {
-        let set = Self::new();
-        (&set).extend(values);
+        let mut set = Self::new();
+        set.extend(values);
         set
     }
 }

@@ -110,3 +110,12 @@ fn a_region_that_fills_evenly_becomes_bits() {
     assert_eq!((dense_regions(&set), set.len()), (1, (REGION / 32).into()));
     assert!(values.clone().all(|value| set.contains(value)));
 }
+
+#[test]
+fn a_clone_is_equal_until_it_grows() {
+    let set: Bitmap = (0..5000).chain([u32::MAX]).collect();
+    let mut clone = set.clone();
+    assert_eq!(clone, set);
+    clone.extend([REGION]);
+    assert_ne!(clone, set);
+}

@@ -34,6 +34,9 @@ impl<V: PartialEq> PartialEq for KeyMap<V> {
 
 impl<V: Eq> Eq for KeyMap<V> {}
 
+/// # Panics
+///
+/// If the key is not in the map.
 impl<K: AsRef<[u8]>, V> Index<K> for KeyMap<V> {
     type Output = V;
 
@@ -59,6 +62,7 @@ impl<K: AsRef<[u8]>, V> FromIterator<(K, V)> for KeyMap<V> {
 }
 
 /// The entries of a [`KeyMap`], by index.
+#[must_use = "an iterator does nothing until it is read"]
 pub struct Iter<'a, V> {
     keys: &'a Keys,
     values: Enumerate<slice::Iter<'a, V>>,
@@ -88,7 +92,20 @@ impl<'a, V> Iterator for Iter<'a, V> {
 impl<V> ExactSizeIterator for Iter<'_, V> {}
 impl<V> FusedIterator for Iter<'_, V> {}
 
+impl<V> Clone for Iter<'_, V> {
+    fn clone(&self) -> Self {
+        Self { keys: self.keys, values: self.values.clone() }
+    }
+}
+
+impl<V> fmt::Debug for Iter<'_, V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Iter").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
+
 /// The entries of a [`KeyMap`], by index, taken out of it.
+#[derive(Clone)]
 pub struct IntoIter<V> {
     keys: Keys,
     values: Enumerate<vec::IntoIter<V>>,
@@ -117,3 +134,9 @@ impl<V> Iterator for IntoIter<V> {
 
 impl<V> ExactSizeIterator for IntoIter<V> {}
 impl<V> FusedIterator for IntoIter<V> {}
+
+impl<V> fmt::Debug for IntoIter<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IntoIter").field("len", &self.len()).finish_non_exhaustive()
+    }
+}
