@@ -5,14 +5,12 @@
 mod args;
 mod partial;
 mod print;
-mod summary;
 
 use std::process::ExitCode;
 
 use args::Args;
 use common::generate;
-use linefold::{Column, Input, KeyMap, Table};
-use summary::Summary;
+use linefold::{Column, Input, KeyMap, Summary, Table};
 
 fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
     input.fold(

@@ -1,14 +1,13 @@
 //! Partial results: for each name, `MIN MAX SUM COUNT` in units of the last decimal.
 
 use common::{Result, Step, fields};
-use linefold::{Input, KeyMap};
-
-use crate::summary::Summary;
+use linefold::{Input, KeyMap, Summary};
 
 pub fn print(step: Step<'_>, stations: &KeyMap<Summary>) -> Result {
     step.print(|out| {
-        for (name, summary @ Summary { min, max, count, .. }) in stations {
-            out.line(name, format_args!("{min} {max} {} {count}", summary.sum()))?;
+        for (name, summary) in stations {
+            let (Some(min), Some(max)) = (summary.min(), summary.max()) else { continue };
+            out.line(name, format_args!("{min} {max} {} {}", summary.sum(), summary.count()))?;
         }
         Ok(())
     })
@@ -17,8 +16,8 @@ pub fn print(step: Step<'_>, stations: &KeyMap<Summary>) -> Result {
 pub fn merge(step: &mut Step<'_>, input: Input<'_>) -> Result<KeyMap<Summary>> {
     let add = |stations: &mut KeyMap<Summary>, name: &[u8], value: &str| {
         let [min, max, sum, count] = fields(value, ' ')?;
-        *stations.get_or_default(name) +=
-            Summary::new(min.parse()?, max.parse()?, sum.parse()?, count.parse()?);
+        let summary = Summary::from_parts(count.parse()?, min.parse()?, max.parse()?, sum.parse()?);
+        *stations.get_or_default(name) += summary.ok_or("no values give these figures")?;
         Ok(())
     };
     step.merge(input, KeyMap::new, add, KeyMap::merge)

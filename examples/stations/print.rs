@@ -3,9 +3,7 @@
 use std::hint::black_box;
 use std::io::{self, Write};
 
-use linefold::KeyMap;
-
-use crate::summary::Summary;
+use linefold::{KeyMap, Summary};
 
 /// The stations that are formatted for one write.
 const PAGE: usize = 1024;
@@ -14,14 +12,14 @@ pub fn print(stations: &KeyMap<Summary>, decimals: u8, mut out: impl Write) -> i
     let (mut text, mut separator) = (b"{".to_vec(), "");
     for page in stations.sorted().chunks(PAGE) {
         // A short loop overlaps the cache misses of a large map, which the next one would not.
-        for &(name, &summary) in page {
-            black_box((name.first().copied(), summary));
+        for (name, summary) in page {
+            black_box((name.first().copied(), summary.count()));
         }
         for (name, summary) in page {
+            let (Some(min), Some(max)) = (summary.min(), summary.max()) else { continue };
             text.extend(std::mem::replace(&mut separator, ", ").as_bytes());
             text.extend(*name);
-            for (mark, units) in [(b'=', summary.min), (b'/', summary.mean()), (b'/', summary.max)]
-            {
+            for (mark, units) in [(b'=', min), (b'/', rounded_mean(summary)), (b'/', max)] {
                 text.push(mark);
                 push_decimal(&mut text, units, decimals);
             }
@@ -31,6 +29,12 @@ pub fn print(stations: &KeyMap<Summary>, decimals: u8, mut out: impl Write) -> i
     }
     text.extend(b"}\n");
     out.write_all(&text)
+}
+
+/// The exact mean, with a tie rounded toward +∞.
+fn rounded_mean(summary: &Summary) -> i64 {
+    let count = i128::from(summary.count());
+    (summary.sum() + count / 2).div_euclid(count) as i64
 }
 
 fn push_decimal(text: &mut Vec<u8>, units: i64, decimals: u8) {

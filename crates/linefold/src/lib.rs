@@ -14,7 +14,7 @@ mod source;
 mod split;
 
 pub use bookmark::Bookmark;
-pub use collect::{BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, TopK, bitmap, key_map};
+pub use collect::{BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, Summary, TopK, bitmap, key_map};
 pub use columns::{Column, Rows, Table, excerpt};
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};

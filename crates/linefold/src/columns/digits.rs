@@ -2,6 +2,8 @@
 //!
 //! Both load the bytes before each field's end, so that equal powers of ten line up.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch, i16x32, i64x8, prelude::*, u8x64, u16x32, u32x16, u64x8};
 
 use super::fields::{Fields, GROUP};
@@ -19,22 +21,22 @@ pub(super) fn parse(
     if cfg!(target_endian = "big") {
         return declined.extend(0..fields.len());
     }
+    if dispatch!(level, simd => all_narrow(simd, format, fields, values)) {
+        return;
+    }
     match format.decimals {
-        0 => parse_with::<false>(level, format, fields, values, declined),
-        _ => parse_with::<true>(level, format, fields, values, declined),
+        0 => all_wide::<false>(level, format, fields, values, declined),
+        _ => all_wide::<true>(level, format, fields, values, declined),
     }
 }
 
-fn parse_with<const FRACTION: bool>(
+fn all_wide<const FRACTION: bool>(
     level: Level,
     format: Format,
     fields: Fields<'_>,
     values: &mut [i64],
     declined: &mut Vec<usize>,
 ) {
-    if dispatch!(level, simd => all_narrow::<_, FRACTION>(simd, format, fields, values)) {
-        return;
-    }
     dispatch!(level, simd => {
         let groups = fields.groups().zip(values.as_chunks_mut().0);
         for (first, ((starts, ends), values)) in (0..).step_by(GROUP).zip(groups) {
@@ -50,29 +52,19 @@ fn parse_with<const FRACTION: bool>(
 
 /// Parses all the fields with [`Narrow`], or else returns false.
 #[inline(always)]
-fn all_narrow<S: Simd, const FRACTION: bool>(
-    simd: S,
-    format: Format,
-    fields: Fields<'_>,
-    values: &mut [i64],
-) -> bool {
+fn all_narrow<S: Simd>(simd: S, format: Format, fields: Fields<'_>, values: &mut [i64]) -> bool {
     let Some(narrow) = Narrow::new(simd, format) else { return false };
-    let values = &mut values.as_chunks_mut::<GROUP>().0[..fields.len().div_ceil(GROUP)];
-    // Two short loops overlap more of their work than one long one. The first leaves digits in
-    // `values`, with the sign in the top bit.
     let mut faults = u64x8::splat(simd, 0);
-    for ((starts, ends), values) in fields.groups().zip(&mut *values) {
+    for ((starts, ends), values) in fields.groups().zip(values.as_chunks_mut::<GROUP>().0) {
         let lens = u32x16::load_array_ref(simd, ends) - u32x16::load_array_ref(simd, starts);
-        if (lens - 1).simd_ge(8).any_true() {
+        let lead = u32x16::splat(simd, 8) - lens;
+        if lead.simd_ge(8).any_true() {
             return false;
         }
-        let (low, high) = ((u32x16::splat(simd, 64) - (lens << 3)) & 63).widen();
+        let (low, high) = ((lead << 3) & 63).widen();
         let words = gather::words_before(simd, fields.text, ends);
-        narrow.digits(words[0], low, &mut faults).store_slice(&mut values[..8]);
-        narrow.digits(words[1], high, &mut faults).store_slice(&mut values[8..]);
-    }
-    for values in values.as_flattened_mut().as_chunks_mut::<8>().0 {
-        narrow.value::<FRACTION>(i64x8::load_array_ref(simd, values)).store_array(values);
+        narrow.values(words[0], low, &mut faults).store_slice(&mut values[..8]);
+        narrow.values(words[1], high, &mut faults).store_slice(&mut values[8..]);
     }
     faults.simd_eq(0).all_true()
 }
@@ -83,11 +75,11 @@ struct Narrow<S: Simd> {
     zeros: u64x8<S>,
     /// How far above that each byte may be.
     limits: u8x64<S>,
-    /// The bytes of the fraction.
-    fraction: u64x8<S>,
     /// The bytes that every number has, after its sign.
     least: u64x8<S>,
-    signed: bool,
+    /// What a first byte that is a minus comes to; or in an unsigned column, what none does.
+    minus: u64x8<S>,
+    weights: Weights<S>,
 }
 
 impl<S: Simd> Narrow<S> {
@@ -98,43 +90,32 @@ impl<S: Simd> Narrow<S> {
             return None;
         }
         let (mut zeros, mut limits) = ([b'0'; 8], [9; 8]);
-        let mut shortest = 1;
-        if decimals > 0 {
-            (zeros[7 - decimals], limits[7 - decimals]) = (format.mark.byte(), 0);
-            shortest += 1 + decimals as u64;
+        let mark = (decimals > 0).then(|| 7 - decimals);
+        if let Some(mark) = mark {
+            (zeros[mark], limits[mark]) = (format.mark.byte(), 0);
         }
         Some(Self {
             zeros: u64x8::splat(simd, u64::from_le_bytes(zeros)),
             limits: u64x8::splat(simd, u64::from_le_bytes(limits)).to_bytes(),
-            fraction: u64x8::splat(simd, !(u64::MAX >> (8 * decimals))),
-            least: u64x8::splat(simd, u64::MAX << (64 - 8 * shortest)),
-            signed: !format.unsigned,
+            least: u64x8::splat(simd, u64::MAX << (8 * mark.map_or(7, |mark| mark - 1))),
+            minus: u64x8::splat(simd, if format.unsigned { u64::MAX } else { 0 }),
+            weights: Weights::skipping(simd, mark),
         })
     }
 
-    /// The digits of the fields that follow `lead` bits of `words`, and the sign in the top bit.
+    /// The values of the fields that follow `lead` bits of `words`.
     #[inline(always)]
-    fn digits(&self, words: u64x8<S>, lead: u64x8<S>, faults: &mut u64x8<S>) -> i64x8<S> {
-        let simd = words.token();
-        let field = u64x8::splat(simd, u64::MAX) << lead;
+    fn values(&self, words: u64x8<S>, lead: u64x8<S>, faults: &mut u64x8<S>) -> i64x8<S> {
+        let field = u64x8::splat(words.token(), u64::MAX) << lead;
         let after_first = field << 8;
-        let minus = u64::from_ne_bytes([b'-'; 8]);
-        let negative = ((words ^ minus) & (field ^ after_first)).simd_eq(0);
-        let unsigned = if self.signed { negative.select(after_first, field) } else { field };
+        let dashes = u64::from_ne_bytes([b'-'; 8]);
+        let negative = ((words ^ dashes) & (field ^ after_first)).simd_eq(self.minus);
+        let unsigned = negative.select(after_first, field);
         let digits = (words ^ self.zeros) & unsigned;
         let excess: u64x8<S> = digits.to_bytes().saturating_sub(self.limits).bitcast();
         *faults |= excess | self.least & !unsigned;
-        negative.select(digits | 1 << 63, digits).cast_signed()
-    }
-
-    #[inline(always)]
-    fn value<const FRACTION: bool>(&self, signed: i64x8<S>) -> i64x8<S> {
-        let mut digits = (signed & i64::MAX).cast_unsigned();
-        if FRACTION {
-            digits = digits & self.fraction | (digits & !self.fraction) << 8;
-        }
-        let size = eights(digits.to_bytes()).cast_signed();
-        signed.simd_lt(0).select(-size, size)
+        let size = self.weights.eights(digits.to_bytes()).cast_signed();
+        negative.select(-size, size)
     }
 }
 
@@ -199,7 +180,7 @@ fn parse_wide<S: Simd, const FRACTION: bool>(
             let from = in_fraction.select(from + 1, from);
             digits = from.simd_lt(16).select(digits.swizzle_dyn_within_blocks(from & 15), zero);
         }
-        numbers[k] = eights(digits).bitcast();
+        numbers[k] = Weights::skipping(simd, None).eights(digits).bitcast();
     }
     let faults = blocks::any(faults);
     declined |= (faults & 0xFEFE_FEFE).simd_ne(0);
@@ -219,12 +200,34 @@ fn parse_wide<S: Simd, const FRACTION: bool>(
     declined
 }
 
-/// The value of each run of eight digits, whose first is its highest.
-#[inline(always)]
-fn eights<S: Simd>(digits: u8x64<S>) -> u64x8<S> {
-    let simd = digits.token();
-    let twos = (digits.bitcast::<u16x32<S>>() * (10 << 8 | 1)) >> 8;
-    let weights: i16x32<S> = u32x16::splat(simd, 1 << 16 | 100).bitcast();
-    let fours: u64x8<S> = twos.cast_signed().pairwise_dot_product(weights).bitcast();
-    (fours & 0xFFFF_FFFF) * 10_000 + (fours >> 32)
+/// The factors that join digits in twos, those in fours, and those in eights.
+struct Weights<S: Simd> {
+    twos: u16x32<S>,
+    fours: i16x32<S>,
+    eights: u64x8<S>,
+}
+
+impl<S: Simd> Weights<S> {
+    /// For runs of eight bytes that are all digits, but for a zero in the `mark`'s place.
+    #[inline(always)]
+    fn skipping(simd: S, mark: Option<usize>) -> Self {
+        let power = |places: Range<usize>| {
+            10_u64.pow(places.filter(|&place| Some(place) != mark).count() as u32)
+        };
+        let twos = (0..4).map(|at| (power(2 * at + 1..2 * at + 2) << 8 | 1) << (16 * at));
+        let fours = (0..2).map(|at| (1 << 16 | power(4 * at + 2..4 * at + 4)) << (32 * at));
+        Self {
+            twos: u64x8::splat(simd, twos.sum()).bitcast(),
+            fours: u64x8::splat(simd, fours.sum()).bitcast(),
+            eights: u64x8::splat(simd, power(4..8) & 0xFFFF),
+        }
+    }
+
+    /// The value of each run, whose first digit is its highest.
+    #[inline(always)]
+    fn eights(&self, digits: u8x64<S>) -> u64x8<S> {
+        let twos = (digits.bitcast::<u16x32<S>>() * self.twos) >> 8;
+        let fours: u64x8<S> = twos.cast_signed().pairwise_dot_product(self.fours).bitcast();
+        (fours & 0xFFFF_FFFF) * self.eights + (fours >> 32)
+    }
 }

@@ -52,11 +52,11 @@ impl<'a> Fields<'a> {
         spans.map(move |(&start, &end)| &text[start as usize..end as usize])
     }
 
-    /// The text from the start of the field in `row` on, and the field's length.
+    /// Where the field in `row` starts in `text`, and its length.
     #[inline]
-    pub(crate) fn padded(&self, row: usize) -> (&'a [u8], usize) {
+    pub(crate) fn span(&self, row: usize) -> (usize, usize) {
         let (start, end) = (self.starts[..self.len][row], self.ends[..self.len][row]);
-        (&self.text[start as usize..], (end - start) as usize)
+        (start as usize, (end - start) as usize)
     }
 
     #[inline]

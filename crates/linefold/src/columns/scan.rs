@@ -8,13 +8,14 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::fields::{AFTER, BEFORE, Spans};
 use super::plain::Dialect;
-use crate::simd::{Density, equal_bits, running_parity, write_offsets};
+use crate::simd::{Density, Lister, equal_bits, running_parity};
 
 const WORD: usize = 64;
-/// A window ends once it has about this many rows...
-const ROWS: usize = 2000;
-/// ...or when its offsets would no longer fit in 16 bits.
+/// A window's offsets must fit in 16 bits.
 const MAX_BYTES: usize = (1 << 16) - 2 * WORD;
+const MIN_BYTES: usize = 2048;
+/// With this much room, any `u16` is a place to list a word's marks, and needs no check.
+const ROOM: usize = (1 << 16) + WORD;
 
 /// What a scan looks for. Each costs more than the one before, and is used once it is needed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -53,15 +54,20 @@ pub(super) struct Scanner {
     syntax: Syntax,
     /// The offset before the first row, and then the offset after each field.
     pub(super) marks: Vec<u16>,
-    /// How many of them a scan may fill. The rest is slack for `pick`.
-    room: usize,
+    /// How much the next scan covers: less after a bad row, as all that lies beyond one is wasted.
+    stretch: usize,
     seen: Seen,
 }
 
 impl Scanner {
-    pub(super) fn new(level: Level, dialect: Dialect, width: usize, marks: Vec<u16>) -> Self {
+    pub(super) fn new(level: Level, dialect: Dialect, width: usize, mut marks: Vec<u16>) -> Self {
+        // The last row's worth is slack for `pick`.
+        let len = 1 + ROOM + width.min(MAX_BYTES);
+        if marks.len() < len {
+            marks = vec![0; len];
+        }
         let (syntax, seen) = (Syntax::Bare, Seen::default());
-        Self { level, dialect, width, syntax, marks, room: 0, seen }
+        Self { level, dialect, width, syntax, marks, stretch: MAX_BYTES, seen }
     }
 
     /// Scans rows from `text[BEFORE..]`, keeping clear of the last [`AFTER`] bytes.
@@ -69,13 +75,7 @@ impl Scanner {
     /// Returns whether the row after them needs the plain parser.
     pub(super) fn scan(&mut self, text: &[u8]) -> bool {
         let body = text.get(BEFORE..text.len().saturating_sub(AFTER)).unwrap_or_default();
-        let body = &body[..body.len().min(MAX_BYTES)];
-        let room =
-            ROWS.saturating_mul(self.width).min(body.len()) + WORD + 1 + self.width.min(body.len());
-        if self.marks.len() < room {
-            self.marks.resize(room, 0);
-        }
-        self.room = room - self.width.min(body.len());
+        let body = &body[..body.len().min(self.stretch)];
         self.marks[0] = BEFORE as u16 - 1;
         loop {
             self.seen = match self.syntax {
@@ -96,6 +96,7 @@ impl Scanner {
                 if self.syntax == Syntax::Bare { Syntax::Returns } else { Syntax::Quotes };
         }
         if self.all_rows_are_whole(text) {
+            self.stretch = MAX_BYTES.min(2 * self.stretch);
             return self.seen.irregular || self.seen.rows == 0;
         }
         let is_whole = |row: &&[u16]| {
@@ -103,6 +104,7 @@ impl Scanner {
         };
         let rows = self.marks[1..=self.seen.marks].chunks_exact(self.width);
         self.seen.rows = rows.take_while(is_whole).count();
+        self.stretch = (2 * self.row_start(self.seen.rows)).clamp(MIN_BYTES, MAX_BYTES);
         true
     }
 
@@ -112,19 +114,16 @@ impl Scanner {
         simd: S,
         body: &[u8],
     ) -> Seen {
-        let (separator, marks) = (self.dialect.separator, &mut self.marks[1..self.room]);
+        let (separator, marks) = (self.dialect.separator, &mut self.marks[1..][..ROOM]);
         let newlines_in_quotes = if self.dialect.quoted_newlines { 0 } else { u64::MAX };
         let density = Density::like(self.seen.marks, self.seen.bytes);
+        let mut lister = Lister::new(simd, density, BEFORE as u16);
         let mut seen = Seen::default();
         let mut all_bits = u8x64::splat(simd, 0);
         let mut nearest = u8x64::splat(simd, u8::MAX);
         // The last bit of the word before, for each mask that is shifted.
         let (mut was_return, mut was_end, mut was_closing, mut was_inside) = (0, 1, 0, 0);
         for word in body.as_chunks::<WORD>().0 {
-            let Some(room) = marks.get_mut(seen.marks..).and_then(|room| room.get_mut(..WORD))
-            else {
-                break;
-            };
             let word = u8x64::load_array_ref(simd, word);
             all_bits |= word;
             let mut newlines = equal_bits(word, b'\n');
@@ -162,12 +161,11 @@ impl Scanner {
                 seen.irregular = true;
                 break;
             }
-            // The difference has ones from each separator up to the next newline.
-            let separators = ends ^ newlines;
-            let values = newlines.wrapping_sub(separators).wrapping_sub(seen.marks as u64 & 1);
-            seen.unpaired |= (values & ends) ^ separators;
+            // Newlines less separators: that has ones from each separator up to the next newline.
+            let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(seen.marks as u64 & 1);
+            seen.unpaired |= ends & !(values ^ newlines);
             seen.rows += newlines.count_ones() as usize;
-            seen.marks += write_offsets(simd, ends, density, (BEFORE + seen.bytes) as u16, room);
+            seen.marks += lister.list(ends, &mut marks[usize::from(seen.marks as u16)..]);
             seen.bytes += WORD;
         }
         seen.non_ascii = all_bits.simd_ge(0x80).any_true();
@@ -244,12 +242,9 @@ impl Scanner {
 
 #[inline(always)]
 fn pick(marks: &[u16], width: usize, cut: u32, starts: &mut [u32], ends: &mut [u32]) {
-    let (before, after) = (marks.chunks_exact(width), marks[1..].chunks_exact(width));
-    for (start, mark) in starts.iter_mut().zip(before) {
-        *start = u32::from(mark[0]) + 1;
-    }
-    for (end, mark) in ends.iter_mut().zip(after) {
-        *end = u32::from(mark[0]) - cut;
+    let rows = marks.chunks_exact(width).zip(marks[1..].chunks_exact(width));
+    for ((start, end), (before, after)) in starts.iter_mut().zip(ends).zip(rows) {
+        (*start, *end) = (u32::from(before[0]) + 1, u32::from(after[0]) - cut);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::{Density, write_offsets};
+use super::{Density, Lister};
 
 /// One bit for each byte of `word` that equals `byte`.
 #[inline(always)]
@@ -96,14 +96,14 @@ impl Marks {
     #[inline(always)]
     fn fill_with<S: Simd>(&mut self, simd: S, text: &[u8], byte: u8) -> usize {
         let (words, rest) = text.as_chunks::<64>();
-        let (mut len, mut base) = (0, 0);
+        let (mut lister, mut len, mut base) = (Lister::new(simd, self.density, 0), 0, 0);
         for word in words {
             if len >= CAPACITY {
                 self.len = len;
                 return base;
             }
             let bits = equal_bits(u8x64::load_array_ref(simd, word), byte);
-            len += write_offsets(simd, bits, self.density, base as u16, &mut self.offsets[len..]);
+            len += lister.list(bits, &mut self.offsets[len..]);
             base += 64;
         }
         if len < CAPACITY {

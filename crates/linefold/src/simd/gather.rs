@@ -59,15 +59,14 @@ pub(crate) fn text_blocks<S: Simd, const BACK: u32>(
     gather::<S, 1, BACK>(simd, text, at, |k, j| 4 * j + k)
 }
 
-/// Items of `table`, as [`blocks`](super::blocks). Their indices are given doubled, because an
-/// address can scale an index by 8 but not by 16.
+/// The items of `table` at `indices`, as [`blocks`](super::blocks).
 #[inline(always)]
 pub(crate) fn table_blocks<S: Simd>(
     simd: S,
     table: &[[u8; 16]],
-    doubled: &[u32; 16],
+    indices: &[u32; 16],
 ) -> [u8x64<S>; 4] {
-    gather::<S, 8, 0>(simd, table.as_flattened(), doubled, |k, j| 4 * j + k)
+    gather::<S, 16, 0>(simd, table.as_flattened(), indices, |k, j| 4 * j + k)
 }
 
 /// The 8 bytes of `text` that end at each of `at`, in order. None of `at` may be below 16.
@@ -82,7 +81,8 @@ pub(crate) fn words_before<S: Simd>(simd: S, text: &[u8], at: &[u32; 16]) -> [u6
 }
 
 /// Calls `apply` with the value at each of `indices`, and the matching one of `items`.
-#[inline(always)]
+// Apart from its caller it has all the registers.
+#[inline(never)]
 pub(crate) fn apply_at<V, T: Copy>(
     values: &mut [V],
     indices: Indices<'_>,
@@ -96,8 +96,8 @@ pub(crate) fn apply_at<V, T: Copy>(
     };
     let ((index_runs, last_indices), (item_runs, last_items)) =
         (indices.all.as_chunks::<4>(), items.as_chunks::<4>());
-    for (&indices, &items) in index_runs.iter().zip(item_runs) {
-        indices.into_iter().zip(items).for_each(|(index, item)| apply(index, item));
+    for (indices, items) in index_runs.iter().zip(item_runs) {
+        indices.iter().zip(items).for_each(|(&index, &item)| apply(index, item));
     }
     last_indices.iter().zip(last_items).for_each(|(&index, &item)| apply(index, item));
 }
@@ -155,8 +155,8 @@ pub(super) mod tests {
 
     /// The length of a text that counts from 0, an index, and its [`last_bytes`].
     pub(crate) const EDGES: [(u8, u32, [Option<u8>; 3]); 8] = [
-        (32, 2, [None, None, Some(31)]),
-        (32, 3, [None; 3]),
+        (32, 1, [None, None, Some(31)]),
+        (32, 2, [None; 3]),
         (32, 15, [None; 3]),
         (32, 16, [Some(15), Some(15), None]),
         (32, 32, [Some(31), Some(31), None]),

@@ -15,7 +15,7 @@ mod utf8;
 pub(crate) use aligned::Aligned;
 pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, running_parity};
 use fearless_simd::Level;
-pub(crate) use offsets::{Density, set_bits, write_offsets};
+pub(crate) use offsets::{Density, Lister, set_bits};
 pub(crate) use utf8::is_utf8;
 
 /// The best level that this CPU has.

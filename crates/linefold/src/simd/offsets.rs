@@ -1,6 +1,6 @@
 //! Turns a mask of 64 bits into a list of positions.
 
-use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8};
+use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8, u16x16};
 
 use super::shuffles_whole_words;
 
@@ -29,42 +29,71 @@ static POSITIONS: [[u16; 8]; 256] = {
     table
 };
 
-/// Writes `base` plus the position of each set bit to the start of `out`, and returns how many.
-///
-/// `out` needs room for 64, and what follows the offsets there is overwritten.
-#[inline(always)]
-pub(crate) fn write_offsets<S: Simd>(
-    simd: S,
-    mut bits: u64,
-    density: Density,
+/// Lists the set bits of one mask after another, as offsets that go up by 64 for each mask.
+pub(crate) struct Lister<S: Simd> {
     base: u16,
-    out: &mut [u16],
-) -> usize {
-    let (out, found) = (&mut out[..64], bits.count_ones() as usize);
-    if shuffles_whole_words(simd.level()) {
+    /// The same, so that no mask waits for a broadcast.
+    bases: u16x16<S>,
+    density: Density,
+}
+
+impl<S: Simd> Lister<S> {
+    #[inline(always)]
+    pub(crate) fn new(simd: S, density: Density, base: u16) -> Self {
+        Self { base, bases: u16x16::splat(simd, base), density }
+    }
+
+    /// Writes the offset of each set bit to the start of `out`, and returns how many.
+    ///
+    /// `out` needs room for 64, and what follows the offsets there is overwritten.
+    #[inline(always)]
+    pub(crate) fn list(&mut self, bits: u64, out: &mut [u16]) -> usize {
+        let (out, found) = (&mut out[..64], bits.count_ones() as usize);
+        if shuffles_whole_words(self.bases.token().level()) {
+            self.by_packing(bits, found, out);
+        } else if self.density.0 > 2 {
+            self.by_table(bits, out);
+        } else {
+            self.by_counting(bits, out);
+        }
+        self.base = self.base.wrapping_add(64);
+        self.bases += 64;
+        found
+    }
+
+    #[inline(always)]
+    fn by_packing(&self, bits: u64, found: usize, out: &mut [u16]) {
+        let simd = self.bases.token();
         let positions = u8x64::from_fn(simd, |at| at as u8);
         let (low, high) = positions.compress(mask8x64::from_bitmask(simd, bits)).widen();
-        let (first, second) = (low + base).split();
-        first.store_slice(&mut out[..16]);
-        if density.0 > 11 || found > 16 {
-            second.store_slice(&mut out[16..32]);
+        (low.split().0 + self.bases).store_slice(&mut out[..16]);
+        // Where a mask often has over 16 bits, the branch is always taken, and so never guessed wrong.
+        if found > if self.density.0 > 11 { 0 } else { 16 } {
+            std::hint::cold_path();
+            (low.split().1 + self.bases).store_slice(&mut out[16..32]);
             if found > 32 {
-                (high + base).store_slice(&mut out[32..]);
+                (high + self.bases.combine(self.bases)).store_slice(&mut out[32..]);
             }
         }
-    } else if density.0 > 2 {
-        let (mut bases, mut len) = (u16x8::splat(simd, base), 0);
-        for byte in bits.to_le_bytes() {
-            let positions = u16x8::load_array_ref(simd, &POSITIONS[usize::from(byte)]);
-            (positions + bases).store_slice(&mut out[len..len + 8]);
-            len += byte.count_ones() as usize;
+    }
+
+    #[inline(always)]
+    fn by_table(&self, bits: u64, out: &mut [u16]) {
+        let (mut bases, _) = self.bases.split();
+        for (at, byte) in bits.to_le_bytes().into_iter().enumerate() {
+            let before = (bits & ((1 << (8 * at)) - 1)).count_ones() as usize;
+            let positions = u16x8::load_array_ref(bases.token(), &POSITIONS[usize::from(byte)]);
+            (positions + bases).store_slice(&mut out[before..before + 8]);
             bases += 8;
         }
-    } else {
+    }
+
+    #[inline(always)]
+    fn by_counting(&self, mut bits: u64, out: &mut [u16]) {
         // A fixed number of steps, needed or not, costs less than a branch that is guessed wrong.
         for four in out.as_chunks_mut::<4>().0 {
             for slot in four {
-                *slot = base.wrapping_add(bits.trailing_zeros() as u16);
+                *slot = self.base.wrapping_add(bits.trailing_zeros() as u16);
                 bits &= bits.wrapping_sub(1);
             }
             if bits == 0 {
@@ -72,10 +101,9 @@ pub(crate) fn write_offsets<S: Simd>(
             }
         }
     }
-    found
 }
 
-/// The positions of the set bits, lowest first: the plain twin of [`write_offsets`].
+/// The positions of the set bits, lowest first: the plain twin of [`Lister`].
 #[inline(always)]
 pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -98,7 +126,7 @@ mod tests {
             for level in crate::simd::levels() {
                 for density in [Density(0), Density(5), Density(20)] {
                     let mut out = [0; 64];
-                    let len = fearless_simd::dispatch!(level, simd => write_offsets(simd, bits, density, 0xFFC0, &mut out));
+                    let len = fearless_simd::dispatch!(level, simd => Lister::new(simd, density, 0xFFC0).list(bits, &mut out));
                     assert!(
                         out[..len].iter().map(|&at| usize::from(at - 0xFFC0)).eq(set_bits(bits))
                     );

@@ -13,14 +13,24 @@ use crate::simd::blocks;
 /// A key shorter than this is its own head.
 pub(super) const HEAD: usize = 16;
 const MIX: u32 = 0x9E37_79B1;
+/// The greatest length that a head tells.
+pub(super) const LONGEST: u8 = 127;
 
-/// A short key, then zeros, with its length in the last byte.
+/// Up to 15 bytes of a key, and its length in all the bytes that are left.
 #[inline]
 pub(super) fn head_of(key: &[u8]) -> [u8; HEAD] {
-    let mut head = [0; HEAD];
-    head[..key.len()].copy_from_slice(key);
-    head[HEAD - 1] = key.len() as u8;
+    let (mut head, kept) = ([key.len().min(LONGEST.into()) as u8; HEAD], key.len().min(HEAD - 1));
+    head[..kept].copy_from_slice(&key[..kept]);
     head
+}
+
+/// How much of a long key goes into its hash.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Reach {
+    /// Enough for as long as no two keys have the same head.
+    #[default]
+    Head,
+    Whole,
 }
 
 /// The first `len` bytes of `text`, up to 64, and then zeros. `text` must have 64 bytes.
@@ -45,8 +55,9 @@ impl Seed {
     }
 
     /// The hash of any key: the definition that the vector forms follow.
-    pub(super) fn hash(&self, key: &[u8]) -> u32 {
-        let head = if key.len() < HEAD { head_of(key) } else { self.digest(key) };
+    pub(super) fn hash(&self, key: &[u8], reach: Reach) -> u32 {
+        let is_whole = key.len() >= HEAD && reach == Reach::Whole;
+        let head = if is_whole { self.digest(key) } else { head_of(key) };
         mix(self.products(&head).map(halves).fold(0, u32::wrapping_add))
     }
 

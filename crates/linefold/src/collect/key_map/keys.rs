@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use super::hash::{HEAD, Seed, head_of};
+use super::hash::{HEAD, Reach, Seed, head_of};
 use super::pages;
 use crate::simd::gather::prefetch;
 
 /// The last byte of a long key's head. A short key has its length there.
 const LONG: u8 = u8::MAX;
+const MOST_KEYS: usize = 1 << 30;
 const EMPTY: u32 = u32::MAX;
 /// Kernels load this much beyond the end of a long key.
 const SLACK: usize = 64;
@@ -25,6 +26,7 @@ pub(super) struct Keys {
     pub(super) heads: Vec<[u8; HEAD]>,
     pub(super) long: Vec<u8>,
     pub(super) hashes: Vec<u32>,
+    pub(super) reach: Reach,
 }
 
 impl Keys {
@@ -53,11 +55,28 @@ impl Keys {
         hash as usize & self.buckets.len().wrapping_sub(1)
     }
 
+    /// The hash of `key`, which holds until the next [`push`](Self::push).
+    pub(super) fn hash(&self, key: &[u8]) -> u32 {
+        Seed::get().hash(key, self.reach)
+    }
+
+    /// The hash of `key`, given the one that it had with `reach`.
+    #[inline]
+    pub(super) fn rehash(&self, key: &[u8], hash: u32, reach: Reach) -> u32 {
+        if reach == self.reach { hash } else { self.hash(key) }
+    }
+
     pub(super) fn find(&self, key: &[u8]) -> Option<usize> {
-        self.find_hashed(key, Seed::get().hash(key))
+        self.find_hashed(key, self.hash(key))
     }
 
     pub(super) fn find_hashed(&self, key: &[u8], hash: u32) -> Option<usize> {
+        self.probe(hash, |known| known == key)
+    }
+
+    /// The index of the first key that `hash` leads to and that `is_wanted`.
+    #[inline]
+    fn probe(&self, hash: u32, is_wanted: impl Fn(&[u8]) -> bool) -> Option<usize> {
         let mask = self.index_mask();
         let mut at = self.home(hash);
         loop {
@@ -67,7 +86,7 @@ impl Keys {
                     return None;
                 }
                 let index = (slot & mask) as usize;
-                if (slot ^ hash) & !mask == 0 && self.get(index) == key {
+                if (slot ^ hash) & !mask == 0 && is_wanted(self.get(index)) {
                     return Some(index);
                 }
             }
@@ -76,9 +95,18 @@ impl Keys {
     }
 
     /// Adds a key that is not there yet, and returns its index.
-    pub(super) fn push(&mut self, key: &[u8], hash: u32) -> usize {
+    pub(super) fn push(&mut self, key: &[u8], mut hash: u32) -> usize {
+        if key.len() >= HEAD
+            && self.reach == Reach::Head
+            && self.probe(hash, |known| head_of(known) == head_of(key)).is_some()
+        {
+            self.hash_whole_keys();
+            hash = self.hash(key);
+        }
         let index = self.len();
-        self.reserve(1);
+        if index == capacity(self.buckets.len()) {
+            self.rebuild((2 * self.buckets.len()).max(16));
+        }
         pages::reserve(&mut self.heads, 1);
         self.heads.push(if key.len() < HEAD {
             head_of(key)
@@ -90,19 +118,16 @@ impl Keys {
         index
     }
 
-    /// Makes room in the table. It is kept so sparse that about 1% of keys miss their own bucket.
-    #[inline]
-    fn reserve(&mut self, more: usize) {
-        let needed = self.len().saturating_add(more);
-        if needed > self.buckets.len() + self.buckets.len() / 4 {
-            self.rebuild(needed);
-        }
+    #[cold]
+    fn hash_whole_keys(&mut self) {
+        self.reach = Reach::Whole;
+        self.hashes = (0..self.len()).map(|index| self.hash(self.get(index))).collect();
+        self.rebuild(self.buckets.len());
     }
 
     #[cold]
-    fn rebuild(&mut self, needed: usize) {
-        assert!(needed <= 1 << 30, "a KeyMap holds at most 2^30 keys");
-        let buckets = (needed - needed / 5).next_power_of_two().max(16);
+    fn rebuild(&mut self, buckets: usize) {
+        assert!(self.len() < MOST_KEYS, "a KeyMap holds at most 2^30 keys");
         self.buckets = Vec::new();
         pages::reserve(&mut self.buckets, buckets);
         self.buckets.resize(buckets, [u8::MAX; 16]);
@@ -141,6 +166,12 @@ impl Keys {
     }
 }
 
+/// How many keys a table takes: so few that at most 1% miss their own bucket, or 0.1% in a small one.
+fn capacity(buckets: usize) -> usize {
+    let per_eight = if buckets <= 1 << 15 { 5 } else { 10 };
+    (buckets / 8 * per_eight).min(MOST_KEYS)
+}
+
 fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
     let start = long.len().saturating_sub(SLACK);
     long.truncate(start);
@@ -150,13 +181,18 @@ fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
     (u128::from(LONG) << 120 | (key.len() as u128) << 64 | start as u128).to_le_bytes()
 }
 
-/// Where the key with this head is in `long`. A short key's span is empty.
+/// Where the long key with this head is in `long`.
 #[inline(always)]
 pub(super) fn long_span(head: &[u8; HEAD]) -> Range<usize> {
-    if head[HEAD - 1] != LONG {
-        return 0..0;
-    }
     let head = u128::from_le_bytes(*head);
-    let (start, len) = (head as u64 as usize, (head << 8 >> 72) as usize);
-    start..start + len
+    // With the top bytes cleared, the compiler can see that no sum overflows.
+    let [start, len] = [head, head >> 64].map(|half| (half as u64 & u64::MAX >> 8) as usize);
+    start..start.wrapping_add(len)
+}
+
+/// Where the key with this head starts in `long`, if it is long and has `len` bytes.
+#[inline(always)]
+pub(super) fn start_if_as_long(head: &[u8; HEAD], len: usize) -> Option<usize> {
+    let expected = u64::from(LONG) << 56 | len as u64;
+    ((u128::from_le_bytes(*head) >> 64) as u64 == expected).then(|| long_span(head).start)
 }

@@ -6,13 +6,13 @@
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
 
 use super::directory::Directory;
-use super::hash::{HEAD, Seed};
-use super::keys::{Keys, long_span};
+use super::hash::{HEAD, LONGEST, Reach, Seed};
+use super::keys::{Keys, long_span, start_if_as_long};
 use crate::columns::{Fields, GROUP};
-use crate::simd::{Aligned, Density, blocks, gather, shuffles_whole_words, write_offsets};
+use crate::simd::{Aligned, Density, Lister, blocks, gather, shuffles_whole_words};
 
 /// The most rows in one lookup.
-pub(super) const ROWS: usize = 1024;
+pub(super) const ROWS: usize = 2048;
 
 /// Items of an array larger than this are fetched ahead of their use.
 pub(super) const CACHED_BYTES: usize = 512 << 10;
@@ -23,7 +23,6 @@ pub(super) struct Lookup {
     /// For each group of rows, the four vectors of its heads.
     heads: Aligned<u8>,
     hashes: Aligned<u32>,
-    places: Aligned<u32>,
     indices: Aligned<u32>,
     /// The keys that one vector holds are apart from longer ones, so that no branch has to guess.
     long: RowSet,
@@ -46,16 +45,22 @@ impl RowSet {
     /// Lists the rows below `rows` whose bits are set.
     #[inline(always)]
     fn list<S: Simd>(&mut self, simd: S, rows: usize) {
-        let density = Density::like(self.len, rows);
+        let mut lister = Lister::new(simd, Density::like(self.len, rows), 0);
         let mut len = 0;
         let any = self.bits.iter().fold(0, |any, bits| any | bits) != 0;
         let rows = if any { rows } else { 0 };
         for (first, four) in (0..rows).step_by(64).zip(self.bits.as_chunks::<4>().0) {
             let bits = four.iter().rfold(0, |bits, &group| bits << 16 | u64::from(group));
             let bits = bits & u64::MAX >> 64_usize.saturating_sub(rows - first);
-            len += write_offsets(simd, bits, density, first as u16, &mut self.list[len..]);
+            len += lister.list(bits, &mut self.list[len..]);
         }
         self.len = len;
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, row: usize) {
+        std::hint::cold_path();
+        self.bits[row / GROUP] |= 1 << (row % GROUP);
     }
 
     #[inline(always)]
@@ -79,9 +84,12 @@ impl Lookup {
         dispatch!(level, simd => {
             self.long.list(simd, rows);
             self.longer.list(simd, rows);
-            self.digest_long(simd, fields);
         });
-        dispatch!(level, simd => self.hash(simd, rows.div_ceil(GROUP)));
+        let reach = keys.reach;
+        if reach == Reach::Whole && self.long.len + self.longer.len > 0 {
+            dispatch!(level, simd => self.digest_long(simd, fields));
+            dispatch!(level, simd => self.hash(simd, rows.div_ceil(GROUP)));
+        }
         if keys.len() == 0 {
             self.missed.bits.fill(u16::MAX);
         } else {
@@ -91,13 +99,14 @@ impl Lookup {
                 false => self.guess(simd, keys, rows.div_ceil(GROUP)),
             });
             dispatch!(level, simd => self.verify_short(simd, keys, rows.div_ceil(GROUP)));
-            dispatch!(level, simd => self.verify_long(simd, keys, fields));
+            self.verify_long(level, keys, fields);
         }
         dispatch!(level, simd => self.missed.list(simd, rows));
         let (hashes, indices) = (&self.hashes[..], &mut self.indices[..]);
         let heads = self.heads.as_chunks::<HEAD>().0;
         for row in self.missed.rows() {
-            let (key, hash) = (&fields[row], hashes[row]);
+            let key = &fields[row];
+            let hash = keys.rehash(key, hashes[row], reach);
             // In sorted input a new key is missed for as long as its run lasts.
             let repeats = row.checked_sub(1).is_some_and(|above| {
                 heads[blocks::index_of(above)] == heads[blocks::index_of(row)]
@@ -128,7 +137,7 @@ impl Lookup {
         let groups = rows.next_multiple_of(64) / GROUP;
         if self.long.bits.len() < groups {
             self.heads.grow(groups * GROUP * HEAD);
-            for numbers in [&mut self.hashes, &mut self.places, &mut self.indices] {
+            for numbers in [&mut self.hashes, &mut self.indices] {
                 numbers.grow(groups * GROUP);
             }
             for set in [&mut self.long, &mut self.longer, &mut self.missed] {
@@ -138,40 +147,35 @@ impl Lookup {
         }
     }
 
-    /// Makes the head of each short key, and notes which keys are long.
+    /// Makes and hashes the head of each key, and notes which keys are long.
     #[inline(always)]
     fn load_heads<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
-        let positions = blocks::positions(simd);
-        let last = positions.simd_eq(HEAD as u8 - 1);
-        let outputs = self
-            .heads
-            .as_chunks_mut::<64>()
-            .0
-            .as_chunks_mut::<4>()
-            .0
-            .iter_mut()
-            .zip(self.long.bits.iter_mut().zip(&mut self.longer.bits));
-        for ((starts, ends), (stored, (long, longer))) in fields.groups().zip(outputs) {
+        let seed = Seed::get();
+        // No key reaches the last position, which so always has the length.
+        let positions =
+            blocks::repeat(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, LONGEST]);
+        let heads = self.heads.as_chunks_mut::<64>().0.as_chunks_mut::<4>().0.iter_mut();
+        let outputs = heads.zip(self.hashes.as_chunks_mut().0);
+        let sets = self.long.bits.iter_mut().zip(&mut self.longer.bits);
+        for ((starts, ends), ((stored, hashes), (long, longer))) in
+            fields.groups().zip(outputs.zip(sets))
+        {
             let lens = u32x16::load_array_ref(simd, ends) - u32x16::load_array_ref(simd, starts);
             *long = (lens - HEAD as u32).simd_le(64 - HEAD as u32).to_bitmask() as u16;
             *longer = lens.simd_gt(64).to_bitmask() as u16;
+            let lens = lens.min(u32::from(LONGEST));
             let texts = gather::text_blocks::<S, 0>(simd, fields.text, starts);
             let heads = blocks::each(
                 #[inline(always)]
                 |k| {
                     let len = blocks::spread_byte(lens, k);
-                    last.select(
-                        len,
-                        positions
-                            .cast_signed()
-                            .simd_lt(len.cast_signed())
-                            .select(texts[k], u8x64::splat(simd, 0)),
-                    )
+                    positions.cast_signed().simd_lt(len.cast_signed()).select(texts[k], len)
                 },
             );
             for (head, stored) in heads.iter().zip(stored) {
                 head.store_array(stored);
             }
+            seed.hash_heads(heads).store_array(hashes);
         }
     }
 
@@ -193,12 +197,12 @@ impl Lookup {
     fn digest_long<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
         let (seed, heads) = (Seed::get(), self.heads.as_chunks_mut().0);
         for row in self.long.rows() {
-            let (text, len) = fields.padded(row);
-            heads[blocks::index_of(row)] = seed.digest_with(simd, text, len.min(64));
+            let (start, len) = fields.span(row);
+            heads[blocks::index_of(row)] = seed.digest_with(simd, &fields.text[start..], len.min(64));
         }
         for row in self.longer.rows() {
-            let (text, len) = fields.padded(row);
-            heads[blocks::index_of(row)] = seed.digest_with(simd, text, len);
+            let (start, len) = fields.span(row);
+            heads[blocks::index_of(row)] = seed.digest_with(simd, &fields.text[start..], len);
         }
     }
 
@@ -215,23 +219,14 @@ impl Lookup {
     #[inline(always)]
     fn guess_by_directory<S: Simd>(&mut self, simd: S, keys: &Keys, rows: usize) {
         let Some(directory) = &self.directory else { return };
-        let outputs = self
-            .indices
-            .as_chunks_mut::<64>()
-            .0
-            .iter_mut()
-            .zip(self.places.as_chunks_mut::<64>().0);
-        for (hashes, (indices, places)) in
-            self.hashes.as_chunks::<64>().0[..rows.div_ceil(64)].iter().zip(outputs)
-        {
+        let hashes = &self.hashes.as_chunks::<64>().0[..rows.div_ceil(64)];
+        for (hashes, indices) in hashes.iter().zip(self.indices.as_chunks_mut::<64>().0) {
             let hashes = blocks::each(
                 #[inline(always)]
                 |k| u32x16::from_slice(simd, &hashes[GROUP * k..][..GROUP]),
             );
             for (k, guesses) in directory.guess(hashes).into_iter().enumerate() {
-                let guesses = guesses.min(keys.len() as u32 - 1);
-                guesses.store_slice(&mut indices[GROUP * k..][..GROUP]);
-                (guesses + guesses).store_slice(&mut places[GROUP * k..][..GROUP]);
+                guesses.min(keys.len() as u32 - 1).store_slice(&mut indices[GROUP * k..][..GROUP]);
             }
         }
     }
@@ -240,16 +235,16 @@ impl Lookup {
     #[inline(always)]
     fn guess<S: Simd>(&mut self, simd: S, keys: &Keys, groups: usize) {
         let (buckets, hashes) = (&keys.buckets[..], &self.hashes.as_chunks().0[..groups]);
-        let (places, indices) = (self.places.as_chunks_mut().0, self.indices.as_chunks_mut().0);
+        // These hold the numbers of the buckets until those have been read.
+        let indices = self.indices.as_chunks_mut().0;
         let (tag_mask, last) = (!keys.index_mask(), keys.len() as u32 - 1);
-        for (hashes, places) in hashes.iter().zip(&mut *places) {
-            let homes = u32x16::load_array_ref(simd, hashes) & (buckets.len() as u32 - 1);
-            (homes + homes).store_array(places);
+        for (hashes, homes) in hashes.iter().zip(&mut *indices) {
+            (u32x16::load_array_ref(simd, hashes) & (buckets.len() as u32 - 1)).store_array(homes);
         }
-        prefetch_blocks(buckets, &places[..groups]);
-        for ((hashes, places), indices) in hashes.iter().zip(places).zip(indices) {
+        prefetch_blocks(buckets, &indices[..groups]);
+        for (hashes, indices) in hashes.iter().zip(indices) {
             let tags = u32x16::load_array_ref(simd, hashes) & tag_mask;
-            let slots = gather::table_blocks(simd, buckets, places);
+            let slots = gather::table_blocks(simd, buckets, indices);
             // A slot with the right tag is left with its index alone, and so is the least.
             let slots = blocks::each(
                 #[inline(always)]
@@ -260,23 +255,21 @@ impl Lookup {
                 #[inline(always)]
                 |a, b| a.min(b),
             );
-            let guesses = least.min(last);
-            guesses.store_array(indices);
-            (guesses + guesses).store_array(places);
+            least.min(last).store_array(indices);
         }
     }
 
     #[inline(always)]
     fn verify_short<S: Simd>(&mut self, simd: S, keys: &Keys, groups: usize) {
         let known = &keys.heads[..];
-        prefetch_blocks(known, &self.places.as_chunks().0[..groups]);
+        prefetch_blocks(known, &self.indices.as_chunks().0[..groups]);
         let rows = self.heads.as_chunks::<64>().0.as_chunks::<4>().0[..groups]
             .iter()
-            .zip(self.places.as_chunks().0);
+            .zip(self.indices.as_chunks().0);
         let long = self.long.bits.iter().zip(&self.longer.bits);
-        for (((heads, places), missed), (long, longer)) in rows.zip(&mut self.missed.bits).zip(long)
+        for (((heads, indices), missed), (long, longer)) in rows.zip(&mut self.missed.bits).zip(long)
         {
-            let guessed = gather::table_blocks(simd, known, places);
+            let guessed = gather::table_blocks(simd, known, indices);
             let differences = blocks::any(blocks::each(
                 #[inline(always)]
                 |k| guessed[k] ^ u8x64::load_array_ref(simd, &heads[k]),
@@ -285,52 +278,75 @@ impl Lookup {
         }
     }
 
-    #[inline(always)]
-    fn verify_long<S: Simd>(&mut self, simd: S, keys: &Keys, fields: Fields<'_>) {
-        let (indices, missed) = (&self.indices[..fields.len()], &mut self.missed.bits[..]);
-        let (heads, stored) = (&keys.heads[..], &keys.long[..]);
+    fn verify_long(&mut self, level: Level, keys: &Keys, fields: Fields<'_>) {
+        let Self { long, longer, indices, missed, .. } = self;
+        let (indices, heads) = (&indices[..fields.len()], &keys.heads[..]);
+        let (text, stored) = (fields.text, &keys.long[..]);
         if stored.len() > CACHED_BYTES {
-            for row in self.long.rows().chain(self.longer.rows()) {
+            for row in long.rows().chain(longer.rows()) {
                 let start = long_span(&heads[indices[row] as usize]).start;
                 gather::prefetch(stored, start);
                 gather::prefetch(stored, start + 63);
             }
         }
-        for (set, longest) in [(&self.long, 64), (&self.longer, usize::MAX)] {
-            for row in set.rows() {
-                let ((text, len), known) =
-                    (fields.padded(row), long_span(&heads[indices[row] as usize]));
-                if len != known.end - known.start
-                    || !same(simd, text, &stored[known.start..], len.min(longest))
-                {
-                    std::hint::cold_path();
-                    missed[row / GROUP] |= 1 << (row % GROUP);
-                }
+        dispatch!(level, simd => verify(long, fields, indices, heads, missed,
+            #[inline(always)]
+            move |start, known, len| {
+                let equal = word(simd, text, start).simd_eq(word(simd, stored, known));
+                equal.to_bitmask().trailing_ones() as usize >= len
             }
+        ));
+        dispatch!(level, simd => verify(longer, fields, indices, heads, missed,
+            #[inline(always)]
+            move |start, known, len| same(simd, &text[start..][..len], &stored[known..][..len])
+        ));
+    }
+}
+
+/// Adds to `missed` each of `rows` whose key is not the long one that was guessed.
+///
+/// `is_same` gets where a key starts, where the guessed one does, and the length of both.
+#[inline(always)]
+fn verify(
+    rows: &RowSet,
+    fields: Fields<'_>,
+    indices: &[u32],
+    heads: &[[u8; HEAD]],
+    missed: &mut RowSet,
+    is_same: impl Fn(usize, usize, usize) -> bool,
+) {
+    let indices = &indices[..fields.len()];
+    for row in rows.rows() {
+        let (start, len) = fields.span(row);
+        match start_if_as_long(&heads[indices[row] as usize], len) {
+            Some(known) if is_same(start, known, len) => {}
+            _ => missed.insert(row),
         }
     }
 }
 
 /// Fetches the blocks that [`gather::table_blocks`] will load, if the table is large.
 #[inline(always)]
-fn prefetch_blocks(table: &[[u8; 16]], doubled: &[[u32; GROUP]]) {
+fn prefetch_blocks(table: &[[u8; 16]], indices: &[[u32; GROUP]]) {
     if size_of_val(table) > CACHED_BYTES {
-        doubled.as_flattened().iter().for_each(|&at| gather::prefetch(table, at as usize / 2));
+        indices.as_flattened().iter().for_each(|&at| gather::prefetch(table, at as usize));
     }
 }
 
-/// Whether `a` and `b` start with the same `len` bytes, which 64 more follow.
 #[inline(always)]
-fn same<S: Simd>(simd: S, mut a: &[u8], mut b: &[u8], mut len: usize) -> bool {
-    loop {
-        let equal = u8x64::from_slice(simd, &a[..64]).simd_eq(u8x64::from_slice(simd, &b[..64]));
-        let equal = equal.to_bitmask().trailing_ones() as usize;
-        if len <= 64 {
-            return equal >= len;
-        }
-        if equal < 64 {
-            return false;
-        }
-        (a, b, len) = (&a[64..], &b[64..], len - 64);
+fn word<S: Simd>(simd: S, text: &[u8], start: usize) -> u8x64<S> {
+    u8x64::from_slice(simd, &text[start..start + 64])
+}
+
+/// Whether two keys of one length, which is over 64, are equal.
+#[inline(always)]
+fn same<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> bool {
+    let last = a.len() - 64;
+    let mut differences = word(simd, a, 0) ^ word(simd, b, 0) | word(simd, a, last) ^ word(simd, b, last);
+    let mut at = 64;
+    while at < last {
+        differences |= word(simd, a, at) ^ word(simd, b, at);
+        at += 64;
     }
+    differences.simd_eq(0).all_true()
 }

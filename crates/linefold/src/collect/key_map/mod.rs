@@ -11,7 +11,6 @@ mod traits;
 
 use std::ops::AddAssign;
 
-use hash::Seed;
 use keys::Keys;
 use lookup::{CACHED_BYTES, Lookup, ROWS};
 pub use traits::{IntoIter, Iter};
@@ -223,7 +222,8 @@ impl<V> KeyMap<V> {
                 prefetch(&self.values, index as usize);
             }
             for (index, value) in rows.zip(&mut values) {
-                let (key, hash) = (other.keys.get(index), other.keys.hashes[index]);
+                let key = other.keys.get(index);
+                let hash = self.keys.rehash(key, other.keys.hashes[index], other.keys.reach);
                 match self.keys.find_hashed(key, hash) {
                     Some(index) => combine(&mut self.values[index], value),
                     None => _ = self.push(key, hash, value),
@@ -246,7 +246,7 @@ impl<V> KeyMap<V> {
     }
 
     fn index_or_insert_with(&mut self, key: impl AsRef<[u8]>, new: impl FnOnce() -> V) -> usize {
-        let (key, hash) = (key.as_ref(), Seed::get().hash(key.as_ref()));
+        let (key, hash) = (key.as_ref(), self.keys.hash(key.as_ref()));
         self.keys.find_hashed(key, hash).unwrap_or_else(|| self.push(key, hash, new()))
     }
 
@@ -286,7 +286,7 @@ impl<V> KeyMap<V> {
 
     /// Sets the value of `key`, and returns the one that it had.
     pub fn insert(&mut self, key: impl AsRef<[u8]>, value: V) -> Option<V> {
-        let (key, hash) = (key.as_ref(), Seed::get().hash(key.as_ref()));
+        let (key, hash) = (key.as_ref(), self.keys.hash(key.as_ref()));
         if let Some(index) = self.keys.find_hashed(key, hash) {
             return Some(std::mem::replace(&mut self.values[index], value));
         }
@@ -297,6 +297,7 @@ impl<V> KeyMap<V> {
     /// Keeps the entries that `keep` accepts, in their order, and numbers them anew.
     pub fn retain(&mut self, mut keep: impl FnMut(&[u8], &mut V) -> bool) {
         let Self { keys, values, .. } = std::mem::take(self);
+        self.keys.reach = keys.reach;
         for (index, mut value) in values.into_iter().enumerate() {
             if keep(keys.get(index), &mut value) {
                 self.push(keys.get(index), keys.hashes[index], value);

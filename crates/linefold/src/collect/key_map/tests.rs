@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use super::hash::{Reach, Seed};
 use super::*;
 
 /// Keys that are alike: of every length, and differing in one byte that may be zero.
@@ -101,7 +102,7 @@ fn a_map_that_has_settled_still_takes_new_keys() {
 
 #[test]
 fn keys_with_one_hash_stay_apart() {
-    let mut keys = Keys::default();
+    let mut keys = Keys { reach: Reach::Whole, ..Keys::default() };
     let key = |index: usize| "k".repeat(index).into_bytes();
     for index in 0..100 {
         assert_eq!(keys.find_hashed(&key(index), u32::MAX), None);
@@ -121,7 +122,7 @@ fn similar_keys_spread_over_the_buckets() {
     for shape in shapes {
         let mut loads = [0; 1 << 14];
         for n in 0..loads.len() {
-            loads[Seed::get().hash(shape(n).as_bytes()) as usize % (1 << 14)] += 1;
+            loads[Seed::get().hash(shape(n).as_bytes(), Reach::Whole) as usize % (1 << 14)] += 1;
         }
         // Chance leaves 1/e of them empty, which is 6027, give or take 40.
         let empty = loads.iter().filter(|&&load| load == 0).count();
