@@ -12,9 +12,12 @@ mod run;
 mod simd;
 mod source;
 mod split;
+mod sync;
 
 pub use bookmark::Bookmark;
-pub use collect::{BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, Summary, TopK, bitmap, key_map};
+pub use collect::{
+    BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, Summary, TopK, bitmap, key_map,
+};
 pub use columns::{Column, Rows, Table, excerpt};
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};

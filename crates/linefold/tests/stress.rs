@@ -247,9 +247,8 @@ impl Job {
         match outcome {
             Err(payload) => {
                 let panic: (usize, Event) = *payload.downcast().expect("an unplanned panic");
-                // A panic loses the text that was read with it, and its chunk's other results.
-                let may_overtake =
-                    panic.1 == ReadPanic || (panic.1 == MapPanic && event >= Some(SinkError));
+                // A closure's panic loses its chunk's other results, on which the sink may have failed.
+                let may_overtake = panic.1 == MapPanic && event >= Some(SinkError);
                 assert!(Some(panic) == first || may_overtake, "{panic:?}");
             }
             Ok(Ok(found)) => {

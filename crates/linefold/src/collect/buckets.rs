@@ -1,6 +1,8 @@
 //! Sorting a batch into buckets, so that each bucket takes one lock.
 
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, TryLockError};
+
+use crate::sync::lock;
 
 /// Copies `from` to `to`, ordered by bucket and otherwise as it was. Returns where each bucket ends.
 #[inline]
@@ -25,12 +27,6 @@ pub(super) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<It
     let mut start = 0;
     let all = ends.iter().map(move |&end| &items[std::mem::replace(&mut start, end)..end]);
     all.filter(|bucket| !bucket.is_empty())
-}
-
-/// Locks `mutex` even after a panic, which ends the run by itself and is the one to report.
-#[inline]
-pub(super) fn lock<S>(mutex: &Mutex<S>) -> MutexGuard<'_, S> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Calls `apply` with each job and its locked state. Jobs whose lock is busy are left for last, or

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::sync::lock;
 
 /// What a [`Table`](super::Table) left out: titles, and bad rows if it skips those.
 ///
@@ -100,7 +102,7 @@ pub(crate) struct Log(Arc<Mutex<SkippedLines>>);
 
 impl Log {
     fn lock(&self) -> MutexGuard<'_, SkippedLines> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Counts a line, and has it described only if it is among the earliest so far.

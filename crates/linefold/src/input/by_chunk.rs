@@ -55,7 +55,7 @@ impl<'a> Input<'a> {
         merge: impl Fn(A, A) -> A + Sync,
     ) -> Result<A, Error> {
         let map = |state: &mut A, chunk: &Chunk<'_>| mapped(chunk, fold(state, chunk));
-        self.into_work(true)?.execute(Fold { init: &init, map: &map, merge: &merge }, None)
+        self.execute(true, Fold { init: &init, map: &map, merge: &merge, in_lull: None }, None)
     }
 
     /// Calls `visit` with every chunk, in no particular order. For state that workers share.
@@ -187,8 +187,7 @@ impl<'a> Input<'a> {
         map: &(dyn Fn(&Chunk<'_>) -> Mapped<T> + Sync),
         sink: Sink<'_, T>,
     ) -> Result<(), Error> {
-        let fold = Fold { init: &|| (), map: &|(), chunk| map(chunk), merge: &|(), ()| () };
-        self.into_work(eager)?.execute(fold, Some(sink))
+        self.execute(eager, Fold::stateless(&|(), chunk| map(chunk)), Some(sink))
     }
 
     /// Gives `sink` the values that `map` makes of each chunk, one by one.

@@ -115,14 +115,19 @@ impl ByRecord<'_> {
         sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
     ) -> Result<Bookmark, Error> {
         let map_chunk = |chunk: &Chunk<'_>| {
-            let mut values = Vec::new();
+            // Two arrays of their final size: the calling thread alone has to read all this.
+            let count = if chunk.framing().is_lines() { chunk.lines().count() } else { 0 };
+            let (mut values, mut ends) = (Vec::with_capacity(count), Vec::with_capacity(count));
             let mapped = chunk.records().try_fold_quickly((), |(), record| {
                 let value =
                     map(record).map_err(|cause| chunk.blame(chunk.index_of(&record), cause))?;
-                values.push((value, record.bookmark()));
+                values.push(value);
+                ends.push(record.bookmark().offset);
                 Ok(())
             });
-            (Some(values), mapped)
+            let file = chunk.file_index();
+            let bookmarks = ends.into_iter().map(move |offset| Bookmark { file, offset });
+            (Some(values.into_iter().zip(bookmarks)), mapped)
         };
         self.0.sink_ordered(&map_chunk, sink)
     }
@@ -148,15 +153,16 @@ impl ByRecord<'_> {
         render: impl Fn(Record<'_>, &mut Vec<u8>) -> Result<(), BoxError> + Sync,
     ) -> Result<Bookmark, Error> {
         let render_chunk = |chunk: &Chunk<'_>, out: &mut Vec<u8>| {
-            for record in chunk.records() {
+            let mut reached = chunk.bookmark();
+            let rendered = chunk.records().try_fold_quickly((), |(), record| {
                 let good_len = out.len();
-                if let Err(cause) = render(record, out) {
+                render(record, out).map_err(|cause| {
                     out.truncate(good_len);
-                    let reached = Bookmark { offset: record.offset(), ..chunk.bookmark() };
-                    return (Some(reached), Err(chunk.blame(chunk.index_of(&record), cause)));
-                }
-            }
-            (Some(chunk.bookmark()), Ok(()))
+                    reached.offset = record.offset();
+                    chunk.blame(chunk.index_of(&record), cause)
+                })
+            });
+            (Some(reached), rendered)
         };
         self.0.keeping_bookmark(|input, bookmark| {
             run::write_ordered(input.into_work(true)?, writer.into(), &render_chunk, bookmark)
@@ -177,14 +183,13 @@ impl ByRecord<'_> {
         find: impl Fn(Record<'_>) -> Result<Option<T>, BoxError> + Sync,
     ) -> Result<Option<T>, Error> {
         self.0.find_first(|chunk| {
-            for record in chunk.records() {
-                if let Some(found) =
-                    find(record).map_err(|cause| chunk.error_at(record.bytes(), cause))?
-                {
-                    return Ok(Some(found));
-                }
-            }
-            Ok(None)
+            // A find ends the fold as an error does.
+            let ending = chunk.records().try_fold_quickly((), |(), record| match find(record) {
+                Ok(None) => Ok(()),
+                Ok(found) => Err(Ok(found)),
+                Err(cause) => Err(Err(chunk.error_at(record.bytes(), cause).into())),
+            });
+            ending.err().unwrap_or(Ok(None))
         })
     }
 }

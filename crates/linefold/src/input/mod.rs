@@ -7,6 +7,7 @@ mod identity;
 mod plan;
 mod prepare;
 mod settings;
+mod small;
 
 use std::fmt;
 use std::io::Read;
@@ -17,9 +18,10 @@ use std::sync::atomic::AtomicBool;
 pub use by_batch::ByBatch;
 pub use by_record::ByRecord;
 
+use crate::run::OnProgress;
 use crate::source::{Origin, STDIN, Source};
 use crate::split::{HeaderRule, Rules, Selection};
-use crate::{Framing, Progress, ReadAt};
+use crate::{Framing, ReadAt};
 
 /// Text to process: where it comes from, how it divides into records, and how to run over it.
 ///
@@ -50,7 +52,7 @@ pub struct Input<'a> {
     selection: Selection,
     threads: usize,
     cancel: Option<&'a AtomicBool>,
-    on_progress: Option<Box<dyn FnMut(Progress) + Send + 'a>>,
+    on_progress: Option<OnProgress<'a>>,
 }
 
 /// Sources.

@@ -1,13 +1,15 @@
 //! Dividing one input into ranges, for workers that the caller runs.
 
+use std::cell::Cell;
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::source::{Opened, Origin, Seekable, Source};
+use crate::run::OnProgress;
+use crate::source::{Opened, Origin, Seekable, Source, or_panic};
 use crate::split::{HeaderRule, Rules, Selection, scale};
-use crate::{Bookmark, Chunk, Error, Input};
+use crate::{Chunk, Error, Input};
 
 const MOST_PARTS: usize = 1 << 24;
 
@@ -74,6 +76,8 @@ struct Planner<'a> {
     rules: Rules<'a>,
     threads: usize,
     cancel: Option<&'a AtomicBool>,
+    /// For the first pass over the whole text, if there is one.
+    on_progress: Cell<Option<OnProgress<'a>>>,
     /// Where each part but the first would start, were there no records.
     cuts: Vec<u64>,
 }
@@ -83,8 +87,7 @@ impl<'a> Planner<'a> {
         if !(1..=MOST_PARTS).contains(&parts) {
             return Err(Error::settings(format!("a plan has from 1 to {MOST_PARTS} parts")));
         }
-        let Selection { shard, range, resume } = &input.selection;
-        if shard.is_some() || range.is_some() || *resume != Bookmark::default() {
+        if input.selection != Selection::default() {
             return Err(Error::settings(
                 "a plan is of a whole input, not of a shard or other part",
             ));
@@ -93,18 +96,18 @@ impl<'a> Planner<'a> {
         let [source] = <[Source<'a>; 1]>::try_from(input.sources)
             .map_err(|_| Error::settings("a plan needs exactly one input"))?;
         let name = source.name.clone();
-        let named = |error| Error::io(error).in_file(name.as_deref());
+        let named = |error| or_panic(Error::io(error)).in_file(name.as_deref());
         let Some(source) = source.open().and_then(Opened::into_seekable).map_err(named)? else {
             let error = Error::settings("a pipe cannot be planned; give a file");
             return Err(error.in_file(name.as_deref()));
         };
         let estimate = source.estimate_len().map_err(named)?;
         let rules = Rules { header: HeaderRule::Records(0), hold_back: false, ..input.rules };
-        let (threads, cancel) = (input.threads, input.cancel);
-        let mut planner = Self { source, name, rules, threads, cancel, cuts: Vec::new() };
+        let (threads, cancel, on_progress) = (input.threads, input.cancel, input.on_progress.into());
+        let mut planner = Self { source, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
         let len = match estimate {
             Some(len) => len,
-            None => planner.input().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
+            None => planner.pass().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
         };
         planner.cuts = (1..parts as u64).map(|part| scale(len, part, parts as u64)).collect();
         Ok(planner)
@@ -114,6 +117,10 @@ impl<'a> Planner<'a> {
         let source = Source::new(Origin::Again(self.source.clone().into()), self.name.clone());
         let (threads, cancel) = (self.threads, self.cancel);
         Input { rules: self.rules.clone(), threads, cancel, ..Input::new(vec![source]) }
+    }
+
+    fn pass(&self) -> Input<'a> {
+        Input { on_progress: self.on_progress.take(), ..self.input() }
     }
 
     fn aligned(&self) -> Result<Vec<Range<u64>>, Error> {
@@ -145,7 +152,7 @@ impl<'a> Planner<'a> {
             (Some((cuts.iter().map(boundary).collect::<Vec<_>>(), end)), Ok(()))
         };
         let (mut starts, mut reached) = (Vec::with_capacity(self.cuts.len()), 0);
-        self.input().run_ordered(false, &starts_in, &mut |(more, end)| {
+        self.pass().run_ordered(false, &starts_in, &mut |(more, end)| {
             starts.extend(more);
             reached = end;
             Ok(ControlFlow::Continue(()))

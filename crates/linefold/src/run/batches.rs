@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,7 @@ use super::{Chunks, Work};
 use crate::collect::{Position, RecordFile};
 use crate::frame::count_newlines;
 use crate::source::cannot_start;
+use crate::sync::{lock, wait};
 use crate::{BoxError, Chunk, Error, RecordBatch};
 
 /// One being mapped, and one that is being filled or waits for the sink.
@@ -134,20 +135,9 @@ fn resume_panic<T>(caught: Caught<T>) -> Result<T, Error> {
     caught.unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
-fn wait<'g, S>(
-    wake: &Condvar,
-    state: MutexGuard<'g, S>,
-    at_most: Option<Duration>,
-) -> MutexGuard<'g, S> {
-    match at_most {
-        Some(time) => wake.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0,
-        None => wake.wait(state).unwrap_or_else(PoisonError::into_inner),
-    }
-}
-
 impl<'a, T> Run<'a, T> {
     fn lock(&self) -> Guard<'_, 'a, T> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Needs the lock, so that no thread is between its look at the flag and its wait.

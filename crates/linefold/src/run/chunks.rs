@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, vec};
 
 use super::Work;
-use crate::source::{Buffer, Stop};
+use crate::source::{Buffer, Stop, or_panic};
 use crate::split::{Draw, Feed, Job};
 use crate::{Chunk, Error, ErrorKind};
 
@@ -28,19 +28,7 @@ struct Reading<'a> {
 impl<'a> Chunks<'a> {
     pub(crate) fn new(work: Result<Work<'a>, Error>) -> Self {
         match work {
-            Ok(work) => {
-                let mut work = Work { threads: 1, ..work };
-                let (draw, jobs) = (work.draw(), std::mem::take(&mut work.jobs).into_iter());
-                let reading = Reading {
-                    work,
-                    draw,
-                    jobs,
-                    feed: None,
-                    finished_bytes: 0,
-                    spare: Buffer::default(),
-                };
-                Self { reading: Some(reading), error: None }
-            }
+            Ok(work) => Self::of(work, false),
             Err(error) => Self { reading: None, error: Some(error) },
         }
     }
@@ -50,9 +38,16 @@ impl<'a> Chunks<'a> {
         work: Work<'a>,
         stop: Stop<'_>,
     ) -> impl Iterator<Item = Result<Chunk<'a>, Error>> {
-        let mut chunks = Self::new(Ok(work));
-        chunks.reading.iter_mut().for_each(|reading| reading.draw.pace.alone_until = 0);
+        let mut chunks = Self::of(work, true);
         std::iter::from_fn(move || chunks.next_until(stop))
+    }
+
+    fn of(work: Work<'a>, must_stay_awake: bool) -> Self {
+        let mut work = Work { threads: 1, ..work };
+        let (draw, jobs) = (work.draw(must_stay_awake), std::mem::take(&mut work.jobs).into_iter());
+        let spare = Buffer::default();
+        let reading = Reading { work, draw, jobs, feed: None, finished_bytes: 0, spare };
+        Self { reading: Some(reading), error: None }
     }
 
     fn next_until(&mut self, stop: Stop<'_>) -> Option<Result<Chunk<'a>, Error>> {
@@ -64,7 +59,7 @@ impl<'a> Chunks<'a> {
                 return Some(Ok(chunk));
             }
         }
-        self.error.take().map(Err)
+        self.error.take().map(or_panic).map(Err)
     }
 }
 

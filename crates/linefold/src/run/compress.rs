@@ -7,19 +7,18 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
 use super::Work;
+use super::execute::LULL;
 use super::output::{Render, render_ordered};
 use crate::source::gzip::{BLOCK_TEXT, Compressor, END_MARKER};
+use crate::sync::lock;
 use crate::{Bookmark, Error, ErrorKind};
 
 /// From this length, a chunk's output divides into members that are nearly as good as full ones.
 const ENOUGH: usize = 2 * BLOCK_TEXT;
-
-/// How long joined output may wait for more, when the input is a pipe.
-const PATIENCE: Duration = Duration::from_millis(100);
 
 pub(super) fn write_ordered(
     work: Work<'_>,
@@ -34,6 +33,7 @@ pub(super) fn write_ordered(
         work,
         render,
         &|output| press.work(output),
+        has_pipe,
         &mut |output, members, reached| {
             packer.add(output, members, reached);
             packer.write(writer, bookmark)
@@ -65,10 +65,6 @@ struct Parcel {
 struct Press {
     compressors: Mutex<Vec<Compressor>>,
     offered: Mutex<VecDeque<Arc<Parcel>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Press {
@@ -120,7 +116,7 @@ impl<'p> Packer<'p> {
             reached: start,
             unwritten: VecDeque::new(),
             most_unwritten: 8 * threads,
-            flushed: has_pipe.then(|| Instant::now().checked_sub(PATIENCE)).flatten(),
+            flushed: has_pipe.then(|| Instant::now().checked_sub(LULL)).flatten(),
         }
     }
 
@@ -153,7 +149,7 @@ impl<'p> Packer<'p> {
     /// Writes what is ready, and moves `bookmark` past it.
     fn write(&mut self, writer: &mut dyn Write, bookmark: &mut Bookmark) -> io::Result<()> {
         let has_text = !(self.joined.is_empty() && self.unwritten.is_empty());
-        if has_text && self.flushed.is_some_and(|flushed| flushed.elapsed() >= PATIENCE) {
+        if has_text && self.flushed.is_some_and(|flushed| flushed.elapsed() >= LULL) {
             self.flushed = Some(Instant::now());
             return self.write_all(writer, bookmark);
         }

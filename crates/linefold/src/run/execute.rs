@@ -8,17 +8,22 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
 
 use super::pool::{Duties, Pool, Reading};
 use super::schedule::{Key, Place, Schedule, Task};
 use super::{Reporter, Work};
-use crate::source::Buffer;
+use crate::source::{Buffer, or_panic};
 use crate::split::{Draw, Feed, Rules};
+use crate::sync::{lock, wait};
 use crate::{Chunk, Error, ErrorKind};
 
 /// How many results may wait for the sink, for each thread.
 const WINDOW_PER_THREAD: usize = 4;
+
+/// How long a sink that asks for it is left without a call.
+pub(super) const LULL: Duration = Duration::from_millis(100);
 
 /// What a chunk came to: a value for the sink, perhaps of only the records before an error.
 pub(crate) type Mapped<T> = (Option<T>, Result<(), Error>);
@@ -30,6 +35,14 @@ pub(crate) struct Fold<'f, S, T> {
     pub(crate) init: &'f (dyn Fn() -> S + Sync),
     pub(crate) map: &'f (dyn Fn(&mut S, &Chunk<'_>) -> Mapped<T> + Sync),
     pub(crate) merge: &'f (dyn Fn(S, S) -> S + Sync),
+    /// Makes a value to wake the sink with, each time that a pipe has kept it waiting for [`LULL`].
+    pub(crate) in_lull: Option<&'f (dyn Fn() -> T + Sync)>,
+}
+
+impl<'f, T> Fold<'f, (), T> {
+    pub(crate) fn stateless(map: &'f (dyn Fn(&mut (), &Chunk<'_>) -> Mapped<T> + Sync)) -> Self {
+        Self { init: &|| (), map, merge: &|(), ()| (), in_lull: None }
+    }
 }
 
 /// Why a run ends before its input does.
@@ -93,11 +106,13 @@ impl Work<'_> {
         fold: Fold<'_, S, T>,
         sink: Option<Sink<'_, T>>,
     ) -> Result<S, Error> {
-        let draw = self.draw();
+        let draw = self.draw(fold.in_lull.is_some());
         let Self { jobs, rules, threads, cancel, reporter, .. } = self;
         let window = if sink.is_some() { WINDOW_PER_THREAD * threads } else { usize::MAX };
         // A caller that waited on a pipe could not deliver what the other workers finish meanwhile.
-        let only_sinks = sink.is_some() && threads > 1 && jobs.iter().any(|job| job.has_pipe());
+        let only_sinks = sink.is_some()
+            && (threads > 1 || fold.in_lull.is_some())
+            && jobs.iter().any(|job| job.has_pipe());
         let has_many_jobs = jobs.len() > 1;
         let schedule = Schedule::new(jobs, &rules, window);
         let state = State {
@@ -134,7 +149,7 @@ impl Work<'_> {
 
 impl<'a, S, T> Run<'a, '_, S, T> {
     fn lock(&self) -> Guard<'_, 'a, S, T> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Once true, this stays so even if the user clears the flag, since a read may have been given up.
@@ -184,8 +199,14 @@ impl<'a, S, T> Run<'a, '_, S, T> {
                 });
             } else if state.schedule.has_more() || (self.is_ordered && !state.schedule.is_idle()) {
                 state.caller_asleep = true;
-                state = self.wake_caller.wait(state).unwrap_or_else(PoisonError::into_inner);
-                continue;
+                state = wait(&self.wake_caller, state, self.fold.in_lull.map(|_| LULL));
+                let is_lull = |_: &_| state.caller_asleep && state.ending.is_none();
+                let Some((sink, make)) = sink.as_mut().zip(self.fold.in_lull).filter(is_lull)
+                else {
+                    continue;
+                };
+                drop(state);
+                self.sink(sink, awaited, Some(make()));
             } else {
                 drop(state);
                 return self.retire(worker);
@@ -206,7 +227,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
                 self.perform(task, &mut worker, &mut |_| {});
             } else {
                 state.workers_asleep += 1;
-                state = self.wake_worker.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = wait(&self.wake_worker, state, None);
                 state.workers_asleep -= 1;
                 continue;
             }
@@ -379,7 +400,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
             Some(Ending::Failed(mut error, unchecked)) => {
                 error.0.damage = unchecked
                     .and_then(|(feed, end)| feed.damage_before(end, &|| self.is_cancelled()));
-                Err(error)
+                Err(or_panic(error))
             }
             Some(Ending::Satisfied) | None => Ok(merged.unwrap_or_else(self.fold.init)),
         }

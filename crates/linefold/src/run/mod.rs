@@ -20,7 +20,7 @@ pub(crate) use execute::{Fold, Mapped, Sink};
 pub use output::Output;
 pub(crate) use output::write_ordered;
 pub use progress::Progress;
-pub(crate) use progress::Reporter;
+pub(crate) use progress::{OnProgress, Reporter};
 
 use crate::source::Pace;
 use crate::split::{Draw, Job, Rules};
@@ -37,9 +37,10 @@ pub(crate) struct Work<'a> {
 }
 
 impl Work<'_> {
-    fn draw(&self) -> Draw {
+    /// A caller that `must_stay_awake` can't be left in a pipe's read.
+    fn draw(&self, must_stay_awake: bool) -> Draw {
         let alone_until = match &self.jobs[..] {
-            _ if self.cancel.is_some() => 0,
+            _ if must_stay_awake || self.cancel.is_some() => 0,
             _ if self.threads == 1 => u64::MAX,
             [job] if !job.is_paired() => self.rules.chunk_size as u64,
             _ => 0,

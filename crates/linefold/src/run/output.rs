@@ -3,9 +3,10 @@
 use std::fmt;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::{Fold, Work};
+use crate::sync::lock;
 use crate::{Bookmark, Chunk, Error, ErrorKind};
 
 /// Appends a chunk's output, and returns how far into the input that reaches: short of the chunk's
@@ -82,7 +83,7 @@ pub(crate) fn write_ordered(
     if output.is_gzip {
         return super::compress::write_ordered(work, writer, render, bookmark);
     }
-    render_ordered(work, render, &|_| (), &mut |output, (), reached| {
+    render_ordered(work, render, &|_| (), false, &mut |output, (), reached| {
         if !output.is_empty() {
             writer.write_all(output).and_then(|()| writer.flush())?;
         }
@@ -95,15 +96,18 @@ pub(crate) fn write_ordered(
 type Deliver<'d, T> = &'d mut dyn FnMut(&[u8], T, Bookmark) -> io::Result<()>;
 
 /// Renders and then `prepare`s each chunk on a worker, and delivers the results in order.
+///
+/// If it `minds_lulls`, `deliver` also gets an empty output whenever the input has long been idle.
 pub(super) fn render_ordered<T: Send>(
     work: Work<'_>,
     render: Render<'_>,
     prepare: &(dyn Fn(&[u8]) -> T + Sync),
+    minds_lulls: bool,
     deliver: Deliver<'_, T>,
 ) -> Result<(), Error> {
     let most_kept = 4 * work.rules.ordinary_len();
     let spares = Mutex::new(Vec::<Vec<u8>>::new());
-    let spares = || spares.lock().unwrap_or_else(PoisonError::into_inner);
+    let spares = || lock(&spares);
     let map = |(): &mut (), chunk: &Chunk<'_>| {
         let mut output = spares().pop().unwrap_or_default();
         let (reached, result) = render(chunk, &mut output);
@@ -117,5 +121,7 @@ pub(super) fn render_ordered<T: Send>(
         }
         Ok(ControlFlow::Continue(()))
     };
-    work.execute(Fold { init: &|| (), map: &map, merge: &|(), ()| () }, Some(&mut sink))
+    let nothing = || (prepare(&[]), spares().pop().unwrap_or_default(), Bookmark::default());
+    let in_lull = minds_lulls.then_some(&nothing as _);
+    work.execute(Fold { in_lull, ..Fold::stateless(&map) }, Some(&mut sink))
 }

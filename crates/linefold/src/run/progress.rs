@@ -1,8 +1,9 @@
 //! Telling the caller how far a run has got.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::split::Job;
+use crate::sync::lock;
 
 /// How far a run has got, in bytes as they are stored: compressed ones, for a compressed input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,18 +15,18 @@ pub struct Progress {
     pub total: Option<u64>,
 }
 
-type Callback<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
+pub(crate) type OnProgress<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
 
-pub(crate) struct Reporter<'a>(Mutex<(Progress, Callback<'a>)>);
+pub(crate) struct Reporter<'a>(Mutex<(Progress, OnProgress<'a>)>);
 
 impl<'a> Reporter<'a> {
-    pub(crate) fn new(callback: Callback<'a>, jobs: &[Job<'a>]) -> Self {
+    pub(crate) fn new(callback: OnProgress<'a>, jobs: &[Job<'a>]) -> Self {
         let total = jobs.iter().map(Job::weight).sum();
         Self(Mutex::new((Progress { done: 0, total }, callback)))
     }
 
     pub(super) fn report(&self, done: u64) {
-        let (progress, callback) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (progress, callback) = &mut *lock(&self.0);
         progress.done = progress.done.max(done);
         callback(*progress);
     }

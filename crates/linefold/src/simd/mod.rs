@@ -37,7 +37,10 @@ pub(crate) fn shuffles_whole_words(level: Level) -> bool {
 /// Every level that this CPU can run, so that tests reach the ones that dispatch passes over.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn levels() -> Vec<Level> {
-    let mut levels = vec![Level::fallback(), level()];
+    let mut levels = vec![level()];
+    // The level with no vectors takes as long to compile as all the others.
+    #[cfg(fuzzing)]
+    levels.push(Level::fallback());
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     {
         levels.extend(level().as_sse2().map(Level::Sse2));

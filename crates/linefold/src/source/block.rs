@@ -32,7 +32,7 @@ impl Request {
     /// Where block `index` starts, if all before it are full.
     pub(crate) fn offset_of(&self, index: u64) -> u64 {
         let size = self.block_size as u64;
-        ((self.from / size + index) * size).max(self.from)
+        (self.from / size).saturating_add(index).saturating_mul(size).max(self.from)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::format::{Format, HEAD_LEN};
+use super::panics::catching;
 
 pub(super) type Reader<'a> = Box<dyn Read + Send + 'a>;
 
@@ -80,7 +81,7 @@ struct Metered<R> {
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match self.stored.read(buffer) {
+            match catching(|| self.stored.read(buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 result => {
                     return result.inspect(|&read| {

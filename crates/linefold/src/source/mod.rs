@@ -6,6 +6,7 @@ mod format;
 #[cfg(feature = "gzip")]
 pub(crate) mod gzip;
 mod open;
+mod panics;
 mod pipe;
 mod plain;
 mod read_at;
@@ -16,6 +17,7 @@ mod zstd;
 
 pub(crate) use block::{Block, Blocks, Request, Stop};
 pub(crate) use open::{Opened, Origin, STDIN, Seekable, Source};
+pub(crate) use panics::or_panic;
 pub(crate) use pipe::cannot_start;
 pub use read_at::ReadAt;
 pub(crate) use stream::Pace;

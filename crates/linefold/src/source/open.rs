@@ -16,7 +16,7 @@ use super::pipe::widen;
 use super::plain::{Memory, Plain};
 use super::read_at::{Bounded, InOrder, Stored, shrank};
 use super::stream::Stream;
-use super::{Blocks, Pace, ReadAt, Request};
+use super::{Blocks, Buffer, Pace, ReadAt, Request, Text};
 
 pub(crate) const STDIN: &str = "<stdin>";
 const SMALL_FILE: u64 = 1 << 16;
@@ -128,6 +128,31 @@ impl<'a> Source<'a> {
             _ => {}
         }
         true
+    }
+
+    /// The text of a source that is not yet probed, if it is plain and shorter than `limit`.
+    ///
+    /// Whatever goes wrong here is left for a run to meet again, and to word. A FIFO's writer is waited for.
+    pub(crate) fn read_if_shorter(&mut self, limit: usize) -> Option<Text<'a>> {
+        let text = match &self.origin {
+            &Origin::Slice(bytes) if bytes.len() < limit => Text::Borrowed(bytes, 0..bytes.len()),
+            Origin::Path(path) if self.len.is_none() => {
+                let file = File::open(path).ok()?;
+                let metadata = file.metadata().ok().filter(|metadata| !metadata.is_dir())?;
+                if !metadata.is_file() {
+                    // To close it now would end its writer.
+                    widen(&file);
+                    self.origin = Origin::Reader(Box::new(file));
+                    return None;
+                }
+                let len = Some(metadata.len()).filter(|&len| len < SMALL_FILE.min(limit as u64))?;
+                let mut bytes = vec![0; len as usize + 1];
+                file.read_at(&mut bytes, 0).ok().filter(|&read| read as u64 == len)?;
+                Text::Owned(Buffer::holding(bytes, 0..len as usize))
+            }
+            _ => return None,
+        };
+        (Format::of(&text) == Format::Plain).then_some(text)
     }
 
     /// Opens a probed source. That never blocks for long.

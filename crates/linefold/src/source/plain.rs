@@ -74,7 +74,7 @@ impl<'a> Blocks<'a> for Plain<'a> {
         let mut offset = self.request.offset_of(index);
         let room = self.request.room_at(offset);
         let within = |offset: u64| offset.min(self.stored.len) as usize;
-        let view = within(offset)..within(offset + room as u64);
+        let view = within(offset)..within(offset.saturating_add(room as u64));
         let mut read = Ok(());
         let text = match &self.memory {
             _ if self.request.from > self.stored.len => {

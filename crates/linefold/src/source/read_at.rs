@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
+use super::panics::catching;
+
 /// Bytes that many threads can read at once, each at its own offset: a file, or an object in a store.
 ///
 /// Every worker makes its own calls, so the latency of one read overlaps with the others.
@@ -105,7 +107,7 @@ impl ReadAt for Bounded<'_> {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self.len.saturating_sub(offset).min(buffer.len() as u64) as usize {
             0 => Ok(0),
-            wanted => self.bytes.read_at(&mut buffer[..wanted], offset),
+            wanted => catching(|| self.bytes.read_at(&mut buffer[..wanted], offset)),
         }
     }
 }

@@ -118,7 +118,7 @@ fn hand_over(from: &mut Buffer, to: &mut Buffer) -> usize {
 
 impl<'a> Blocks<'a> for Stream<'a> {
     fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
-        // A panicking reader poisons the lock, and the run is then ending.
+        // A panicking decoder poisons the lock, and the run is then ending.
         let mut state = self.state.lock().ok()?;
         spare.clear();
         let end = match self.fill(&mut state, spare, stop)? {

@@ -1,15 +1,18 @@
 //! What a closure is given: whole records, and where they came from.
 
-use std::cell::Cell;
 use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
-use std::sync::Arc;
+#[cfg(feature = "csv")]
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::file::{File, LineMark};
+use super::stitch::BOM;
 use super::{Record, Records};
 use crate::frame::count_newlines;
 use crate::source::{Buffer, Text};
+use crate::sync::lock;
 use crate::{Bookmark, BoxError, Error, Framing, Lines};
 
 /// Some whole records of one file, with their terminators. It derefs to their bytes.
@@ -30,14 +33,14 @@ pub struct Chunk<'a> {
     pub(super) file: Arc<File<'a>>,
     pub(super) offset: u64,
     mark: LineMark,
-    first_line: Cell<Option<u64>>,
+    first_line: OnceLock<u64>,
     /// The last place asked about and the newlines before it, so that asking in order is linear.
-    counted: Cell<(usize, u64)>,
+    counted: Mutex<(usize, u64)>,
     pub(super) is_first: bool,
     pub(super) mate: Option<Box<Chunk<'a>>>,
     /// Whether a `csv::Error` from the closure can be taken to be about this chunk.
     #[cfg(feature = "csv")]
-    pub(super) has_csv_reader: Cell<bool>,
+    pub(super) has_csv_reader: AtomicBool,
 }
 
 impl<'a> Chunk<'a> {
@@ -219,12 +222,12 @@ impl<'a> Chunk<'a> {
 
     fn line_at(&self, at: usize) -> Result<u64, Error> {
         let first = match self.first_line.get() {
-            Some(line) => line,
+            Some(&line) => line,
             None => {
                 self.file.line(self.mark).map_err(|error| self.file.name_in(Error::io(error)))?
             }
         };
-        self.first_line.set(Some(first));
+        self.first_line.get_or_init(|| first);
         Ok(first + self.newlines_before(at))
     }
 
@@ -240,12 +243,13 @@ impl<'a> Chunk<'a> {
     }
 
     fn newlines_before(&self, at: usize) -> u64 {
-        let (from, before) = self.counted.get();
+        let mut counted = lock(&self.counted);
+        let (from, before) = *counted;
         let newlines = match at >= from {
             true => before + count_newlines(&self[from..at]),
             false => before - count_newlines(&self[at..from]),
         };
-        self.counted.set((at, newlines));
+        *counted = (at, newlines);
         newlines
     }
 
@@ -259,13 +263,23 @@ impl<'a> Chunk<'a> {
             file,
             offset,
             mark,
-            first_line: Cell::default(),
-            counted: Cell::default(),
+            first_line: OnceLock::new(),
+            counted: Mutex::default(),
             is_first: false,
             mate: None,
             #[cfg(feature = "csv")]
-            has_csv_reader: Cell::default(),
+            has_csv_reader: false.into(),
         }
+    }
+
+    /// The lines of a whole file that has no header.
+    pub(crate) fn of_whole_file(text: Text<'a>, name: Option<Arc<Path>>) -> Self {
+        let bom = if text.starts_with(BOM) { BOM.len() } else { 0 };
+        let file = Arc::new(File::new(0, name, Framing::lines(), None));
+        let mut chunk = Self::new(text, file, 0, LineMark { anchor: 0, newlines: 0 });
+        chunk.skip(bom);
+        chunk.is_first = true;
+        chunk
     }
 
     #[inline]
@@ -288,14 +302,14 @@ impl<'a> Chunk<'a> {
     pub(super) fn skip(&mut self, len: usize) {
         if len > 0 {
             self.mark = self.mark_at(len);
-            self.counted.take();
+            self.counted = Mutex::default();
             self.offset += len as u64;
             self.text.narrow(len..self.len());
         }
     }
 
     pub(super) fn truncate(&mut self, len: usize) {
-        self.counted.take();
+        self.counted = Mutex::default();
         self.text.narrow(0..len);
     }
 

@@ -1,5 +1,7 @@
 //! A chunk as the input of the `csv` crate.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use std::io::Read;
 
 use super::Chunk;
@@ -33,7 +35,7 @@ impl Chunk<'_> {
     /// # Ok::<(), linefold::Error>(())
     /// ```
     pub fn csv_reader(&self) -> csv::Reader<impl Read + '_> {
-        self.has_csv_reader.set(true);
+        self.has_csv_reader.store(true, Relaxed);
         let names = self.column_names();
         csv::ReaderBuilder::new()
             .delimiter(self.framing().csv_separator().unwrap_or(b','))
@@ -51,7 +53,8 @@ impl Chunk<'_> {
     /// The index of the row that a reader's error is about. Its own position, which counts from the
     /// chunk's start, is taken out of the message.
     pub(super) fn place_csv_error(&self, error: &mut Error) -> Option<usize> {
-        let cause = error.downcast_ref::<csv::Error>().filter(|_| self.has_csv_reader.get())?;
+        let cause =
+            error.downcast_ref::<csv::Error>().filter(|_| self.has_csv_reader.load(Relaxed))?;
         let at = (cause.position()?.byte() as usize).saturating_sub(self.column_names().len() + 1);
         error.0.message = Some(match cause.kind() {
             csv::ErrorKind::Utf8 { err, .. } => err.to_string(),

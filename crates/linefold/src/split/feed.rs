@@ -139,7 +139,13 @@ impl<'a> Feed<'a> {
 
     /// The next piece, or `None` if the last has been claimed or `stop` ended a wait.
     pub(crate) fn pull(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
-        let _guard = CloseOnPanic(self);
+        let on_panic = Closer(self);
+        let piece = self.pull_unguarded(spare, stop);
+        std::mem::forget(on_panic);
+        piece
+    }
+
+    fn pull_unguarded(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
         let pull = self.pulls.fetch_add(1, Relaxed);
         if pull >= self.planned || self.stitcher.is_closed() {
             self.stitcher.wait(pull)?;
@@ -237,13 +243,11 @@ impl<'a> Feed<'a> {
     }
 }
 
-/// A panicking reader or predicate never takes its turn, and the next must not wait for it.
-struct CloseOnPanic<'f, 'a>(&'f Feed<'a>);
+/// A panicking predicate never ends its turn, and the next must not wait for it.
+struct Closer<'f, 'a>(&'f Feed<'a>);
 
-impl Drop for CloseOnPanic<'_, '_> {
+impl Drop for Closer<'_, '_> {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.0.close();
-        }
+        self.0.close();
     }
 }

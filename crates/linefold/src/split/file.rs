@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::header::Header;
 use crate::frame::count_newlines;
 use crate::source::{Buffer, Request, Seekable};
+use crate::sync::lock;
 use crate::{Error, Framing};
 
 /// A place in a file, as a count of newlines from an offset whose own line may not be known yet.
@@ -72,7 +73,7 @@ impl<'a> File<'a> {
         let Some(source) = self.source.as_ref().filter(|_| mark.anchor > 0) else {
             return Ok(mark.newlines + 1);
         };
-        let mut known = self.newlines_before.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.newlines_before);
         let (&from, &(mut before)) = known.range(..=mark.anchor).next_back().unwrap_or((&0, &0));
         if from < mark.anchor {
             before += count_again(source, from, mark.anchor)?;

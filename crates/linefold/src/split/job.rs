@@ -7,7 +7,7 @@ use crate::source::{Origin, Seekable, Source};
 use crate::{Bookmark, Error};
 
 /// The settings that leave records out.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Selection {
     pub(crate) shard: Option<(usize, usize)>,
     pub(crate) range: Option<Range<u64>>,

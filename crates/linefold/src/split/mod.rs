@@ -43,6 +43,12 @@ impl Rules<'_> {
     pub(crate) fn ordinary_len(&self) -> usize {
         (2 * self.chunk_size).max(1 << 20)
     }
+
+    /// Below which length any text is one chunk as it stands, if any is.
+    pub(crate) fn whole_below(&self) -> Option<usize> {
+        let is_bare = self.framing.is_lines() && self.header.is_none() && !self.hold_back;
+        is_bare.then(|| self.chunk_size.min(self.max_record))
+    }
 }
 
 /// How a run draws on its sources.

@@ -1,8 +1,10 @@
 //! State that threads use one after another, in the order of their numbers.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
+
+use crate::sync::{lock, wait};
 
 const CLOSED: u64 = u64::MAX;
 
@@ -29,7 +31,7 @@ impl<T> Turns<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Guarded<T>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn wakeup(&self, turn: u64) -> &Condvar {
@@ -46,7 +48,7 @@ impl<T> Turns<T> {
         let mut state = self.lock();
         while self.next.load(Relaxed) < turn {
             state.sleepers += 1;
-            state = self.wakeup(turn).wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = wait(self.wakeup(turn), state, None);
             state.sleepers -= 1;
         }
         (!self.is_closed()).then_some(state)

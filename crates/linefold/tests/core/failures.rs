@@ -213,3 +213,19 @@ fn cancelling_a_wait_on_a_pipe_leaves_later_inputs_unread() {
         assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
     });
 }
+
+#[test]
+fn a_run_in_a_destructor_is_whole_during_a_panic() {
+    struct CountsOnDrop<'c>(&'c mut u64);
+    impl Drop for CountsOnDrop<'_> {
+        fn drop(&mut self) {
+            *self.0 = Input::bytes(&numbered(500)).chunk_size(16).threads(1).count().unwrap();
+        }
+    }
+    let mut count = 0;
+    assert_explodes(|| {
+        let _counts = CountsOnDrop(&mut count);
+        explode::<()>()
+    });
+    assert_eq!(count, 500);
+}

@@ -152,3 +152,14 @@ fn chunks_can_go_to_other_threads() {
     let chunk = Input::bytes("a\nb\n").chunks().next().unwrap().unwrap();
     assert_eq!(thread::spawn(move || chunk.lines().count()).join().unwrap(), 2);
 }
+
+#[test]
+fn what_closures_get_and_give_can_cross_threads() {
+    use linefold::*;
+
+    fn shared<T: Send + Sync>() {}
+    fn sent<T: Send>() {}
+    shared::<(Chunk<'_>, Record<'_>, Records<'_>, RecordBatch<'_>, BatchRecord<'_>, Error)>();
+    shared::<(Table, KeyMap<Summary>, Bitmap, Framing<'_>)>();
+    sent::<(Input<'_>, Chunks<'_>)>();
+}

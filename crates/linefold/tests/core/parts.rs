@@ -201,3 +201,12 @@ fn a_bookmark_from_another_file_is_refused() {
         }
     });
 }
+
+#[test]
+fn offsets_near_the_greatest_do_not_overflow() {
+    every_way(&[b"a\nb\n"], |way| {
+        assert_eq!(way.input().range(u64::MAX - 1..u64::MAX).count().unwrap(), 0, "{way:?}");
+        let resumed = way.input().resume(Bookmark { file: 0, offset: u64::MAX }).count();
+        assert_eq!(resumed.unwrap_err().kind(), ErrorKind::Settings, "{way:?}");
+    });
+}

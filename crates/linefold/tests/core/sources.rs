@@ -156,8 +156,10 @@ fn fifos_are_read_as_they_are_written() {
     let paths = [dir.path().join("a"), dir.path().join("b")];
     assert!(std::process::Command::new("mkfifo").args(&paths).status().unwrap().success());
     let written = paths.clone();
-    std::thread::spawn(move || written.map(|path| std::fs::write(path, numbered(50_000)).unwrap()));
-    assert_eq!(with_deadline(move || Input::files(paths).count()).unwrap(), 100_000);
+    let write = move |at: usize| std::fs::write(&written[at], numbered(50_000)).unwrap();
+    std::thread::spawn(move || [0, 1, 0].map(write));
+    let count = move || [&paths[..], &paths[..1]].map(|paths| Input::files(paths).count().unwrap());
+    assert_eq!(with_deadline(count), [100_000, 50_000]);
 }
 
 #[cfg(feature = "mmap")]

@@ -98,15 +98,23 @@ fn the_bookmark_never_passes_what_was_written() {
 
 #[test]
 fn a_slow_pipe_is_passed_on_as_it_comes() {
-    let (source, mut feed) = io::pipe().unwrap();
-    let (packed, packer) = io::pipe().unwrap();
-    let (seen, lines) = mpsc::channel();
-    std::thread::spawn(|| {
-        Input::reader(source).records().write_ordered(Output::gzip(packer), echo)
-    });
-    std::thread::spawn(move || {
-        Input::reader(packed).records().for_each(|line| Ok(seen.send(line.to_vec())?))
-    });
-    feed.write_all(b"first\n").unwrap();
-    assert_eq!(lines.recv_timeout(Duration::from_secs(60)).unwrap(), b"first");
+    for threads in [1, 3] {
+        let (source, mut feed) = io::pipe().unwrap();
+        let (packed, packer) = io::pipe().unwrap();
+        let (seen, lines) = mpsc::channel();
+        std::thread::spawn(move || {
+            Input::reader(source)
+                .threads(threads)
+                .records()
+                .write_ordered(Output::gzip(packer), echo)
+        });
+        std::thread::spawn(move || {
+            Input::reader(packed).records().for_each(|line| Ok(seen.send(line.to_vec())?))
+        });
+        // The second comes just after a flush, and nothing follows it.
+        for line in ["first", "second"] {
+            writeln!(feed, "{line}").unwrap();
+            assert_eq!(lines.recv_timeout(Duration::from_secs(60)).unwrap(), line.as_bytes());
+        }
+    }
 }

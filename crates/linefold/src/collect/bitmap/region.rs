@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::dense::Dense;
 use super::sparse::Sparse;
-use crate::collect::buckets::lock;
+use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Region {

@@ -198,7 +198,8 @@ impl Lookup {
         let (seed, heads) = (Seed::get(), self.heads.as_chunks_mut().0);
         for row in self.long.rows() {
             let (start, len) = fields.span(row);
-            heads[blocks::index_of(row)] = seed.digest_with(simd, &fields.text[start..], len.min(64));
+            heads[blocks::index_of(row)] =
+                seed.digest_with(simd, &fields.text[start..], len.min(64));
         }
         for row in self.longer.rows() {
             let (start, len) = fields.span(row);
@@ -267,7 +268,8 @@ impl Lookup {
             .iter()
             .zip(self.indices.as_chunks().0);
         let long = self.long.bits.iter().zip(&self.longer.bits);
-        for (((heads, indices), missed), (long, longer)) in rows.zip(&mut self.missed.bits).zip(long)
+        for (((heads, indices), missed), (long, longer)) in
+            rows.zip(&mut self.missed.bits).zip(long)
         {
             let guessed = gather::table_blocks(simd, known, indices);
             let differences = blocks::any(blocks::each(
@@ -342,7 +344,8 @@ fn word<S: Simd>(simd: S, text: &[u8], start: usize) -> u8x64<S> {
 #[inline(always)]
 fn same<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> bool {
     let last = a.len() - 64;
-    let mut differences = word(simd, a, 0) ^ word(simd, b, 0) | word(simd, a, last) ^ word(simd, b, last);
+    let mut differences =
+        word(simd, a, 0) ^ word(simd, b, 0) | word(simd, a, last) ^ word(simd, b, last);
     let mut at = 64;
     while at < last {
         differences |= word(simd, a, at) ^ word(simd, b, at);

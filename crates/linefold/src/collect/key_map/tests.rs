@@ -59,6 +59,26 @@ fn updates_and_merges_agree_with_a_btree_map() {
 }
 
 #[test]
+fn long_keys_are_hashed_whole_once_two_heads_are_equal() {
+    let unlike = Vec::from_iter((0..300).map(|n| format!("{n:<0$}", 16 + n % 150)));
+    let alike = Vec::from_iter((0..300).map(|n| format!("{n:>40}")));
+    let count = |batches: &[&[String]]| {
+        let mut counts = KeyMap::<u32>::new();
+        for keys in batches {
+            counts.update_rows(Spans::of(keys).fields(&[]), |count, _, _| *count += 1);
+        }
+        counts
+    };
+    // The change comes in the middle of a batch, with known and new keys after it.
+    let mixed = [&alike[..], &unlike, &alike].concat();
+    let (by_head, whole) = (count(&[&unlike, &unlike]), count(&[&unlike[..100], &mixed]));
+    assert!(by_head.keys.reach == Reach::Head && whole.keys.reach == Reach::Whole);
+    let expected = count(&[&mixed, &unlike, &unlike, &unlike[..100]]);
+    assert_eq!((expected.len(), expected[&unlike[0]], expected[&alike[0]]), (600, 4, 2));
+    assert!(by_head.clone().merge(whole.clone()) == expected && whole.merge(by_head) == expected);
+}
+
+#[test]
 fn a_directory_knows_every_index() {
     use fearless_simd::{dispatch, prelude::*, u32x16};
 

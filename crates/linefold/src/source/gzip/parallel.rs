@@ -1,7 +1,7 @@
 //! The schedule behind a lock, worked by whichever threads ask for blocks.
 
 use std::mem;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::callers::Callers;
@@ -9,6 +9,7 @@ use super::schedule::{Next, Schedule};
 use super::task::Done;
 use crate::source::read_at::Stored;
 use crate::source::{Block, Blocks, Buffer, Stop};
+use crate::sync::lock;
 
 /// How often a waiting caller asks whether it should stop.
 const POLL: Duration = Duration::from_millis(10);
@@ -40,7 +41,7 @@ impl<'a> Parallel<'a> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Shared<'a>> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shared)
     }
 
     /// Lets go of the lock, after a change that may have made work for one more caller.

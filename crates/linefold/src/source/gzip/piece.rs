@@ -3,12 +3,13 @@
 use std::io;
 use std::mem;
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, ThreadId};
 
 use super::callers::Caller;
 use super::decoder::{PROBE_ROOM, WINDOW};
 use super::member::{Sum, Trailer};
+use crate::sync::lock;
 
 /// How much of the text before a piece is shown with it, for a record that straddles the two.
 const CONTEXT: usize = 4096;
@@ -42,7 +43,7 @@ impl Pool {
     }
 
     fn free(&self) -> MutexGuard<'_, Vec<(ThreadId, Vec<u8>)>> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.free)
     }
 }
 

@@ -1,0 +1,21 @@
+//! Locks that outlive a panic. A run catches each one and ends, so nothing relies on poisoning.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+#[inline]
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for `wake`, but for no longer than `at_most`, if that is given.
+pub(crate) fn wait<'g, T>(
+    wake: &Condvar,
+    guard: MutexGuard<'g, T>,
+    at_most: Option<Duration>,
+) -> MutexGuard<'g, T> {
+    match at_most {
+        Some(time) => wake.wait_timeout(guard, time).unwrap_or_else(PoisonError::into_inner).0,
+        None => wake.wait(guard).unwrap_or_else(PoisonError::into_inner),
+    }
+}
