@@ -18,6 +18,8 @@ from timing import Result
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+LEVELS = {"avx2": ["avx512"], "sse2": ["avx512", "avx2", "sse4_2"]}
+"""For each lower level of x86-64, the ones to switch off."""
 
 
 def parse_args() -> argparse.Namespace:
@@ -29,6 +31,7 @@ def parse_args() -> argparse.Namespace:
     add("--runs", type=int, default=9, help="rounds to take the median of; slow peers get fewer")
     add("--data", type=Path, default=os.environ.get("LINEFOLD_BENCH_DATA", TARGET / "bench-data"))
     add("--json", type=Path, metavar="FILE", help="also add the figures to this file")
+    add("--level", choices=LEVELS, help="build apart, with no vector instructions above these")
     add("--no-build", action="store_true", help="use the programs as they were last built")
     add("--prepare", action="store_true", help="build and make the inputs, but time nothing")
     return parser.parse_args()
@@ -64,6 +67,12 @@ def save(path: Path, name: str, results: list[Result]) -> None:
     path.write_text(json.dumps(figures, indent=1) + "\n")
 
 
+def build(target: Path, disabled: list[str]) -> None:
+    flags = [os.environ.get("RUSTFLAGS", ""), *(f"--cfg disable_dispatch_{level}" for level in disabled)]
+    command = ["cargo", "build", "-q", "--release", "--workspace", "--bins", "--examples", "--target-dir", str(target)]
+    subprocess.run(command, cwd=ROOT, env={**os.environ, "RUSTFLAGS": " ".join(flags)}, check=True)
+
+
 def main() -> None:
     args = parse_args()
     for module in pkgutil.iter_modules([str(ROOT / "benches" / "workloads")]):
@@ -74,12 +83,11 @@ def main() -> None:
     for pattern in args.workloads:
         if not fnmatch.filter(WORKLOADS, pattern):
             raise SystemExit(f"no workload is called {pattern}")
+    target = TARGET / args.level if args.level else TARGET
     if not args.no_build:
-        subprocess.run(
-            ["cargo", "build", "-q", "--release", "--workspace", "--bins", "--examples"], cwd=ROOT, check=True
-        )
+        build(target, LEVELS.get(args.level, []))
     args.data.mkdir(parents=True, exist_ok=True)
-    bench = Bench(TARGET / "release", args.data, dict(peer.split("=", 1) for peer in args.peer))
+    bench = Bench(target / "release", args.data, dict(peer.split("=", 1) for peer in args.peer))
     all_agree = True
     for name in (name for pattern in args.workloads for name in fnmatch.filter(WORKLOADS, pattern)):
         race = WORKLOADS[name](bench)

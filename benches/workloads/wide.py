@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import WORKLOADS, Bench, Contender, Race, at_most, shell, workload
+from workloads.bulk import accepting_server
 
 OPERATIONS = [
     "record-fold",
@@ -24,7 +25,7 @@ OPERATIONS = [
 
 def operations(choose: Callable[[Bench], Path], bench: Bench) -> Race:
     path = choose(bench)
-    jobs = [*OPERATIONS, "rayon", "serial"]
+    jobs = [*OPERATIONS, "rayon", "rayon-ordered", "rayon-find-first", "serial"]
     contenders = [Contender(job, bench.job(f"lines-{job}", path), None if "find" in job else hash) for job in jobs]
     return Race([path], [*contenders, bench.floor(path)])
 
@@ -41,10 +42,9 @@ def count_on_64_threads(bench: Bench) -> Race:
     return Race([path], contenders, [at_most(1.25, "2 threads")])
 
 
-@workload("programs-1k")
-def programs_on_1k(bench: Bench) -> Race:
+def programs(size: int, bench: Bench) -> Race:
     def sample(kind: str) -> Path:
-        return bench.head(bench.generated(f"{kind}-1000.txt", kind, "--rows", "1000"), 1000)
+        return bench.head(bench.generated(f"{kind}-100k.txt", kind, "--rows", "100000"), size)
 
     rows = sample("stations")
     commands: list[tuple[str, list[str | Path]]] = [
@@ -55,9 +55,16 @@ def programs_on_1k(bench: Bench) -> Race:
         ("commenters", [sample("comments")]),
         ("members", [sample("numbers")]),
         ("checkins", [sample("checkins")]),
+        ("bulk", ["--url", accepting_server(), "--index", "small", sample("documents")]),
+        ("generate", ["stations", "--rows", str(size // 14)]),
     ]
     contenders = [Contender(name, bench.program(name, *args), None) for name, args in commands]
-    return Race([rows], [*contenders, Contender("wc -l", ["wc", "-l", rows], None)])
+    serial = Contender("serial loop", bench.job("lines-serial", rows), None)
+    return Race([rows], [*contenders, serial])
+
+
+WORKLOADS["programs-1k"] = partial(programs, 1000)
+WORKLOADS["programs-1m"] = partial(programs, 1_000_000)
 
 
 @workload("tutorial")

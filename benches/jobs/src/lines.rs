@@ -16,6 +16,14 @@ pub const JOBS: &[Job] = &[
     ("lines-rayon", |path| {
         print(map(path)?.par_split(|&byte| byte == b'\n').filter(|line| is_wanted(line)).count())
     }),
+    ("lines-rayon-ordered", |path| {
+        let all: Vec<bool> = map(path)?.par_split(|&byte| byte == b'\n').map(is_wanted).collect();
+        print(all.into_iter().map(usize::from).sum::<usize>())
+    }),
+    ("lines-rayon-find-first", |path| {
+        let text = map(path)?;
+        print(text.par_split(|&byte| byte == b'\n').find_first(|it| it.ends_with(b"!")).is_some())
+    }),
     ("lines-map-reduce", |path| map_reduce(Input::file(path))),
     ("lines-fold", |path| {
         print(Input::file(path).fold(|| 0, |n, chunk| add(n, wanted_in(chunk)), |a, b| a + b)?)

@@ -103,8 +103,10 @@ impl<'a> Planner<'a> {
         };
         let estimate = source.estimate_len().map_err(named)?;
         let rules = Rules { header: HeaderRule::Records(0), hold_back: false, ..input.rules };
-        let (threads, cancel, on_progress) = (input.threads, input.cancel, input.on_progress.into());
-        let mut planner = Self { source, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
+        let (threads, cancel, on_progress) =
+            (input.threads, input.cancel, input.on_progress.into());
+        let mut planner =
+            Self { source, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
         let len = match estimate {
             Some(len) => len,
             None => planner.pass().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
