@@ -145,10 +145,11 @@ impl<'a> Planner<'a> {
     }
 
     fn align_in_one_pass(&self) -> Result<Vec<Range<u64>>, Error> {
+        let all = &self.cuts;
         let starts_in = |chunk: &Chunk<'_>| {
             let (start, end) = (chunk.offset(), chunk.bookmark().offset);
-            let after = |offset| self.cuts.partition_point(|&cut| cut <= offset);
-            let cuts = &self.cuts[if chunk.is_first() { 0 } else { after(start) }..after(end)];
+            let after = |offset| all.partition_point(|&cut| cut <= offset);
+            let cuts = &all[if chunk.is_first() { 0 } else { after(start) }..after(end)];
             // The first record belongs to byte 0, even when a BOM comes before it.
             let boundary = |&cut: &u64| start + chunk.boundary_from(cut.max(start + 1)) as u64;
             (Some((cuts.iter().map(boundary).collect::<Vec<_>>(), end)), Ok(()))
