@@ -55,7 +55,8 @@ impl<'a> Input<'a> {
         merge: impl Fn(A, A) -> A + Sync,
     ) -> Result<A, Error> {
         let map = |state: &mut A, chunk: &Chunk<'_>| mapped(chunk, fold(state, chunk));
-        self.execute(true, Fold { init: &init, map: &map, merge: &merge, in_lull: None }, None)
+        self.into_work(true)?
+            .execute(Fold { init: &init, map: &map, merge: &merge, in_lull: None }, None)
     }
 
     /// Calls `visit` with every chunk, in no particular order. For state that workers share.
@@ -178,7 +179,7 @@ impl<'a> Input<'a> {
     /// # Ok::<(), linefold::Error>(())
     /// ```
     pub fn chunks(self) -> Chunks<'a> {
-        Chunks::new(self.into_work(true))
+        Chunks::new(|| self.into_work(true))
     }
 
     pub(super) fn run_ordered<T: Send>(
@@ -187,7 +188,7 @@ impl<'a> Input<'a> {
         map: &(dyn Fn(&Chunk<'_>) -> Mapped<T> + Sync),
         sink: Sink<'_, T>,
     ) -> Result<(), Error> {
-        self.execute(eager, Fold::stateless(&|(), chunk| map(chunk)), Some(sink))
+        self.into_work(eager)?.execute(Fold::stateless(&|(), chunk| map(chunk)), Some(sink))
     }
 
     /// Gives `sink` the values that `map` makes of each chunk, one by one.

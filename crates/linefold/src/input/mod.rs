@@ -7,7 +7,6 @@ mod identity;
 mod plan;
 mod prepare;
 mod settings;
-mod small;
 
 use std::fmt;
 use std::io::Read;

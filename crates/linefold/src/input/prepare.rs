@@ -4,8 +4,8 @@ use std::thread;
 
 use crate::run::{Reporter, Work, cores};
 use crate::source::{Origin, Source, cannot_start};
-use crate::split::HeaderRule;
-use crate::{Error, Framing, Input};
+use crate::split::{HeaderRule, Selection};
+use crate::{Chunk, Error, Framing, Input};
 
 /// So many files take longer to look up than a thread takes to start.
 const PROBES_PER_THREAD: usize = 200;
@@ -13,17 +13,26 @@ const PROBES_PER_THREAD: usize = 200;
 impl<'a> Input<'a> {
     /// `eager` is whether an idle pipe ends a chunk.
     pub(crate) fn into_work(mut self, eager: bool) -> Result<Work<'a>, Error> {
-        self.check()?;
-        let jobs = self.selection.jobs(self.sources, self.mates)?;
+        let (only_chunk, mut jobs) = (self.only_chunk(), Vec::new());
+        if only_chunk.is_none() {
+            self.check()?;
+            jobs = self.selection.jobs(self.sources, self.mates)?;
+        }
         let reporter = self.on_progress.map(|callback| Reporter::new(callback, &jobs));
-        Ok(Work {
-            jobs,
-            rules: self.rules,
-            threads: self.threads,
-            eager,
-            cancel: self.cancel,
-            reporter,
-        })
+        let (rules, threads, cancel) = (self.rules, self.threads.max(1), self.cancel);
+        Ok(Work { only_chunk, jobs, rules, threads, eager, cancel, reporter })
+    }
+
+    /// All of the input, if it is a little plain text and no setting could make it anything else.
+    fn only_chunk(&mut self) -> Option<Chunk<'a>> {
+        let Self { sources, mates, rules, selection, threads: _, cancel, on_progress } = self;
+        let [source] = &mut sources[..] else { return None };
+        let is_plain = mates.is_none()
+            && *selection == Selection::default()
+            && cancel.is_none()
+            && on_progress.is_none();
+        let text = source.read_if_shorter(rules.whole_below().filter(|_| is_plain)?)?;
+        Some(Chunk::of_whole_file(text, source.name.take()))
     }
 
     pub(super) fn check(&mut self) -> Result<(), Error> {

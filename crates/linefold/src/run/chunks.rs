@@ -11,9 +11,12 @@ use crate::{Chunk, Error, ErrorKind};
 
 /// The iterator of [`Input::chunks`](crate::Input::chunks). It ends after its first error.
 pub struct Chunks<'a> {
+    prepare: Option<Prepare<'a>>,
     reading: Option<Reading<'a>>,
     error: Option<Error>,
 }
+
+type Prepare<'a> = Box<dyn FnOnce() -> Result<Work<'a>, Error> + Send + 'a>;
 
 struct Reading<'a> {
     work: Work<'a>,
@@ -26,11 +29,9 @@ struct Reading<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    pub(crate) fn new(work: Result<Work<'a>, Error>) -> Self {
-        match work {
-            Ok(work) => Self::of(work, false),
-            Err(error) => Self { reading: None, error: Some(error) },
-        }
+    /// `prepare` is called for the first chunk.
+    pub(crate) fn new(prepare: impl FnOnce() -> Result<Work<'a>, Error> + Send + 'a) -> Self {
+        Self { prepare: Some(Box::new(prepare)), reading: None, error: None }
     }
 
     /// Chunks that `stop` can cancel, even while they wait for a pipe.
@@ -38,19 +39,17 @@ impl<'a> Chunks<'a> {
         work: Work<'a>,
         stop: Stop<'_>,
     ) -> impl Iterator<Item = Result<Chunk<'a>, Error>> {
-        let mut chunks = Self::of(work, true);
+        let mut chunks =
+            Self { prepare: None, reading: Some(Reading::new(work, true)), error: None };
         std::iter::from_fn(move || chunks.next_until(stop))
     }
 
-    fn of(work: Work<'a>, must_stay_awake: bool) -> Self {
-        let mut work = Work { threads: 1, ..work };
-        let (draw, jobs) = (work.draw(must_stay_awake), std::mem::take(&mut work.jobs).into_iter());
-        let spare = Buffer::default();
-        let reading = Reading { work, draw, jobs, feed: None, finished_bytes: 0, spare };
-        Self { reading: Some(reading), error: None }
-    }
-
     fn next_until(&mut self, stop: Stop<'_>) -> Option<Result<Chunk<'a>, Error>> {
+        match self.prepare.take().map(|prepare| prepare()) {
+            Some(Ok(work)) => self.reading = Some(Reading::new(work, false)),
+            Some(Err(error)) => self.error = Some(error),
+            None => {}
+        }
         while let Some((chunk, error)) = self.reading.as_mut().and_then(|it| it.step(stop)) {
             if error.is_some() {
                 (self.reading, self.error) = (None, error);
@@ -64,8 +63,17 @@ impl<'a> Chunks<'a> {
 }
 
 impl<'a> Reading<'a> {
+    fn new(work: Work<'a>, must_stay_awake: bool) -> Self {
+        let mut work = Work { threads: 1, ..work };
+        let (draw, jobs) = (work.draw(must_stay_awake), std::mem::take(&mut work.jobs).into_iter());
+        Self { work, draw, jobs, feed: None, finished_bytes: 0, spare: Buffer::default() }
+    }
+
     /// The next block's chunk, and the error after it. `None` at the end.
     fn step(&mut self, stop: Stop<'_>) -> Option<(Option<Chunk<'a>>, Option<Error>)> {
+        if let Some(chunk) = self.work.only_chunk.take() {
+            return Some((Some(chunk), None));
+        }
         let Some((feed, weight)) = &self.feed else {
             let job = self.jobs.next()?;
             let weight = job.weight();

@@ -106,6 +106,12 @@ impl Work<'_> {
         fold: Fold<'_, S, T>,
         sink: Option<Sink<'_, T>>,
     ) -> Result<S, Error> {
+        if let Some(chunk) = &self.only_chunk {
+            let mut state = (fold.init)();
+            let (value, mapped) = (fold.map)(&mut state, chunk);
+            sink.zip(value).map(|(sink, value)| sink(value)).transpose()?;
+            return mapped.map(|()| state);
+        }
         let draw = self.draw(fold.in_lull.is_some());
         let Self { jobs, rules, threads, cancel, reporter, .. } = self;
         let window = if sink.is_some() { WINDOW_PER_THREAD * threads } else { usize::MAX };

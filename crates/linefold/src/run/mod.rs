@@ -22,11 +22,14 @@ pub(crate) use output::write_ordered;
 pub use progress::Progress;
 pub(crate) use progress::{OnProgress, Reporter};
 
+use crate::Chunk;
 use crate::source::Pace;
 use crate::split::{Draw, Job, Rules};
 
 /// Everything that a run is told, but for its closures.
 pub(crate) struct Work<'a> {
+    /// A few lines that stand in for the jobs, whose set-up would take longer than mapping them.
+    pub(crate) only_chunk: Option<Chunk<'a>>,
     pub(crate) jobs: Vec<Job<'a>>,
     pub(crate) rules: Rules<'a>,
     pub(crate) threads: usize,

@@ -10,6 +10,8 @@ use super::{Block, Blocks, Buffer, Request, Stop, Text};
 
 /// The most that one read asks for, so that a huge chunk size costs a small input nothing.
 const LARGEST_READ: usize = 1 << 20;
+/// A buffer is cleared before its first use, so reads grow to that from this, as the text does.
+const FIRST_READ: u64 = 4000;
 
 /// How to treat a source whose reads may block for any length of time.
 #[derive(Clone, Copy)]
@@ -79,7 +81,8 @@ impl<'a> Stream<'a> {
         };
         let room = self.request.room_at(state.offset);
         while text.len() < room {
-            let wanted = read_size.min(room - text.len());
+            let earned = FIRST_READ + 16 * (state.offset + text.len() as u64).min(read_size as u64);
+            let wanted = read_size.min(room - text.len()).min(earned as usize);
             let read = match &mut state.supply {
                 Supply::Steady(reader) => {
                     reader.read(text.space(wanted)).inspect(|&n| text.advance(n))
