@@ -113,8 +113,11 @@ impl<'a> Input<'a> {
         map: impl Fn(&Chunk<'_>) -> Result<T, BoxError> + Sync,
         sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
     ) -> Result<Bookmark, Error> {
-        let map =
-            |chunk: &Chunk<'_>| mapped(chunk, map(chunk).map(|value| [(value, chunk.bookmark())]));
+        // An empty chunk may lie before the place at which the run resumed.
+        let start = self.selection.resume;
+        let map = |chunk: &Chunk<'_>| {
+            mapped(chunk, map(chunk).map(|value| [(value, chunk.bookmark().max(start))]))
+        };
         self.sink_ordered(&map, sink)
     }
 
@@ -200,7 +203,6 @@ impl<'a> Input<'a> {
         self.keeping_bookmark(|input, bookmark| {
             input.run_ordered(true, map, &mut |values| {
                 for (value, reached) in values {
-                    let reached = reached.max(*bookmark);
                     sink(value, reached).map_err(|cause| Error::new(ErrorKind::Sink, cause))?;
                     *bookmark = reached;
                 }

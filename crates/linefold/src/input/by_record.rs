@@ -114,20 +114,31 @@ impl ByRecord<'_> {
         map: impl Fn(Record<'_>) -> Result<T, BoxError> + Sync,
         sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
     ) -> Result<Bookmark, Error> {
+        const LONG: u16 = u16::MAX;
         let map_chunk = |chunk: &Chunk<'_>| {
-            // Two arrays of their final size: the calling thread alone has to read all this.
+            // Short records are many, so each has only its length beside it, and that in 16 bits.
             let count = if chunk.framing().is_lines() { chunk.lines().count() } else { 0 };
-            let (mut values, mut ends) = (Vec::with_capacity(count), Vec::with_capacity(count));
-            let mapped = chunk.records().try_fold_quickly((), |(), record| {
-                let value =
-                    map(record).map_err(|cause| chunk.blame(chunk.index_of(&record), cause))?;
-                values.push(value);
-                ends.push(record.bookmark().offset);
-                Ok(())
-            });
-            let file = chunk.file_index();
-            let bookmarks = ends.into_iter().map(move |offset| Bookmark { file, offset });
-            (Some(values.into_iter().zip(bookmarks)), mapped)
+            let (mut values, mut long) = (Vec::with_capacity(count), Vec::new());
+            let mapped =
+                chunk.records().try_fold_quickly(chunk.as_ptr().addr(), |start, record| {
+                    let value =
+                        map(record).map_err(|cause| chunk.blame(chunk.index_of(&record), cause))?;
+                    let len = record.end_address() - start;
+                    if len >= LONG.into() {
+                        std::hint::cold_path();
+                        long.push(len);
+                    }
+                    values.push((value, len.min(LONG.into()) as u16));
+                    Ok(start + len)
+                });
+            let (file, mut offset, mut long) =
+                (chunk.file_index(), chunk.offset(), long.into_iter());
+            let with_bookmark = move |(value, len)| {
+                offset +=
+                    if len == LONG { long.next().unwrap_or(0) as u64 } else { u64::from(len) };
+                (value, Bookmark { file, offset })
+            };
+            (Some(values.into_iter().map(with_bookmark)), mapped.map(drop))
         };
         self.0.sink_ordered(&map_chunk, sink)
     }

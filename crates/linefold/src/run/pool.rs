@@ -25,7 +25,7 @@ pub(super) struct Pool {
     /// How many helpers there may be, and how many of them have a core.
     most: usize,
     with_a_core: usize,
-    /// The processor time that the workers have had.
+    /// The processor time that the workers have had or queued for.
     busy_nanos: AtomicU64,
 }
 
@@ -47,7 +47,7 @@ impl Pool {
     pub(super) fn note_use(&self, last: &mut Option<Reading>) {
         // A reading costs as much as a quick task, so it is not taken after every one.
         if self.most > self.with_a_core
-            && last.is_none_or(|(at, _)| at.elapsed() > SHORTEST_WATCH / 8)
+            && last.is_none_or(|(at, _)| at.elapsed() > SHORTEST_WATCH / 4)
             && let Some(now) = cpu_time()
             && let Some((_, before)) = last.replace((Instant::now(), now))
         {
@@ -132,10 +132,17 @@ fn join(helpers: Vec<Helper<'_>>) {
     }
 }
 
-/// The processor time that this thread has had, where the system tells it finely enough.
+/// The time that this thread has had a core or has queued for one, where the system tells it.
+#[cfg(target_os = "linux")]
 fn cpu_time() -> Option<Duration> {
-    #[cfg(target_os = "linux")]
-    return rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().ok();
-    #[cfg(not(target_os = "linux"))]
+    let had = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    // Without this, cores that others are using would look idle.
+    let stats = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    let queued = stats.split(' ').nth(1).and_then(|nanos| nanos.parse().ok());
+    Some(Duration::try_from(had).ok()? + Duration::from_nanos(queued.unwrap_or(0)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_time() -> Option<Duration> {
     None
 }

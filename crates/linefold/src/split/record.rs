@@ -32,6 +32,12 @@ impl<'c> Record<'c> {
         Self { bytes: &text[span.start..span.end], terminator_len: span.next - span.end, chunk }
     }
 
+    /// The address after the terminator, which is quicker to find than an offset.
+    #[inline(always)]
+    pub(crate) fn end_address(&self) -> usize {
+        self.bytes.as_ptr_range().end.addr() + self.terminator_len
+    }
+
     /// The bytes, without the terminator, for as long as the chunk lives.
     #[inline]
     pub fn bytes(&self) -> &'c [u8] {

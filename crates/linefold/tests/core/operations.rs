@@ -163,3 +163,17 @@ fn what_closures_get_and_give_can_cross_threads() {
     shared::<(Table, KeyMap<Summary>, Bitmap, Framing<'_>)>();
     sent::<(Input<'_>, Chunks<'_>)>();
 }
+
+#[test]
+fn each_record_has_its_bookmark_whatever_its_length() {
+    let lens = [1, 65_534, 65_535, 2, 65_536, 200_000, 3];
+    let text: String = lens.iter().map(|len| "x".repeat(len - 1) + "\n").collect();
+    let mut count = 0;
+    let check = |own, given| {
+        assert_eq!(own, given);
+        count += 1;
+        Ok(())
+    };
+    let end = Input::bytes(&text).records().map_ordered(|line| Ok(line.bookmark()), check).unwrap();
+    assert_eq!((count, end.offset), (lens.len(), text.len() as u64));
+}
