@@ -181,11 +181,11 @@ fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
     (u128::from(LONG) << 120 | (key.len() as u128) << 64 | start as u128).to_le_bytes()
 }
 
-/// Where the long key with this head is in `long`.
+/// Where the key with this head is in `long`: nonsense, unless it is long.
 #[inline(always)]
 pub(super) fn long_span(head: &[u8; HEAD]) -> Range<usize> {
     let head = u128::from_le_bytes(*head);
-    // With the top bytes cleared, the compiler can see that no sum overflows.
+    // Each has seven bytes, so the compiler can see that no sum overflows.
     let [start, len] = [head, head >> 64].map(|half| (half as u64 & u64::MAX >> 8) as usize);
     start..start.wrapping_add(len)
 }

@@ -5,17 +5,17 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u32x16};
 
+use super::CACHED_BYTES;
 use super::directory::Directory;
 use super::hash::{HEAD, LONGEST, Reach, Seed};
-use super::keys::{Keys, long_span, start_if_as_long};
+use super::keys::Keys;
+use super::long::LongRows;
+use super::row_set::RowSet;
 use crate::columns::{Fields, GROUP};
-use crate::simd::{Aligned, Density, Lister, blocks, gather, shuffles_whole_words};
+use crate::simd::{Aligned, blocks, gather, shuffles_whole_words};
 
 /// The most rows in one lookup.
-pub(super) const ROWS: usize = 2048;
-
-/// Items of an array larger than this are fetched ahead of their use.
-pub(super) const CACHED_BYTES: usize = 512 << 10;
+pub(super) const ROWS: usize = 2560;
 
 /// Buffers that a map keeps between batches.
 #[derive(Default)]
@@ -24,49 +24,11 @@ pub(super) struct Lookup {
     heads: Aligned<u8>,
     hashes: Aligned<u32>,
     indices: Aligned<u32>,
-    /// The keys that one vector holds are apart from longer ones, so that no branch has to guess.
-    long: RowSet,
-    longer: RowSet,
+    long: LongRows,
     missed: RowSet,
     /// The number of keys, and the rows that have been looked up since it changed.
     settled: (usize, usize),
     directory: Option<Directory>,
-}
-
-/// Some of a batch's rows: first as bits, and then as a list.
-#[derive(Default)]
-struct RowSet {
-    bits: Vec<u16>,
-    list: Vec<u16>,
-    len: usize,
-}
-
-impl RowSet {
-    /// Lists the rows below `rows` whose bits are set.
-    #[inline(always)]
-    fn list<S: Simd>(&mut self, simd: S, rows: usize) {
-        let mut lister = Lister::new(simd, Density::like(self.len, rows), 0);
-        let mut len = 0;
-        let any = self.bits.iter().fold(0, |any, bits| any | bits) != 0;
-        let rows = if any { rows } else { 0 };
-        for (first, four) in (0..rows).step_by(64).zip(self.bits.as_chunks::<4>().0) {
-            let bits = four.iter().rfold(0, |bits, &group| bits << 16 | u64::from(group));
-            let bits = bits & u64::MAX >> 64_usize.saturating_sub(rows - first);
-            len += lister.list(bits, &mut self.list[len..]);
-        }
-        self.len = len;
-    }
-
-    #[inline(always)]
-    fn insert(&mut self, row: usize) {
-        std::hint::cold_path();
-        self.bits[row / GROUP] |= 1 << (row % GROUP);
-    }
-
-    #[inline(always)]
-    fn rows(&self) -> impl Iterator<Item = usize> {
-        self.list[..self.len].iter().map(|&row| row.into())
-    }
 }
 
 impl Lookup {
@@ -82,12 +44,12 @@ impl Lookup {
         self.make_room(rows);
         dispatch!(level, simd => self.load_heads(simd, fields));
         dispatch!(level, simd => {
-            self.long.list(simd, rows);
-            self.longer.list(simd, rows);
+            self.long.up_to_64.list(simd, rows);
+            self.long.longer.list(simd, rows);
         });
         let reach = keys.reach;
-        if reach == Reach::Whole && self.long.len + self.longer.len > 0 {
-            dispatch!(level, simd => self.digest_long(simd, fields));
+        if reach == Reach::Whole && !self.long.is_empty() {
+            dispatch!(level, simd => self.long.digest(simd, fields, self.heads.as_chunks_mut().0));
             dispatch!(level, simd => self.hash(simd, rows.div_ceil(GROUP)));
         }
         if keys.len() == 0 {
@@ -99,7 +61,7 @@ impl Lookup {
                 false => self.guess(simd, keys, rows.div_ceil(GROUP)),
             });
             dispatch!(level, simd => self.verify_short(simd, keys, rows.div_ceil(GROUP)));
-            self.verify_long(level, keys, fields);
+            self.long.verify(level, keys, fields, &self.indices, &mut self.missed);
         }
         dispatch!(level, simd => self.missed.list(simd, rows));
         let (hashes, indices) = (&self.hashes[..], &mut self.indices[..]);
@@ -135,14 +97,13 @@ impl Lookup {
 
     fn make_room(&mut self, rows: usize) {
         let groups = rows.next_multiple_of(64) / GROUP;
-        if self.long.bits.len() < groups {
+        if self.long.up_to_64.bits.len() < groups {
             self.heads.grow(groups * GROUP * HEAD);
             for numbers in [&mut self.hashes, &mut self.indices] {
                 numbers.grow(groups * GROUP);
             }
-            for set in [&mut self.long, &mut self.longer, &mut self.missed] {
-                set.bits.resize(groups, 0);
-                set.list.resize(groups * GROUP, 0);
+            for set in [&mut self.long.up_to_64, &mut self.long.longer, &mut self.missed] {
+                set.make_room(groups);
             }
         }
     }
@@ -156,7 +117,7 @@ impl Lookup {
             blocks::repeat(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, LONGEST]);
         let heads = self.heads.as_chunks_mut::<64>().0.as_chunks_mut::<4>().0.iter_mut();
         let outputs = heads.zip(self.hashes.as_chunks_mut().0);
-        let sets = self.long.bits.iter_mut().zip(&mut self.longer.bits);
+        let sets = self.long.up_to_64.bits.iter_mut().zip(&mut self.long.longer.bits);
         for ((starts, ends), ((stored, hashes), (long, longer))) in
             fields.groups().zip(outputs.zip(sets))
         {
@@ -189,21 +150,6 @@ impl Lookup {
                 |k| u8x64::load_array_ref(simd, &stored[k]),
             );
             seed.hash_heads(heads).store_array(hashes);
-        }
-    }
-
-    /// Puts each long key's digest in the place of its head.
-    #[inline(always)]
-    fn digest_long<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
-        let (seed, heads) = (Seed::get(), self.heads.as_chunks_mut().0);
-        for row in self.long.rows() {
-            let (start, len) = fields.span(row);
-            heads[blocks::index_of(row)] =
-                seed.digest_with(simd, &fields.text[start..], len.min(64));
-        }
-        for row in self.longer.rows() {
-            let (start, len) = fields.span(row);
-            heads[blocks::index_of(row)] = seed.digest_with(simd, &fields.text[start..], len);
         }
     }
 
@@ -267,7 +213,7 @@ impl Lookup {
         let rows = self.heads.as_chunks::<64>().0.as_chunks::<4>().0[..groups]
             .iter()
             .zip(self.indices.as_chunks().0);
-        let long = self.long.bits.iter().zip(&self.longer.bits);
+        let long = self.long.up_to_64.bits.iter().zip(&self.long.longer.bits);
         for (((heads, indices), missed), (long, longer)) in
             rows.zip(&mut self.missed.bits).zip(long)
         {
@@ -279,52 +225,6 @@ impl Lookup {
             *missed = differences.simd_ne(0).to_bitmask() as u16 & !(long | longer);
         }
     }
-
-    fn verify_long(&mut self, level: Level, keys: &Keys, fields: Fields<'_>) {
-        let Self { long, longer, indices, missed, .. } = self;
-        let (indices, heads) = (&indices[..fields.len()], &keys.heads[..]);
-        let (text, stored) = (fields.text, &keys.long[..]);
-        if stored.len() > CACHED_BYTES {
-            for row in long.rows().chain(longer.rows()) {
-                let start = long_span(&heads[indices[row] as usize]).start;
-                gather::prefetch(stored, start);
-                gather::prefetch(stored, start + 63);
-            }
-        }
-        dispatch!(level, simd => verify(long, fields, indices, heads, missed,
-            #[inline(always)]
-            move |start, known, len| {
-                let equal = word(simd, text, start).simd_eq(word(simd, stored, known));
-                equal.to_bitmask().trailing_ones() as usize >= len
-            }
-        ));
-        dispatch!(level, simd => verify(longer, fields, indices, heads, missed,
-            #[inline(always)]
-            move |start, known, len| same(simd, &text[start..][..len], &stored[known..][..len])
-        ));
-    }
-}
-
-/// Adds to `missed` each of `rows` whose key is not the long one that was guessed.
-///
-/// `is_same` gets where a key starts, where the guessed one does, and the length of both.
-#[inline(always)]
-fn verify(
-    rows: &RowSet,
-    fields: Fields<'_>,
-    indices: &[u32],
-    heads: &[[u8; HEAD]],
-    missed: &mut RowSet,
-    is_same: impl Fn(usize, usize, usize) -> bool,
-) {
-    let indices = &indices[..fields.len()];
-    for row in rows.rows() {
-        let (start, len) = fields.span(row);
-        match start_if_as_long(&heads[indices[row] as usize], len) {
-            Some(known) if is_same(start, known, len) => {}
-            _ => missed.insert(row),
-        }
-    }
 }
 
 /// Fetches the blocks that [`gather::table_blocks`] will load, if the table is large.
@@ -333,23 +233,4 @@ fn prefetch_blocks(table: &[[u8; 16]], indices: &[[u32; GROUP]]) {
     if size_of_val(table) > CACHED_BYTES {
         indices.as_flattened().iter().for_each(|&at| gather::prefetch(table, at as usize));
     }
-}
-
-#[inline(always)]
-fn word<S: Simd>(simd: S, text: &[u8], start: usize) -> u8x64<S> {
-    u8x64::from_slice(simd, &text[start..start + 64])
-}
-
-/// Whether two keys of one length, which is over 64, are equal.
-#[inline(always)]
-fn same<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> bool {
-    let last = a.len() - 64;
-    let mut differences =
-        word(simd, a, 0) ^ word(simd, b, 0) | word(simd, a, last) ^ word(simd, b, last);
-    let mut at = 64;
-    while at < last {
-        differences |= word(simd, a, at) ^ word(simd, b, at);
-        at += 64;
-    }
-    differences.simd_eq(0).all_true()
 }

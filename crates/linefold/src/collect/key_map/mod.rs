@@ -3,8 +3,10 @@
 mod directory;
 mod hash;
 mod keys;
+mod long;
 mod lookup;
 mod pages;
+mod row_set;
 #[cfg(test)]
 mod tests;
 mod traits;
@@ -12,7 +14,7 @@ mod traits;
 use std::ops::AddAssign;
 
 use keys::Keys;
-use lookup::{CACHED_BYTES, Lookup, ROWS};
+use lookup::{Lookup, ROWS};
 pub use traits::{IntoIter, Iter};
 
 use crate::columns::{Fields, Spans};
@@ -20,6 +22,9 @@ use crate::simd::{
     self,
     gather::{self, Indices, prefetch},
 };
+
+/// Items of an array larger than this are fetched ahead of their use.
+const CACHED_BYTES: usize = 512 << 10;
 
 /// A hash map from byte strings to values, for grouping rows by key.
 ///

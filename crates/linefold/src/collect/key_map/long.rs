@@ -1,0 +1,107 @@
+//! The passes of a lookup for keys that are too long to be their own heads.
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+
+use super::CACHED_BYTES;
+use super::hash::{HEAD, Seed};
+use super::keys::{Keys, long_span, start_if_as_long};
+use super::row_set::RowSet;
+use crate::columns::Fields;
+use crate::simd::{blocks, gather};
+
+/// The rows with long keys. Those that one vector holds are apart, so that no branch has to guess.
+#[derive(Default)]
+pub(super) struct LongRows {
+    pub(super) up_to_64: RowSet,
+    pub(super) longer: RowSet,
+}
+
+impl LongRows {
+    pub(super) fn is_empty(&self) -> bool {
+        self.up_to_64.is_empty() && self.longer.is_empty()
+    }
+
+    /// Puts each key's digest in the place of its head.
+    #[inline(always)]
+    pub(super) fn digest<S: Simd>(&self, simd: S, fields: Fields<'_>, heads: &mut [[u8; HEAD]]) {
+        let seed = Seed::get();
+        for row in self.up_to_64.rows() {
+            let (start, len) = fields.span(row);
+            heads[blocks::index_of(row)] =
+                seed.digest_with(simd, &fields.text[start..], len.min(64));
+        }
+        for row in self.longer.rows() {
+            let (start, len) = fields.span(row);
+            heads[blocks::index_of(row)] = seed.digest_with(simd, &fields.text[start..], len);
+        }
+    }
+
+    /// Adds to `missed` each row whose key is not the one at its guessed index.
+    pub(super) fn verify(
+        &self,
+        level: Level,
+        keys: &Keys,
+        fields: Fields<'_>,
+        indices: &[u32],
+        missed: &mut RowSet,
+    ) {
+        let (text, heads, stored) = (fields.text, &keys.heads[..], &keys.long[..]);
+        if stored.len() > CACHED_BYTES {
+            for row in self.up_to_64.rows().chain(self.longer.rows()) {
+                let start = long_span(&heads[indices[row] as usize]).start;
+                gather::prefetch(stored, start);
+                gather::prefetch(stored, start.wrapping_add(63));
+            }
+        }
+        dispatch!(level, simd => compare(&self.up_to_64, fields, indices, heads, missed,
+            #[inline(always)]
+            move |start, known, len| {
+                let equal = word(simd, text, start).simd_eq(word(simd, stored, known));
+                equal.to_bitmask().trailing_ones() as usize >= len
+            }
+        ));
+        dispatch!(level, simd => compare(&self.longer, fields, indices, heads, missed,
+            #[inline(always)]
+            move |start, known, len| same(simd, &text[start..][..len], &stored[known..][..len])
+        ));
+    }
+}
+
+/// `is_same` gets where a key starts, where the guessed one does, and the length of both.
+#[inline(always)]
+fn compare(
+    rows: &RowSet,
+    fields: Fields<'_>,
+    indices: &[u32],
+    heads: &[[u8; HEAD]],
+    missed: &mut RowSet,
+    is_same: impl Fn(usize, usize, usize) -> bool,
+) {
+    let indices = &indices[..fields.len()];
+    for row in rows.rows() {
+        let (start, len) = fields.span(row);
+        match start_if_as_long(&heads[indices[row] as usize], len) {
+            Some(known) if is_same(start, known, len) => {}
+            _ => missed.insert(row),
+        }
+    }
+}
+
+#[inline(always)]
+fn word<S: Simd>(simd: S, text: &[u8], start: usize) -> u8x64<S> {
+    u8x64::from_slice(simd, &text[start..start + 64])
+}
+
+/// Whether two keys of one length, which is over 64, are equal.
+#[inline(always)]
+fn same<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> bool {
+    let last = a.len() - 64;
+    let mut differences =
+        word(simd, a, 0) ^ word(simd, b, 0) | word(simd, a, last) ^ word(simd, b, last);
+    let mut at = 64;
+    while at < last {
+        differences |= word(simd, a, at) ^ word(simd, b, at);
+        at += 64;
+    }
+    differences.simd_eq(0).all_true()
+}
