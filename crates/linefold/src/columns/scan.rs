@@ -14,6 +14,8 @@ const WORD: usize = 64;
 /// A window's offsets must fit in 16 bits.
 const MAX_BYTES: usize = (1 << 16) - 2 * WORD;
 const MIN_BYTES: usize = 2048;
+/// With more rows than this, half a window keeps more of their columns in the cache.
+const MANY_ROWS: usize = 1500;
 /// With this much room, any `u16` is a place to list a word's marks, and needs no check.
 const ROOM: usize = (1 << 16) + WORD;
 
@@ -96,7 +98,8 @@ impl Scanner {
                 if self.syntax == Syntax::Bare { Syntax::Returns } else { Syntax::Quotes };
         }
         if self.all_rows_are_whole(text) {
-            self.stretch = MAX_BYTES.min(2 * self.stretch);
+            let most = if self.seen.rows > MANY_ROWS { MAX_BYTES / 2 } else { MAX_BYTES };
+            self.stretch = most.min(2 * self.stretch);
             return self.seen.irregular || self.seen.rows == 0;
         }
         let is_whole = |row: &&[u16]| {

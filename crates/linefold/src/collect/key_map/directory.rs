@@ -6,14 +6,15 @@
 
 use fearless_simd::{prelude::*, u8x64, u16x32, u32x16};
 
+use super::hash::{mix, mix_each};
 use crate::simd::{blocks::each, set_bits};
 
 const ENTRIES: usize = 128;
-/// A hash picks from four tables. For more keys it is mixed with these, to pick from more.
-const ROUNDS: [u32; 3] = [1, 0x85EB_CA6B, 0xC2B2_AE35];
+/// A hash picks from four tables. For more keys it is mixed again, to pick from four more.
+const ROUNDS: usize = 3;
 /// With a few entries to spare, nearly every set of keys has a solution.
 const KEYS_PER_ROUND: usize = 4 * ENTRIES * 7 / 8;
-const WORDS: usize = ROUNDS.len() * 4 * ENTRIES / 64;
+const WORDS: usize = ROUNDS * 4 * ENTRIES / 64;
 
 /// The low bytes of a table's entries, and their high bytes.
 #[derive(Clone)]
@@ -27,22 +28,20 @@ pub(super) struct Directory {
 impl Directory {
     /// Whether so many keys fit, and have been looked up often enough to repay the solving.
     pub(super) fn is_worthwhile(keys: usize, rows: usize) -> bool {
-        keys <= ROUNDS.len() * KEYS_PER_ROUND && rows / 2 >= keys.max(200).pow(2)
+        keys <= ROUNDS * KEYS_PER_ROUND && rows / 2 >= keys.max(200).pow(2)
     }
 
     /// Solves one equation for each key by Gaussian elimination. A key whose equation contradicts
     /// the earlier ones is left out, and will be guessed wrong.
     pub(super) fn new(hashes: &[u32]) -> Self {
-        let rounds = &ROUNDS[..hashes.len().div_ceil(KEYS_PER_ROUND)];
-        let unknowns = rounds.len() * 4 * ENTRIES;
+        let rounds = hashes.len().div_ceil(KEYS_PER_ROUND);
+        let unknowns = rounds * 4 * ENTRIES;
         // By its first unknown: a set of unknowns, and what their XOR must be.
         let mut equations: Vec<Option<([u64; WORDS], u16)>> = vec![None; unknowns];
         for (index, hash) in (0..).zip(hashes) {
             let (mut picked, mut sum) = ([0_u64; WORDS], index);
-            let bytes = rounds.iter().flat_map(|&round| {
-                let product = hash.wrapping_mul(round);
-                (product ^ product >> 16).to_ne_bytes()
-            });
+            let mixed = std::iter::successors(Some(*hash), |&hash| Some(mix(hash)));
+            let bytes = mixed.take(rounds).flat_map(u32::to_ne_bytes);
             for (table, byte) in bytes.enumerate() {
                 let entry = table * ENTRIES + usize::from(byte) % ENTRIES;
                 picked[entry / 64] |= 1 << (entry % 64);
@@ -72,16 +71,18 @@ impl Directory {
 
     /// The index for each of 64 hashes: any number, for a hash that it was not made with.
     #[inline(always)]
-    pub(super) fn guess<S: Simd>(&self, hashes: [u32x16<S>; 4]) -> [u32x16<S>; 4] {
+    pub(super) fn guess<S: Simd>(&self, mut hashes: [u32x16<S>; 4]) -> [u32x16<S>; 4] {
         let simd = hashes[0].token();
         let mut sums = [u8x64::splat(simd, 0); 2];
-        for (tables, round) in self.tables.as_chunks::<4>().0.iter().zip(ROUNDS) {
+        for (round, tables) in self.tables.as_chunks::<4>().0.iter().enumerate() {
+            if round > 0 {
+                for hashes in &mut hashes {
+                    *hashes = mix_each(*hashes);
+                }
+            }
             let [a, b, c, d] = each(
                 #[inline(always)]
-                |k| {
-                    let product = hashes[k] * round;
-                    (product ^ product >> 16).to_bytes()
-                },
+                |k| hashes[k].to_bytes(),
             );
             let ((ab_even, ab_odd), (cd_even, cd_odd)) = (a.deinterleave(b), c.deinterleave(d));
             let ((first, third), (second, fourth)) =

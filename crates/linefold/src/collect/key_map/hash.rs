@@ -101,8 +101,7 @@ impl Seed {
             #[inline(always)]
             |a, b| a + b,
         );
-        let mixed = (sum ^ sum >> 16) * MIX;
-        mixed ^ mixed >> 15
+        mix_each(sum)
     }
 
     /// The digest of the long key `text[..len]`, which 64 more bytes follow.
@@ -135,7 +134,13 @@ fn halves(product: u64) -> u32 {
 
 /// Breaks up the even steps that keys such as `user1`, `user2` leave in a sum.
 #[inline(always)]
-fn mix(sum: u32) -> u32 {
+pub(super) fn mix(sum: u32) -> u32 {
     let mixed = (sum ^ sum >> 16).wrapping_mul(MIX);
+    mixed ^ mixed >> 15
+}
+
+#[inline(always)]
+pub(super) fn mix_each<S: Simd>(sums: u32x16<S>) -> u32x16<S> {
+    let mixed = (sums ^ sums >> 16) * MIX;
     mixed ^ mixed >> 15
 }
