@@ -81,7 +81,9 @@ def long_record(bench: Bench) -> Race:
 
 def filter_log(regex: str, targets: list[Target], bench: Bench) -> Race:
     path = bench.made("log")
-    grep = ["parallel", "--will-cite", "--pipepart", "-k", "--block", "-1", "-a", str(path), shell("grep", "-E", regex)]
+    # On its command line, parallel would take a `{9}` for a placeholder.
+    grep = ["env", f"REGEX={regex}", "parallel", "--will-cite", "--pipepart", "-k", "--block", "-1", "-a", str(path)]
+    grep.append('grep -E "$REGEX"')
     contenders = [
         Contender("linefold", bench.program("filter", regex, path)),
         bench.floor(path),
