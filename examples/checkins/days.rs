@@ -10,22 +10,51 @@ use linefold::{Bitmap, PartialWriter};
 
 /// Workers fill this together. The same check-ins give the same sets, in any order and grouping.
 #[derive(Default)]
-pub struct Days(Mutex<BTreeMap<Date, Arc<Bitmap>>>);
+pub struct Days(Mutex<BTreeMap<Date, Arc<Users>>>);
+
+/// So many users at a time bring each part of a bitmap a fair share, however scattered they are.
+const WORTH_INSERTING: usize = 16 << 10;
+
+#[derive(Default)]
+struct Users {
+    set: Bitmap,
+    waiting: Mutex<Vec<u32>>,
+}
+
+impl Users {
+    fn add(&self, users: &[u32]) {
+        if users.len() >= WORTH_INSERTING {
+            return self.set.insert_all(users);
+        }
+        let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.extend(users);
+        if waiting.len() >= WORTH_INSERTING {
+            let all = std::mem::take(&mut *waiting);
+            drop(waiting);
+            self.set.insert_all(&all);
+        }
+    }
+
+    fn into_set(self) -> Bitmap {
+        self.set.insert_all(&self.waiting.into_inner().unwrap_or_else(PoisonError::into_inner));
+        self.set
+    }
+}
 
 impl Days {
-    fn users_of(&self, date: Date) -> Arc<Bitmap> {
+    fn users_of(&self, date: Date) -> Arc<Users> {
         let mut days = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         Arc::clone(days.entry(date).or_default())
     }
 
     pub fn add(&self, date: Date, users: &[u32]) {
-        self.users_of(date).insert_all(users);
+        self.users_of(date).add(users);
     }
 
     /// Adds a line of a partial result, whose key is `DATE/BLOCK`.
     pub fn add_block(&self, key: &[u8], block: &str) -> Result {
         let [date, _] = common::fields(str::from_utf8(key)?, '/')?;
-        sets::add_block(&self.users_of(date.parse()?), block)
+        sets::add_block(&self.users_of(date.parse()?).set, block)
     }
 
     pub fn write_blocks(self, out: &mut PartialWriter<impl Write>) -> Result {
@@ -35,6 +64,7 @@ impl Days {
 
     pub fn into_sets(self) -> impl Iterator<Item = (Date, Bitmap)> {
         let days = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        days.into_iter().map(|(date, set)| (date, Arc::into_inner(set).expect("no add is running")))
+        let set = |users| Arc::<Users>::into_inner(users).expect("no add is running").into_set();
+        days.into_iter().map(move |(date, users)| (date, set(users)))
     }
 }
