@@ -17,7 +17,8 @@ pub fn merge(step: &mut Step<'_>, input: Input<'_>) -> Result<KeyMap<Summary>> {
     let add = |stations: &mut KeyMap<Summary>, name: &[u8], value: &str| {
         let [min, max, sum, count] = fields(value, ' ')?;
         let summary = Summary::from_parts(count.parse()?, min.parse()?, max.parse()?, sum.parse()?);
-        *stations.get_or_default(name) += summary.ok_or("no values give these figures")?;
+        *stations.get_or_default(name) +=
+            summary.ok_or("the line is damaged: its figures disagree")?;
         Ok(())
     };
     step.merge(input, KeyMap::new, add, KeyMap::merge)

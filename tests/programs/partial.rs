@@ -110,10 +110,12 @@ fn a_set_of_shards_that_is_not_whole_is_refused() {
     for damaged in [
         second.replace(data_line, ""),
         second.clone() + data_line,
-        second.replace("30 30", "30 31"),
+        second.replace("30 30 30", "31 31 31"),
     ] {
         assert!(merge(&[first, &damaged]).error().contains("lost, repeated or changed"));
     }
+    let impossible = merge(&[first, &second.replace("30 30 30", "30 31 30")]);
+    assert!(impossible.error().contains("is damaged"));
     let second_with = |args: &[&str]| shards(&folder, "stations", args, 2).remove(1);
     assert!(
         merge(&[first, &second_with(&["a", "--skip-bad-rows"])])
