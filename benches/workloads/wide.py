@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import WORKLOADS, Bench, Contender, Race, at_most, shell, workload
+
 from workloads.bulk import accepting_server
 
 OPERATIONS = [

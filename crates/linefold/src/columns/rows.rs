@@ -9,7 +9,7 @@ use super::table::Kind;
 use super::values::Values;
 use crate::BoxError;
 
-/// Up to a few thousand adjacent rows of a [`Table`](super::Table), all good, as columns.
+/// Up to some thousands of adjacent rows of a [`Table`](super::Table), all good, as columns.
 ///
 /// Columns are numbered as in [`Table::new`](super::Table::new), wherever they are in the file. To
 /// ask for one that the table lacks, or as another type than it has, is a bug, and panics.
