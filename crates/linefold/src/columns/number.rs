@@ -160,8 +160,8 @@ pub(super) fn stands_for_a_number(field: &[u8]) -> bool {
         [b'#', ..] => false,
         // As in `$5`, `(5.0)` and `<0.1`.
         _ => {
-            field.iter().any(u8::is_ascii_digit)
-                && !String::from_utf8_lossy(field).contains(char::is_alphabetic)
+            let text = String::from_utf8_lossy(field);
+            text.contains(char::is_numeric) && !text.contains(char::is_alphabetic)
         }
     }
 }

@@ -43,8 +43,8 @@ fn a_damaged_first_row_is_not_a_header() {
 
 #[test]
 fn symbols_and_stand_ins_are_not_headings() {
-    for value in ["$5", "€ 5", "(5.0)", "<0.1", "–5.0", "'12", "None", "-nan", "<NA>", "?", r"\N"]
-    {
+    let symbols = ["$5", "€ 5", "(5.0)", "<0.1", "–5.0", "－１３．４", "'12"];
+    for value in symbols.into_iter().chain(["None", "-nan", "<NA>", "?", r"\N"]) {
         let fault = format!("!\"{}\" is not a number", excerpt(value.as_bytes()));
         for header in ["", "name;value\n"] {
             assert_eq!(read(&stations(), format!("{header}a;{value}\nb;1\n")), [&fault, "b|10"]);
