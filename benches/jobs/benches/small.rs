@@ -64,6 +64,11 @@ fn count(input: Input<'_>) -> usize {
     input.map_reduce(|chunk| Ok(wanted_in(chunk)), |a, b| a + b).unwrap()
 }
 
+fn count_records<'a>(input: Input<'a>, framing: Framing<'a>) -> usize {
+    let wanted = |record: Record<'_>| Ok(is_wanted(&record).into());
+    input.framing(framing).records().map_reduce(wanted, |a, b| a + b).unwrap().unwrap()
+}
+
 fn copy_wanted(line: &[u8], out: &mut Vec<u8>) {
     if is_wanted(line) {
         out.extend_from_slice(line);
@@ -130,6 +135,26 @@ macro_rules! jobs {
 jobs! {
     map_reduce of text: count, count_serially;
     chunks of text: |input| input.chunks().map(|it| wanted_in(&it.unwrap())).sum(), count_serially;
+    fold of text:
+        |input| {
+            let add = |wanted: &mut usize, chunk: &Chunk<'_>| {
+                *wanted += wanted_in(chunk);
+                Ok(())
+            };
+            input.fold(|| 0, add, |a, b| a + b).unwrap()
+        },
+        count_serially;
+    record_find_first of text:
+        |input| {
+            let absent = |line: Record<'_>| Ok(line.ends_with(b"!").then_some(1));
+            input.records().find_first(absent).unwrap().unwrap_or(0)
+        },
+        count_serially;
+    terminator of text: |input| count_records(input, Framing::terminator(";")), count_serially;
+    fixed_lines of text: |input| count_records(input, Framing::fixed_lines(1)), count_serially;
+    starts_at of text:
+        |input| count_records(input, Framing::starts_at(is_wanted)),
+        count_serially;
     gzip of gzipped: count, |reader| count_serially(BufReader::new(MultiGzDecoder::new(reader)));
     sum_by_key of text: super::sum_by_key, sum_by_key_serially;
     count_csv of text:
@@ -177,6 +202,12 @@ mod reader {
     fn stream(bencher: Bencher<'_, '_>, size: usize) {
         let text: &[u8] = text(size).leak();
         bencher.bench(|| count(Input::reader(Cursor::new(text))));
+    }
+
+    #[divan::bench(args = SIZES)]
+    fn read_at(bencher: Bencher<'_, '_>, size: usize) {
+        let text = text(size);
+        bencher.bench(|| count(Input::read_at(&text[..])));
     }
 
     #[divan::bench(args = SIZES)]
