@@ -1,5 +1,6 @@
 //! Locks that outlive a panic. A run catches each one and ends, so nothing relies on poisoning.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -18,4 +19,14 @@ pub(crate) fn wait<'g, T>(
         Some(time) => wake.wait_timeout(guard, time).unwrap_or_else(PoisonError::into_inner).0,
         None => wake.wait(guard).unwrap_or_else(PoisonError::into_inner),
     }
+}
+
+/// Runs `work`. If that panics, `release` ends the waits of other threads before the panic goes on.
+///
+/// A guard that asked `thread::panicking` would also fire in a run that a destructor makes.
+pub(crate) fn releasing_on_panic<T>(work: impl FnOnce() -> T, release: impl FnOnce()) -> T {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        release();
+        panic::resume_unwind(payload)
+    })
 }

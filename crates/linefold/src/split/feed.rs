@@ -14,6 +14,7 @@ use super::{Draw, Job, Piece, Rules};
 use crate::Error;
 use crate::frame::{Survey, count_newlines};
 use crate::source::{Block, Blocks, Buffer, Opened, Request, Seekable, Stop};
+use crate::sync::releasing_on_panic;
 
 /// How long a failed run reads on in a pipe, for the checksum that could explain the failure.
 const PIPE_CHECK: Duration = Duration::from_millis(500);
@@ -139,10 +140,8 @@ impl<'a> Feed<'a> {
 
     /// The next piece, or `None` if the last has been claimed or `stop` ended a wait.
     pub(crate) fn pull(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
-        let on_panic = Closer(self);
-        let piece = self.pull_unguarded(spare, stop);
-        std::mem::forget(on_panic);
-        piece
+        // A panicking predicate never ends its turn, and the next must not wait for it.
+        releasing_on_panic(|| self.pull_unguarded(spare, stop), || self.close())
     }
 
     fn pull_unguarded(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
@@ -240,14 +239,5 @@ impl<'a> Feed<'a> {
             block.text.recycle(&mut spare);
         }
         None
-    }
-}
-
-/// A panicking predicate never ends its turn, and the next must not wait for it.
-struct Closer<'f, 'a>(&'f Feed<'a>);
-
-impl Drop for Closer<'_, '_> {
-    fn drop(&mut self) {
-        self.0.close();
     }
 }

@@ -185,7 +185,7 @@ fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
 #[inline(always)]
 pub(super) fn long_span(head: &[u8; HEAD]) -> Range<usize> {
     let head = u128::from_le_bytes(*head);
-    // Each has seven bytes, so the compiler can see that no sum overflows.
+    // With seven bytes for each, a caller's bounds check needs no test for overflow.
     let [start, len] = [head, head >> 64].map(|half| (half as u64 & u64::MAX >> 8) as usize);
     start..start.wrapping_add(len)
 }

@@ -68,7 +68,6 @@ impl Lookup {
         let heads = self.heads.as_chunks::<HEAD>().0;
         for row in self.missed.rows() {
             let key = &fields[row];
-            let hash = keys.rehash(key, hashes[row], reach);
             // In sorted input a new key is missed for as long as its run lasts.
             let repeats = row.checked_sub(1).is_some_and(|above| {
                 heads[blocks::index_of(above)] == heads[blocks::index_of(row)]
@@ -77,10 +76,13 @@ impl Lookup {
             });
             indices[row] = match repeats {
                 true => indices[row - 1],
-                false => keys.find_hashed(key, hash).unwrap_or_else(|| {
-                    on_new();
-                    keys.push(key, hash)
-                }) as u32,
+                false => {
+                    let hash = keys.rehash(key, hashes[row], reach);
+                    keys.find_hashed(key, hash).unwrap_or_else(|| {
+                        on_new();
+                        keys.push(key, hash)
+                    }) as u32
+                }
             };
         }
         &indices[..rows]

@@ -1,6 +1,5 @@
 //! The schedule behind a lock, worked by whichever threads ask for blocks.
 
-use std::mem;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -9,7 +8,7 @@ use super::schedule::{Next, Schedule};
 use super::task::Done;
 use crate::source::read_at::Stored;
 use crate::source::{Block, Blocks, Buffer, Stop};
-use crate::sync::lock;
+use crate::sync::{lock, releasing_on_panic};
 
 /// How often a waiting caller asks whether it should stop.
 const POLL: Duration = Duration::from_millis(10);
@@ -101,24 +100,14 @@ impl<'a> Parallel<'a> {
 
 impl<'a> Blocks<'a> for Parallel<'a> {
     fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
-        let on_panic = Abandon(self);
-        let block = self.work_for_block(spare, stop);
-        mem::forget(on_panic);
-        block
+        let abandon = || {
+            self.lock().abandoned = true;
+            self.changed.notify_all();
+        };
+        releasing_on_panic(|| self.work_for_block(spare, stop), abandon)
     }
 
     fn is_serial(&self) -> bool {
         self.serial
-    }
-}
-
-/// Ends the others' waits when a panic drops it. `thread::panicking` would also be true of a run
-/// that a destructor makes.
-struct Abandon<'p, 'a>(&'p Parallel<'a>);
-
-impl Drop for Abandon<'_, '_> {
-    fn drop(&mut self) {
-        self.0.lock().abandoned = true;
-        self.0.changed.notify_all();
     }
 }
