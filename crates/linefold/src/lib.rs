@@ -3,8 +3,8 @@
 
 mod bookmark;
 mod collect;
-mod columns;
 mod error;
+mod fingerprint;
 mod frame;
 mod input;
 mod partial;
@@ -13,12 +13,12 @@ mod simd;
 mod source;
 mod split;
 mod sync;
+pub mod table;
 
 pub use bookmark::Bookmark;
 pub use collect::{
     BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, Summary, TopK, bitmap, key_map,
 };
-pub use columns::{Column, Rows, Table, excerpt};
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
 pub use input::{ByBatch, ByRecord, Input};
@@ -28,13 +28,8 @@ pub use source::ReadAt;
 #[cfg(feature = "gzip")]
 pub use source::gzip::write_gzip_index;
 pub use split::{Chunk, Record, Records};
-
-/// The lesser parts of a [`Table`]: its fields, settings, errors and what it skipped.
-pub mod table {
-    pub use crate::columns::{
-        DecimalMark, Fields, Skipped, SkippedLine, SkippedLines, TableError, TableSetting,
-    };
-}
+#[doc(inline)]
+pub use table::{Column, Rows, Table, excerpt};
 
 #[doc = include_str!("tutorial.md")]
 pub mod tutorial {}
@@ -46,7 +41,7 @@ pub mod cookbook {}
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing {
-    pub use crate::columns::tests::compare as columns;
     #[cfg(feature = "gzip")]
     pub use crate::source::gzip::tests::compare as gzip;
+    pub use crate::table::tests::compare as columns;
 }

@@ -2,7 +2,7 @@
 
 use super::KeyMap;
 use crate::BoxError;
-use crate::columns::{Rows, TableError, excerpt};
+use crate::table::{Rows, TableError, excerpt};
 
 /// Grouping.
 impl Rows<'_> {

@@ -16,6 +16,8 @@ use memchr::memmem::Finder;
 pub(crate) use separator::{SeparatorSearch, declared_separator};
 pub(crate) use spans::{Span, Spans};
 
+use crate::fingerprint::Fingerprint;
+
 pub(crate) type Predicate<'a> = Arc<dyn Fn(&[u8]) -> bool + Send + Sync + 'a>;
 
 /// What counts as one record. The default is a line.
@@ -139,6 +141,20 @@ impl<'a> Framing<'a> {
             }
             Kind::FixedLines(0) => Some("a record needs at least one line"),
             _ => None,
+        }
+    }
+
+    /// Adds what all shards of a job must agree on.
+    pub(crate) fn describe(&self, fingerprint: &mut Fingerprint) {
+        match &self.0 {
+            Kind::Lines => {}
+            Kind::Terminator(end) => {
+                fingerprint.add("terminator", end.finder.needle().escape_ascii())
+            }
+            Kind::Csv(separator) => fingerprint.add("csv", separator),
+            Kind::AnyCsv => fingerprint.add("csv", "any"),
+            Kind::FixedLines(lines) => fingerprint.add("fixed lines", lines),
+            Kind::StartsAt(_) => fingerprint.add("starts at", "a predicate"),
         }
     }
 

@@ -2,13 +2,18 @@
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::split::HeaderRule;
+use crate::fingerprint::Fingerprint;
+use crate::split::{HeaderRule, Rules};
 use crate::{Error, Input};
+
+/// Raise this whenever the same settings come to divide an input among shards in another way, or to
+/// read other values from it. A merge then refuses a mix of old and new shards.
+const RULES_VERSION: u32 = 2;
 
 pub(crate) struct Identity {
     /// A hash of the sources and the part of them that is read. A pipe has none.
     pub(crate) inputs: Option<u64>,
-    pub(crate) settings: String,
+    pub(crate) settings: Fingerprint,
     pub(crate) shard: (usize, usize),
 }
 
@@ -17,19 +22,24 @@ impl Input<'_> {
     pub(crate) fn identity(&mut self) -> Result<Identity, Error> {
         self.check()?;
         let mut hash = Xxh3::new();
-        hash.update(format!("{:?} {:?}", self.selection.range, self.selection.resume).as_bytes());
+        let (range, resume) = (self.selection.range.clone(), self.selection.resume);
+        let range = range.unwrap_or(0..u64::MAX);
+        for number in [range.start, range.end, resume.file as u64, resume.offset] {
+            hash.update(&number.to_le_bytes());
+        }
         let mut sources = self.sources.iter().chain(self.mates.iter().flatten());
         let inputs = sources.all(|source| source.describe(&mut hash)).then(|| hash.digest());
-        let header = match &self.rules.header {
-            HeaderRule::Records(count) => count.to_string(),
-            HeaderRule::While(_) => "by predicate".into(),
-            HeaderRule::Table(table) => {
-                let mut table = (**table).clone();
-                table.report = None;
-                format!("{table:?}")
-            }
-        };
-        let settings = format!("{:?} {header} {}", self.rules.framing, self.rules.hold_back);
+        let Rules { framing, header, table, hold_back, chunk_size: _, max_record: _ } = &self.rules;
+        let mut settings = Fingerprint::default();
+        settings.add("rules", RULES_VERSION);
+        framing.describe(&mut settings);
+        match header {
+            None => {}
+            Some(HeaderRule::Records(count)) => settings.add("header", count),
+            Some(HeaderRule::While(_)) => settings.add("header", "by predicate"),
+        }
+        table.iter().for_each(|table| table.describe(&mut settings));
+        settings.add_flag("hold back", *hold_back);
         Ok(Identity { inputs, settings, shard: self.selection.shard.unwrap_or((0, 1)) })
     }
 }

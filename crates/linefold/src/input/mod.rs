@@ -19,7 +19,7 @@ pub use by_record::ByRecord;
 
 use crate::run::OnProgress;
 use crate::source::{Origin, STDIN, Source};
-use crate::split::{HeaderRule, Rules, Selection};
+use crate::split::{Rules, Selection};
 use crate::{Framing, ReadAt};
 
 /// Text to process: where it comes from, how it divides into records, and how to run over it.
@@ -59,7 +59,8 @@ impl<'a> Input<'a> {
     fn new(sources: Vec<Source<'a>>) -> Self {
         let rules = Rules {
             framing: Framing::lines(),
-            header: HeaderRule::Records(0),
+            header: None,
+            table: None,
             chunk_size: 512 << 10,
             max_record: 256 << 20,
             hold_back: false,

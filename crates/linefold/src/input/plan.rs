@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::run::OnProgress;
 use crate::source::{Opened, Origin, Seekable, Source, or_panic};
-use crate::split::{HeaderRule, Rules, Selection, scale};
+use crate::split::{Rules, Selection, scale};
 use crate::{Chunk, Error, Input};
 
 const MOST_PARTS: usize = 1 << 24;
@@ -102,7 +102,7 @@ impl<'a> Planner<'a> {
             return Err(error.in_file(name.as_deref()));
         };
         let estimate = source.estimate_len().map_err(named)?;
-        let rules = Rules { header: HeaderRule::Records(0), hold_back: false, ..input.rules };
+        let rules = Rules { header: None, table: None, hold_back: false, ..input.rules };
         let (threads, cancel, on_progress) =
             (input.threads, input.cancel, input.on_progress.into());
         let mut planner =

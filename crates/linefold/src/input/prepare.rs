@@ -4,7 +4,7 @@ use std::thread;
 
 use crate::run::{Reporter, Work, cores};
 use crate::source::{Origin, Source, cannot_start};
-use crate::split::{HeaderRule, Selection};
+use crate::split::Selection;
 use crate::{Chunk, Error, Framing, Input};
 
 /// So many files take longer to look up than a thread takes to start.
@@ -39,7 +39,7 @@ impl<'a> Input<'a> {
         if let Some(flaw) = self.rules.framing.flaw() {
             return Err(Error::settings(flaw));
         }
-        if let HeaderRule::Table(table) = &self.rules.header {
+        if let Some(table) = &self.rules.table {
             let framing = &mut self.rules.framing;
             if let Some(separator) = table.separator.filter(|_| framing.lacks_separator()) {
                 *framing = Framing::csv(separator);

@@ -23,7 +23,7 @@ impl<'a> Input<'a> {
     /// They are in no chunk, but every chunk of the file has them as its
     /// [`header`](crate::Chunk::header).
     pub fn header(mut self, records: usize) -> Self {
-        self.rules.header = HeaderRule::Records(records);
+        self.rules.header = Some(HeaderRule::Records(records));
         self
     }
 
@@ -36,16 +36,16 @@ impl<'a> Input<'a> {
     /// # Ok::<(), linefold::Error>(())
     /// ```
     pub fn header_while(mut self, is_header: impl Fn(&[u8]) -> bool + Send + Sync + 'a) -> Self {
-        self.rules.header = HeaderRule::While(Arc::new(is_header));
+        self.rules.header = Some(HeaderRule::While(Arc::new(is_header)));
         self
     }
 
     /// Reads each file as `table`, whose rows [`Chunk::for_each_batch`](crate::Chunk::for_each_batch) gives.
     ///
-    /// The table decides each file's header, in place of [`header`](Self::header). The framing must
-    /// be lines, or else [CSV](Framing::csv), which also sets the separator.
+    /// The table finds each file's header, unless it or the input is [told](Self::header). The
+    /// framing must be lines, or else [CSV](Framing::csv), which also sets the separator.
     pub fn table(mut self, table: Table) -> Self {
-        self.rules.header = HeaderRule::Table(Arc::new(table));
+        self.rules.table = Some(Arc::new(table));
         self
     }
 

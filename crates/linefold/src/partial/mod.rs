@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Write};
 
 use line::{Line, Tag};
 use stamp::Stamp;
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{BoxError, Error, ErrorKind, Input, Record};
 
@@ -72,12 +72,11 @@ impl Input<'_> {
     ///
     /// If a file can't be found, or the settings contradict each other.
     pub fn ledger(&mut self, job: &str, settings: &str) -> Result<Ledger, Error> {
-        let identity = self.identity()?;
-        let mut hash = Xxh3::new();
-        hash.update(settings.as_bytes());
-        hash.update(identity.settings.as_bytes());
+        let mut identity = self.identity()?;
+        identity.settings.add("caller", settings);
         let (index, count) = identity.shard;
-        let stamp = Stamp { inputs: identity.inputs, settings: hash.digest(), count, index };
+        let stamp =
+            Stamp { inputs: identity.inputs, settings: identity.settings.digest(), count, index };
         Ok(Ledger { tag: Tag::of(job), stamps: vec![stamp], unread: 0 })
     }
 

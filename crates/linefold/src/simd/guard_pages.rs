@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustix::mm::{MprotectFlags, mprotect};
 
 use super::gather::{self, Indices};
-use crate::columns::tests::compare;
+use crate::table::tests::compare;
 
 /// A whole number of pages, whatever their size.
 const GUARD: usize = 64 << 10;

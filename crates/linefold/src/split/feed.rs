@@ -125,7 +125,7 @@ impl<'a> Feed<'a> {
         source: &Seekable<'a>,
         rules: &Rules<'a>,
     ) -> Result<u64, Error> {
-        if !rules.header.is_none() || rules.framing.lacks_separator() {
+        if rules.has_header() || rules.framing.lacks_separator() {
             let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
             let (opened, window) =
                 (Opened::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });

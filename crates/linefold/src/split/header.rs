@@ -2,23 +2,16 @@
 
 use std::sync::Arc;
 
+use super::Rules;
 use super::table::FoundTable;
-use crate::columns::Layout;
-use crate::columns::TableError;
-use crate::frame::Predicate;
-use crate::{Framing, Table};
+use crate::Framing;
+use crate::frame::{Predicate, count_newlines};
+use crate::table::{self, TableError};
 
 #[derive(Clone)]
 pub(crate) enum HeaderRule<'a> {
     Records(usize),
     While(Predicate<'a>),
-    Table(Arc<Table>),
-}
-
-impl HeaderRule<'_> {
-    pub(super) fn is_none(&self) -> bool {
-        matches!(self, Self::Records(0))
-    }
 }
 
 /// The top of a file, which all of its chunks can see.
@@ -45,42 +38,55 @@ impl HeaderSearch {
     /// The header, or `None` if that takes more than `start`: the first whole records, at `offset`.
     pub(super) fn decide(
         &mut self,
-        rule: &HeaderRule<'_>,
+        rules: &Rules<'_>,
         framing: &Framing<'_>,
         start: &[u8],
         offset: u64,
         at_end: bool,
     ) -> Option<Result<Header, TableError>> {
+        let rule = rules.header.as_ref();
+        if rule.is_some_and(|rule| !self.follow(rule, framing, start)) && !at_end {
+            return None;
+        }
         let mut table = None;
-        if let HeaderRule::Table(wanted) = rule {
+        if let Some(wanted) = &rules.table {
             if start.len() < self.retry_at && !at_end {
                 return None;
             }
             self.retry_at = start.len() + start.len() / 4;
-            let layout = match Layout::detect(wanted, start, at_end, framing.csv_separator())? {
-                Ok(layout) => layout,
+            let mut wanted = Arc::clone(wanted);
+            if let Some(rule) = rule.filter(|_| wanted.header.is_none()) {
+                Arc::make_mut(&mut wanted).header = Some(match rule {
+                    HeaderRule::Records(count) => *count,
+                    HeaderRule::While(_) => count_newlines(&start[..self.len]) as usize,
+                });
+            }
+            let format = match table::detect(&wanted, start, at_end, framing.csv_separator())? {
+                Ok(format) => format,
                 Err(fault) => return Some(Err(fault)),
             };
-            let data_offset = offset + layout.header_len as u64;
-            table = Some(FoundTable { table: Arc::clone(wanted), layout, data_offset });
+            let ends = framing.spans(start).map(|span| span.next);
+            self.len = ends.take_while(|&end| end <= format.header_len()).last().unwrap_or(0);
+            let data_offset = offset + format.header_len() as u64;
+            table = Some(FoundTable { table: wanted, format, data_offset });
         }
+        let end = offset + self.len as u64;
+        Some(Ok(Header { text: start[..self.len].to_vec(), end, table }))
+    }
+
+    /// Takes the further records of `start` that `rule` calls header. True if one of data follows.
+    fn follow(&mut self, rule: &HeaderRule<'_>, framing: &Framing<'_>, start: &[u8]) -> bool {
         let (unseen, seen) = (&start[self.len..], self.len);
-        let mut decided = at_end || table.is_some();
         for span in framing.spans(unseen) {
             let is_header = match rule {
                 HeaderRule::Records(count) => self.records < *count,
                 HeaderRule::While(is_header) => is_header(&unseen[span.start..span.end]),
-                HeaderRule::Table(_) => {
-                    table.as_ref().is_some_and(|found| span.next <= found.layout.header_len)
-                }
             };
             if !is_header {
-                decided = true;
-                break;
+                return true;
             }
             (self.records, self.len) = (self.records + 1, seen + span.next);
         }
-        let end = offset + self.len as u64;
-        decided.then(|| Ok(Header { text: start[..self.len].to_vec(), end, table }))
+        false
     }
 }

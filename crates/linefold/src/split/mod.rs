@@ -24,14 +24,17 @@ pub(crate) use job::{Job, Selection, scale};
 pub use record::{Record, Records};
 pub(crate) use stitch::Piece;
 
-use crate::Framing;
+use std::sync::Arc;
+
 use crate::source::Pace;
+use crate::{Framing, Table};
 
 /// How every file of a run is cut.
 #[derive(Clone)]
 pub(crate) struct Rules<'a> {
     pub(crate) framing: Framing<'a>,
-    pub(crate) header: HeaderRule<'a>,
+    pub(crate) header: Option<HeaderRule<'a>>,
+    pub(crate) table: Option<Arc<Table>>,
     pub(crate) chunk_size: usize,
     pub(crate) max_record: usize,
     /// Leave out a last record that has no terminator yet.
@@ -44,9 +47,14 @@ impl Rules<'_> {
         (2 * self.chunk_size).max(1 << 20)
     }
 
+    /// Whether a file's top must be read before any of its records.
+    pub(crate) fn has_header(&self) -> bool {
+        self.table.is_some() || !matches!(self.header, None | Some(HeaderRule::Records(0)))
+    }
+
     /// Below which length any text is one chunk as it stands, if any is.
     pub(crate) fn whole_below(&self) -> Option<usize> {
-        let is_bare = self.framing.is_lines() && self.header.is_none() && !self.hold_back;
+        let is_bare = self.framing.is_lines() && !self.has_header() && !self.hold_back;
         is_bare.then(|| self.chunk_size.min(self.max_record))
     }
 }

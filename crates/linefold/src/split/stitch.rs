@@ -60,7 +60,7 @@ pub(super) struct Stitcher<'a> {
 
 impl<'a> Stitcher<'a> {
     pub(super) fn new(file: Arc<File<'a>>, rules: &Rules<'a>, window: Window, from: u64) -> Self {
-        if rules.header.is_none() {
+        if !rules.has_header() {
             file.header.get_or_init(Header::default);
         }
         Self {
@@ -291,12 +291,12 @@ impl<'a> Stitcher<'a> {
 
     /// Where the data starts, if `start`, the file's whole records so far, tells.
     fn find_header(&mut self, start: &[u8], at_end: bool) -> Result<Option<u64>, Error> {
-        let (Rules { header, max_record, .. }, framing) = (&self.rules, self.file.framing());
+        let (max_record, framing) = (self.rules.max_record, self.file.framing());
         let offset = self.offset - start.len() as u64;
-        match self.header_search.decide(header, framing, start, offset, at_end) {
+        match self.header_search.decide(&self.rules, framing, start, offset, at_end) {
             Some(Ok(header)) => Ok(Some(self.file.header.get_or_init(|| header).end)),
             Some(Err(fault)) => Err(self.file.name_in(Error::new(ErrorKind::Settings, fault))),
-            None if start.len() <= self.rules.ordinary_len().max(*max_record) => Ok(None),
+            None if start.len() <= self.rules.ordinary_len().max(max_record) => Ok(None),
             None => Err(self.file.locate(self.too_long("the header"), offset, self.mark)),
         }
     }

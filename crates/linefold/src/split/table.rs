@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Chunk;
-use crate::columns::{Layout, Reader, Skipped, SkippedLine};
+use crate::table::{Cause, Reader, RowFormat, Skipped, SkippedLine};
 use crate::{BoxError, Error, Rows, Table, simd};
 
 impl Chunk<'_> {
@@ -37,24 +37,28 @@ impl Chunk<'_> {
         if let Some(report) = report.filter(|_| self.is_first) {
             self.report_titles(report, found)?;
         }
-        let bad_row = |at: usize, cause: BoxError| -> Result<(), BoxError> {
+        let bad_row = |at: usize, Cause { column, error }| -> Result<(), BoxError> {
+            let label = || column.and_then(|column| found.table.label(column));
+            let prefix = || label().map_or_else(String::new, |label| label + ": ");
             if !found.table.skip_bad_rows {
-                return Err(self.error_at(&self[at..], cause).into());
+                let message = label().map(|_| format!("{}{error}", prefix()));
+                let mut error = self.error_at(&self[at..], error);
+                error.0.message = message;
+                return Err(error.into());
             }
             let place = (self.file_index(), self.offset + at as u64);
-            let describe =
-                || Ok(self.skipped(place, self.line_of(&self[at..])?, format!("{cause:#}")));
+            let note = || format!("{}{error:#}", prefix());
+            let describe = || Ok(self.skipped(place, self.line_of(&self[at..])?, note()));
             report.map_or(Ok(()), |report| report.bad_rows.add(place, describe))
         };
         // Titles that end in a bare CR are in the same record as the data.
         let start = found.data_offset.saturating_sub(self.offset).min(self.len() as u64) as usize;
-        Reader::new(simd::level(), &found.table, &found.layout, self)
-            .starting_at(start)
+        Reader::new(simd::level(), &found.table, &*found.format, self, start)
             .for_each_batch(&bad_row, visit)
     }
 
     fn report_titles(&self, report: &Skipped, found: &FoundTable) -> Result<(), Error> {
-        found.layout.titles.iter().try_for_each(|(line, text)| {
+        found.format.titles().iter().try_for_each(|(line, text)| {
             let place = (self.file_index(), *line);
             report.titles.add(place, || Ok(self.skipped(place, *line, format!("\"{text}\""))))
         })
@@ -68,7 +72,7 @@ impl Chunk<'_> {
 /// A table, and how one file holds it.
 pub(super) struct FoundTable {
     pub(super) table: Arc<Table>,
-    pub(super) layout: Layout,
+    pub(super) format: Box<dyn RowFormat>,
     /// Where the rows start in the file.
     pub(super) data_offset: u64,
 }

@@ -6,8 +6,8 @@ use super::CACHED_BYTES;
 use super::hash::{HEAD, Seed};
 use super::keys::{Keys, long_span, start_if_as_long};
 use super::row_set::RowSet;
-use crate::columns::Fields;
 use crate::simd::{blocks, gather};
+use crate::table::Fields;
 
 /// The rows with long keys. Those that one vector holds are apart, so that no branch has to guess.
 #[derive(Default)]

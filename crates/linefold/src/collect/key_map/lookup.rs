@@ -11,8 +11,8 @@ use super::hash::{HEAD, LONGEST, Reach, Seed};
 use super::keys::Keys;
 use super::long::LongRows;
 use super::row_set::RowSet;
-use crate::columns::{Fields, GROUP};
 use crate::simd::{Aligned, blocks, gather, shuffles_whole_words};
+use crate::table::{Fields, GROUP};
 
 /// The most rows in one lookup.
 pub(super) const ROWS: usize = 2560;

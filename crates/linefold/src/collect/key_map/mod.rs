@@ -17,11 +17,11 @@ use keys::Keys;
 use lookup::{Lookup, ROWS};
 pub use traits::{IntoIter, Iter};
 
-use crate::columns::{Fields, Spans};
 use crate::simd::{
     self,
     gather::{self, Indices, prefetch},
 };
+use crate::table::{Fields, Spans};
 
 /// Items of an array larger than this are fetched ahead of their use.
 const CACHED_BYTES: usize = 512 << 10;

@@ -2,8 +2,8 @@
 
 use fearless_simd::Simd;
 
-use crate::columns::GROUP;
 use crate::simd::{Density, Lister};
+use crate::table::GROUP;
 
 #[derive(Default)]
 pub(super) struct RowSet {

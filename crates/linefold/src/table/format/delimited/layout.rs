@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::error::excerpt;
-use super::number::{
-    Format, begins_like_a_number, has_decimal_comma, is_missing, stands_for_a_number,
-};
-use super::plain::{Dialect, Row, trim};
-use super::table::{Kind, Place};
-use super::{DecimalMark, Table, TableError};
+use super::plain::{Dialect, Row};
 use crate::frame::{count_newlines, declared_separator};
+use crate::table::fields::trim;
+use crate::table::value::Notation;
+use crate::table::value::decimal::{
+    begins_like_a_number, has_decimal_comma, is_missing, stands_for_a_number,
+};
+use crate::table::{DecimalMark, Place, Table, TableError, excerpt};
 
 /// The sample ends after so many lines that are not blank...
 const SAMPLE_LINES: usize = 64;
@@ -22,13 +22,13 @@ const MAX_WIDTH: usize = 1 << 20;
 /// How one file holds a [`Table`].
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
-    pub(super) dialect: Dialect,
+    pub(in crate::table) dialect: Dialect,
     /// Where each of the table's columns is in a row.
     pub(super) positions: Vec<usize>,
     /// The fields of a row, of which those from `filled` on must be blank.
     pub(super) width: usize,
     pub(super) filled: usize,
-    pub(super) mark: DecimalMark,
+    pub(super) notation: Notation,
     /// The bytes of titles and headers.
     pub(crate) header_len: usize,
     /// The lines among them that were skipped on a guess: the number and the start of each.
@@ -88,15 +88,6 @@ impl Layout {
             }
         }
         best.map(|(_, layout)| layout)
-    }
-
-    pub(super) fn format(&self, table: &Table, kind: Kind) -> Format {
-        Format {
-            decimals: if let Kind::Number { decimals } = kind { decimals } else { 0 },
-            unsigned: kind == Kind::Unsigned,
-            mark: self.mark,
-            mark_is_given: table.decimal_mark.is_some(),
-        }
     }
 }
 
@@ -164,8 +155,10 @@ impl<'a> Sample<'a> {
         let (width, filled) = self.width(names, data, needed);
         let comma = data.iter().any(|line| self.numbers(line, &positions).any(has_decimal_comma));
         let likely = if comma { DecimalMark::Comma } else { DecimalMark::Point };
-        let mark = table.decimal_mark.unwrap_or(likely);
-        Ok(Layout { dialect: self.dialect, positions, width, filled, mark, header_len, titles })
+        let (mark, mark_is_given) =
+            (table.decimal_mark.unwrap_or(likely), table.decimal_mark.is_some());
+        let notation = Notation { mark, mark_is_given };
+        Ok(Layout { dialect: self.dialect, positions, width, filled, notation, header_len, titles })
     }
 
     fn lines_from(&self, offset: usize) -> &[Line<'a>] {

@@ -1,6 +1,6 @@
 use super::super::fields::{AFTER, BEFORE};
-use super::super::plain::Dialect;
-use super::super::scan::Scanner;
+use super::super::format::delimited::plain::Dialect;
+use super::super::format::delimited::scan::Scanner;
 use super::compare::{kernels, random_rows, random_table, scans};
 use super::*;
 
@@ -41,12 +41,8 @@ fn usual_rows_are_not_declined() {
     {
         let text = [" ".repeat(BEFORE), row.repeat(300), " ".repeat(AFTER)].concat();
         for level in crate::simd::levels() {
-            let mut scanner = Scanner::new(
-                level,
-                Dialect { separator: b';', quoted_newlines: true },
-                2,
-                Vec::new(),
-            );
+            let mut scanner =
+                Scanner::new(level, Dialect { separator: b';', quoted_newlines: true }, 2);
             assert!(!scanner.scan(text.as_bytes()) && scanner.rows() > 200, "{row:?}, {level:?}");
         }
     }
@@ -67,8 +63,10 @@ fn rows_may_be_long_and_wide() {
         let name = "n".repeat(len);
         let text = format!("x,{name},{}7\n", "y,".repeat(2997)).repeat(9);
         let layout = Layout::detect(&table, text.as_bytes(), true, None).unwrap().unwrap();
-        let rows =
-            transcript(&table, Reader::new(crate::simd::level(), &table, &layout, text.as_bytes()));
+        let rows = transcript(
+            &table,
+            Reader::new(crate::simd::level(), &table, &layout, text.as_bytes(), 0),
+        );
         let expected: Vec<_> =
             (0..9).map(|row| format!("{}:{name}|7", row * text.len() / 9)).collect();
         assert!(rows == expected, "{len}");

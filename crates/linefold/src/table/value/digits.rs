@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, i16x32, i64x8, prelude::*, u8x64, u16x32, u32x16, u64x8};
 
-use super::fields::{Fields, GROUP};
-use super::number::Format;
+use super::decimal::Format;
 use crate::simd::{blocks, gather, set_bits};
+use crate::table::fields::{Fields, GROUP};
 
 /// Parses `fields` into `values`, which has room for whole groups, and lists the rows it declined.
-pub(super) fn parse(
+pub(in crate::table) fn parse(
     level: Level,
     format: Format,
     fields: Fields<'_>,

@@ -1,8 +1,8 @@
 //! The plain parser of numbers, which alone defines what is valid and words the error.
 
-use super::TableError;
-use super::error::excerpt;
-use super::plain::trim;
+use crate::table::column::Kind;
+use crate::table::fields::trim;
+use crate::table::{TableError, excerpt};
 
 /// The character between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +14,7 @@ pub enum DecimalMark {
 }
 
 impl DecimalMark {
-    pub(super) fn byte(self) -> u8 {
+    pub(in crate::table) fn byte(self) -> u8 {
         match self {
             Self::Point => b'.',
             Self::Comma => b',',
@@ -22,26 +22,50 @@ impl DecimalMark {
     }
 }
 
+/// How a file writes its numbers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Notation {
+    /// The mark that the user gave, or else the one at the top of the file.
+    pub(in crate::table) mark: DecimalMark,
+    pub(in crate::table) mark_is_given: bool,
+}
+
 /// How the numbers of a column are written.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Format {
-    pub(super) decimals: u8,
+pub(in crate::table) struct Format {
+    pub(in crate::table) decimals: u8,
     /// No sign, and at most `u32::MAX`.
-    pub(super) unsigned: bool,
-    /// The mark that the user gave, or else the one at the top of the file.
-    pub(super) mark: DecimalMark,
-    pub(super) mark_is_given: bool,
+    pub(in crate::table) unsigned: bool,
+    pub(in crate::table) mark: DecimalMark,
+    pub(in crate::table) mark_is_given: bool,
+}
+
+/// A valid number, taken apart.
+#[derive(Clone, Copy)]
+pub(super) struct Parts<'a> {
+    /// The whole field, without spaces around it.
+    pub(super) text: &'a [u8],
+    pub(super) negative: bool,
+    /// Digits, perhaps with marks between their thousands.
+    pub(super) whole: &'a [u8],
+    pub(super) fraction: &'a [u8],
+    pub(super) exponent: i16,
 }
 
 impl Format {
+    pub(super) fn new(kind: Kind, Notation { mark, mark_is_given }: Notation) -> Self {
+        let decimals = if let Kind::Decimal { decimals } = kind { decimals } else { 0 };
+        Self { decimals, unsigned: kind == Kind::Unsigned, mark, mark_is_given }
+    }
+
     /// Whether `mark` before three digits might just as well separate thousands.
-    pub(super) fn doubts(self, mark: u8) -> bool {
+    pub(in crate::table) fn doubts(self, mark: u8) -> bool {
         let usual = mark == b'.' && self.mark == DecimalMark::Point && self.decimals > 0;
         !self.mark_is_given && !usual
     }
 
-    /// Reads `field` in units of the last decimal.
-    pub(super) fn parse(self, field: &[u8]) -> Result<i64, TableError> {
+    /// Takes `field` apart. This decides what a number looks like, for floats too.
+    pub(super) fn split(self, field: &[u8]) -> Result<Parts<'_>, TableError> {
         let text = trim(field);
         let not_a_number = || match text {
             [] => TableError::MissingNumber,
@@ -63,6 +87,12 @@ impl Format {
         if self.unsigned && unsigned.len() < text.len() {
             return Err(TableError::Signed { text: excerpt(text) });
         }
+        Ok(Parts { text, negative, whole, fraction, exponent })
+    }
+
+    /// Reads `field` in units of the last decimal.
+    pub(in crate::table) fn parse(self, field: &[u8]) -> Result<i64, TableError> {
+        let Parts { text, negative, whole, fraction, exponent } = self.split(field)?;
         // The power of ten by which the digits, read as a whole number, are too small.
         let scale = i64::from(self.decimals) + i64::from(exponent) - fraction.len() as i64;
         let all = whole.iter().chain(fraction).filter(|byte| byte.is_ascii_digit());
@@ -135,20 +165,20 @@ fn is_grouped(text: &[u8]) -> bool {
 }
 
 /// Whether `field` is one of the usual ways to write that there is no value.
-pub(super) fn is_missing(field: &[u8]) -> bool {
+pub(in crate::table) fn is_missing(field: &[u8]) -> bool {
     let field = trim(field);
     ["", "NA", "N/A", "NaN", "null"].iter().any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// Whether `field` starts with a digit, or is nothing but signs and marks.
-pub(super) fn begins_like_a_number(field: &[u8]) -> bool {
+pub(in crate::table) fn begins_like_a_number(field: &[u8]) -> bool {
     let rest = after_signs(field);
     let first = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
     !field.is_empty() && (rest.is_empty() || first.is_some_and(char::is_numeric))
 }
 
 /// Whether `field` is a number, a damaged one or a stand-in for one, as opposed to a heading.
-pub(super) fn stands_for_a_number(field: &[u8]) -> bool {
+pub(in crate::table) fn stands_for_a_number(field: &[u8]) -> bool {
     const STAND_INS: [&str; 9] =
         ["inf", "infinity", "nan", "none", "nil", "n.a.", "<NA>", r"\N", "?"];
     let is_stand_in = |word: &&str| after_signs(field).eq_ignore_ascii_case(word.as_bytes());
@@ -172,7 +202,7 @@ fn after_signs(field: &[u8]) -> &[u8] {
 }
 
 /// Whether `field` can only be a number with a decimal comma.
-pub(super) fn has_decimal_comma(field: &[u8]) -> bool {
+pub(in crate::table) fn has_decimal_comma(field: &[u8]) -> bool {
     let digits = split_sign(field).1;
     let last = digits.iter().rfind(|byte| !byte.is_ascii_digit());
     begins_like_a_number(field) && last == Some(&b',') && !is_grouped(digits)

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::Fields;
-use super::reader::{BadRow, Window};
-use super::table::Kind;
-use super::values::Values;
+use super::column::Kind;
+use super::format::{RowSpans, Window};
+use super::reader::{BadRow, Cause};
+use super::value::Values;
+use super::{Fields, Table};
 use crate::BoxError;
 
 /// Up to some thousands of adjacent rows of a [`Table`](super::Table), all good, as columns.
@@ -14,7 +15,12 @@ use crate::BoxError;
 /// Columns are numbered as in [`Table::new`](super::Table::new), wherever they are in the file. To
 /// ask for one that the table lacks, or as another type than it has, is a bug, and panics.
 pub struct Rows<'a> {
+    pub(super) table: &'a Table,
+    pub(super) chunk: &'a [u8],
     pub(super) window: &'a Window<'a>,
+    pub(super) values: &'a [Values],
+    pub(super) finder: &'a dyn RowSpans,
+    /// Which of the window's rows these are.
     pub(super) rows: Range<usize>,
     pub(super) bad_row: BadRow<'a>,
 }
@@ -35,7 +41,7 @@ impl<'a> Rows<'a> {
     /// The fields of any column, as they are written but for their quotes.
     #[inline]
     pub fn text(&self, column: usize) -> Fields<'a> {
-        self.window.columns[column].buffers.spans.fields(self.window.text).slice(self.rows.clone())
+        self.window.fields(column).slice(self.rows.clone())
     }
 
     /// The numbers of an [`integer`](super::Column::integer), a [`u32`](super::Column::u32) or a
@@ -43,7 +49,7 @@ impl<'a> Rows<'a> {
     #[inline]
     #[track_caller]
     pub fn numbers(&self, column: usize) -> &'a [i64] {
-        &self.numeric(column, false).buffers.numbers[self.rows.clone()]
+        &self.numeric(column, false).integers[self.rows.clone()]
     }
 
     /// The numbers of a [`u32`](super::Column::u32) column.
@@ -51,8 +57,11 @@ impl<'a> Rows<'a> {
     #[track_caller]
     pub fn u32s(&self, column: usize) -> &'a [u32] {
         let values = self.numeric(column, false);
-        assert!(values.kind == Kind::Unsigned, "column {column} is not a `Column::u32`");
-        &values.buffers.u32s[self.rows.clone()]
+        assert!(
+            self.table.kind(column) == Kind::Unsigned,
+            "column {column} is not a `Column::u32`"
+        );
+        &values.u32s[self.rows.clone()]
     }
 
     /// The numbers of an [`optional`](super::Column::optional) column.
@@ -76,22 +85,24 @@ impl<'a> Rows<'a> {
     #[inline]
     #[track_caller]
     pub fn optional_numbers(&self, column: usize) -> &'a [Option<i64>] {
-        &self.numeric(column, true).buffers.options[self.rows.clone()]
+        let Values { integers, present, options, .. } = self.numeric(column, true);
+        let option = |row: usize| (present.get(row) != Some(&false)).then_some(integers[row]);
+        &options.get_or_init(|| (0..self.window.rows).map(option).collect())[self.rows.clone()]
     }
 
     #[inline]
     #[track_caller]
-    fn numeric(&self, column: usize, optional: bool) -> &'a Values<'a> {
-        let values = &self.window.columns[column];
-        assert!(values.column.is_numeric(), "column {column} does not hold numbers");
+    fn numeric(&self, column: usize, optional: bool) -> &'a Values {
+        let declared = &self.table.columns[column];
+        assert!(declared.is_numeric(), "column {column} does not hold numbers");
         let is = if optional { "is not" } else { "is" };
-        assert!(values.column.optional == optional, "column {column} {is} optional");
-        values
+        assert!(declared.optional == optional, "column {column} {is} optional");
+        &self.values[column]
     }
 
     /// Whether the column is a key, which is left to whoever groups by it to check.
     pub(crate) fn is_unchecked(&self, column: usize) -> bool {
-        self.window.columns[column].kind == Kind::Key
+        self.table.kind(column) == Kind::Key
     }
 
     /// Declares `row` bad, for a reason of the caller's own.
@@ -117,13 +128,19 @@ impl<'a> Rows<'a> {
     /// assert_eq!(format!("{:#}", result.unwrap_err()), "line 3: there is no month 13");
     /// ```
     pub fn reject(&self, row: usize, cause: impl Into<BoxError>) -> Result<(), BoxError> {
-        (self.bad_row)(self.row_start(row), cause.into())
+        (self.bad_row)(self.row_start(row), Cause { column: None, error: cause.into() })
+    }
+
+    /// The whole of `row` as it is in the input, without its line end.
+    pub fn record(&self, row: usize) -> &'a [u8] {
+        assert!(row < self.len(), "the row is past the end of the batch");
+        &self.chunk[self.finder.row_span(self.rows.start + row)]
     }
 
     /// Where `row` starts in the bytes of its chunk.
     pub(crate) fn row_start(&self, row: usize) -> usize {
         assert!(row < self.len(), "the row is past the end of the batch");
-        self.window.row_start(self.rows.start + row)
+        self.finder.row_start(self.rows.start + row)
     }
 }
 

@@ -37,6 +37,8 @@ pub enum TableError {
     },
     /// A number's field is empty.
     MissingNumber,
+    /// A field that is not optional is absent, or null.
+    MissingValue,
     /// A number's field holds something else.
     NotANumber {
         /// The field.
@@ -116,6 +118,7 @@ impl fmt::Display for TableError {
                 write!(f, "found {found} in \"{text}\"")
             }
             Self::MissingNumber => write!(f, "a number is missing"),
+            Self::MissingValue => write!(f, "a value is missing"),
             Self::NotANumber { text } => write!(f, "\"{text}\" is not a number"),
             Self::TooManyDecimals { text, decimals: 0 } => {
                 write!(f, "\"{text}\" is not a whole number")

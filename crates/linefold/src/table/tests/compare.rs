@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use fearless_simd::Level;
 
-use super::super::digits;
-use super::super::number::Format;
+use super::super::format::delimited::finder::Finder;
+use super::super::value::decimal::Format;
+use super::super::value::digits;
 use super::*;
 use crate::KeyMap;
 
@@ -69,8 +70,12 @@ pub(super) fn random_format(rng: &mut Rng) -> Format {
 
 /// Checks the rows that each level finds against those of the plain parser.
 pub(super) fn scans(table: &Table, layout: &Layout, text: &[u8]) {
-    let reader = |level| Reader::new(level, table, layout, text);
-    let expected = transcript(table, reader(crate::simd::level()).without_scans());
+    let reader = |level| Reader::new(level, table, layout, text, 0);
+    let mut finder = Finder::new(crate::simd::level(), table, layout, text, 0);
+    finder.plain_until = usize::MAX;
+    let mut plain = reader(crate::simd::level());
+    plain.finder = Box::new(finder);
+    let expected = transcript(table, plain);
     for level in crate::simd::levels() {
         let found = transcript(table, reader(level));
         let difference = found.iter().zip(&expected).find(|(found, expected)| found != expected);
@@ -108,6 +113,6 @@ pub fn kernels(table: &Table, text: &[u8], rng: &mut Rng) {
         }
         Ok(())
     };
-    Reader::new(level, table, &layout, text).for_each_batch(&|_, _| Ok(()), &mut visit).unwrap();
+    Reader::new(level, table, &layout, text, 0).for_each_batch(&|_, _| Ok(()), &mut visit).unwrap();
     assert!(counts.sorted().into_iter().eq(expected.iter().map(|(key, count)| (&key[..], count))));
 }

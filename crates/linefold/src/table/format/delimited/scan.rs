@@ -4,11 +4,13 @@
 //! `width`th entry of that list, then each row has `width` fields. Otherwise the window ends before the
 //! first row that differs, which goes to [`plain`](super::plain).
 
+use std::cell::Cell;
+
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::fields::{AFTER, BEFORE, Spans};
 use super::plain::Dialect;
 use crate::simd::{Density, Lister, equal_bits, running_parity};
+use crate::table::fields::{AFTER, BEFORE, Spans, trimmed};
 
 const WORD: usize = 64;
 /// A window's offsets must fit in 16 bits.
@@ -49,20 +51,33 @@ struct Seen {
 }
 
 /// Finds the fields of one window after another.
-pub(super) struct Scanner {
+pub(in crate::table) struct Scanner {
     level: Level,
     dialect: Dialect,
     width: usize,
     syntax: Syntax,
     /// The offset before the first row, and then the offset after each field.
-    pub(super) marks: Vec<u16>,
+    marks: Vec<u16>,
     /// How much the next scan covers: less after a bad row, as all that lies beyond one is wasted.
     stretch: usize,
     seen: Seen,
 }
 
+thread_local! {
+    /// The list of a thread's last scanner, which is too large to make anew for each chunk.
+    static SPARE: Cell<Vec<u16>> = Cell::default();
+}
+
+impl Drop for Scanner {
+    fn drop(&mut self) {
+        // A thread that is ending has no use for it.
+        let _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.marks)));
+    }
+}
+
 impl Scanner {
-    pub(super) fn new(level: Level, dialect: Dialect, width: usize, mut marks: Vec<u16>) -> Self {
+    pub(in crate::table) fn new(level: Level, dialect: Dialect, width: usize) -> Self {
+        let mut marks = SPARE.try_with(Cell::take).unwrap_or_default();
         // The last row's worth is slack for `pick`.
         let len = 1 + ROOM + width.min(MAX_BYTES);
         if marks.len() < len {
@@ -75,7 +90,7 @@ impl Scanner {
     /// Scans rows from `text[BEFORE..]`, keeping clear of the last [`AFTER`] bytes.
     ///
     /// Returns whether the row after them needs the plain parser.
-    pub(super) fn scan(&mut self, text: &[u8]) -> bool {
+    pub(in crate::table) fn scan(&mut self, text: &[u8]) -> bool {
         let body = text.get(BEFORE..text.len().saturating_sub(AFTER)).unwrap_or_default();
         let body = &body[..body.len().min(self.stretch)];
         self.marks[0] = BEFORE as u16 - 1;
@@ -194,7 +209,7 @@ impl Scanner {
         usize::from(self.marks[row * self.width]) + 1
     }
 
-    pub(super) fn rows(&self) -> usize {
+    pub(in crate::table) fn rows(&self) -> usize {
         self.seen.rows
     }
 
@@ -223,7 +238,7 @@ impl Scanner {
         }
         if trim {
             for (start, end) in starts.iter_mut().zip(ends.iter_mut()) {
-                let kept = super::plain::trimmed(text, *start as usize..*end as usize);
+                let kept = trimmed(text, *start as usize..*end as usize);
                 (*start, *end) = (kept.start as u32, kept.end as u32);
             }
         }

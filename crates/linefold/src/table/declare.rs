@@ -1,108 +1,8 @@
 //! What a caller says about a table.
 
-use super::{DecimalMark, Skipped};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    Text,
-    Key,
-    Bytes,
-    Number { decimals: u8 },
-    Unsigned,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Place {
-    /// After the column before it.
-    Next,
-    At(usize),
-    Named(String),
-}
-
-/// One column that a [`Table`] reads: what it holds, and where it is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Column {
-    pub(super) kind: Kind,
-    pub(super) place: Place,
-    pub(super) optional: bool,
-}
-
-impl Column {
-    fn new(kind: Kind) -> Self {
-        Self { kind, place: Place::Next, optional: false }
-    }
-
-    /// Text that must be UTF-8, for [`Rows::text`](super::Rows::text).
-    pub fn text() -> Self {
-        Self::new(Kind::Text)
-    }
-
-    /// Text that must be UTF-8, for [`Rows::group`](super::Rows::group).
-    ///
-    /// This is quicker than [`text`](Self::text), because `group` checks each distinct key once, and
-    /// not every row. Nothing else checks it, unless the table skips bad rows.
-    pub fn key() -> Self {
-        Self::new(Kind::Key)
-    }
-
-    /// Text in any encoding, for [`Rows::text`](super::Rows::text).
-    pub fn bytes() -> Self {
-        Self::new(Kind::Bytes)
-    }
-
-    /// Whole numbers that fit an `i64`, for [`Rows::numbers`](super::Rows::numbers).
-    pub fn integer() -> Self {
-        Self::decimal(0)
-    }
-
-    /// Numbers with at most so many decimals, for [`Rows::numbers`](super::Rows::numbers).
-    ///
-    /// They are read exactly, in units of the last decimal: with two, `12`, `+12.0`, `12,00`,
-    /// `12.000` and `1.2e1` are all 1200. A number that would need rounding is a bad row.
-    ///
-    /// # Panics
-    ///
-    /// If `decimals` is above 18, which leaves no digit of an `i64` for the whole part.
-    pub fn decimal(decimals: u8) -> Self {
-        assert!(decimals <= 18, "a column has at most 18 decimals");
-        Self::new(Kind::Number { decimals })
-    }
-
-    /// Whole numbers that have no sign and fit a `u32`, for [`Rows::u32s`](super::Rows::u32s).
-    pub fn u32() -> Self {
-        Self::new(Kind::Unsigned)
-    }
-
-    /// Reads the field at `position`, counted from 0, and lets rows have fields that aren't read.
-    #[must_use]
-    pub fn at(mut self, position: usize) -> Self {
-        self.place = Place::At(position);
-        self
-    }
-
-    /// Reads the field that each file's header calls `name`, and lets rows have others.
-    ///
-    /// Spaces around a heading don't matter, nor does ASCII case unless two headings differ by it.
-    #[must_use]
-    pub fn named(mut self, name: impl Into<String>) -> Self {
-        self.place = Place::Named(name.into());
-        self
-    }
-
-    /// Lets numbers be missing: empty, `NA`, `N/A`, `NaN` or `null`, in any case.
-    ///
-    /// Read the column with [`Rows::optional_numbers`](super::Rows::optional_numbers). Text may
-    /// always be empty.
-    #[must_use]
-    pub fn optional(mut self) -> Self {
-        self.optional = true;
-        self
-    }
-
-    pub(super) fn is_numeric(&self) -> bool {
-        matches!(self.kind, Kind::Number { .. } | Kind::Unsigned)
-    }
-}
+use super::column::Kind;
+use super::{Column, DecimalMark, Place, Skipped};
+use crate::fingerprint::Fingerprint;
 
 /// Rows of separated fields, in files as people save them.
 ///
@@ -148,7 +48,7 @@ impl Column {
 pub struct Table {
     pub(super) columns: Vec<Column>,
     pub(crate) separator: Option<u8>,
-    pub(super) header: Option<usize>,
+    pub(crate) header: Option<usize>,
     pub(super) decimal_mark: Option<DecimalMark>,
     pub(super) trim: bool,
     pub(crate) skip_bad_rows: bool,
@@ -221,5 +121,37 @@ impl Table {
     pub fn report_to(mut self, skipped: &Skipped) -> Self {
         self.report = Some(skipped.clone());
         self
+    }
+
+    /// What the column at `index` is checked as. Grouping would find a key bad too late to skip it.
+    pub(super) fn kind(&self, index: usize) -> Kind {
+        match self.columns[index].kind {
+            Kind::Key if self.skip_bad_rows => Kind::Text,
+            kind => kind,
+        }
+    }
+
+    /// What an error calls the column at `index`. The only one of its sort needs no name.
+    pub(crate) fn label(&self, index: usize) -> Option<String> {
+        let column = &self.columns[index];
+        let alike = self.columns.iter().filter(|other| other.is_text() == column.is_text());
+        match &column.place {
+            Place::Named(name) => Some(format!("column {name:?}")),
+            Place::At(position) => Some(format!("field {}", position.saturating_add(1))),
+            Place::Next => (alike.count() > 1).then(|| format!("column {}", index + 1)),
+        }
+    }
+
+    /// Adds the settings that all shards of a job must agree on.
+    pub(crate) fn describe(&self, fingerprint: &mut Fingerprint) {
+        let Self { columns, separator, header, decimal_mark, trim, skip_bad_rows, report: _ } =
+            self;
+        fingerprint.add("table", "delimited");
+        columns.iter().for_each(|column| column.describe(fingerprint));
+        fingerprint.add_some("separator", *separator);
+        fingerprint.add_some("header lines", *header);
+        fingerprint.add_some("decimal mark", decimal_mark.map(DecimalMark::byte));
+        fingerprint.add_flag("trim", *trim);
+        fingerprint.add_flag("skip bad rows", *skip_bad_rows);
     }
 }

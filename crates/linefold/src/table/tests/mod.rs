@@ -8,7 +8,8 @@ mod rows;
 
 use std::cell::RefCell;
 
-use super::table::Kind;
+use super::column::Kind;
+use super::format::delimited::Layout;
 use super::*;
 
 #[cfg(test)]
@@ -19,7 +20,7 @@ fn stations() -> Table {
 /// Each row that `reader` gives, as `offset:field|field` or `offset!fault`.
 fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
     let lines = RefCell::new(Vec::new());
-    let bad_row = |start, fault| {
+    let bad_row = |start, Cause { error: fault, .. }| {
         lines.borrow_mut().push(format!("{start}!{fault:#}"));
         Ok(())
     };
@@ -32,7 +33,7 @@ fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
                 }
                 _ if column.optional => format!("{:?}", rows.optional_numbers(at)[row]),
                 Kind::Unsigned => rows.u32s(at)[row].to_string(),
-                Kind::Number { .. } => rows.numbers(at)[row].to_string(),
+                Kind::Decimal { .. } => rows.numbers(at)[row].to_string(),
             });
             let cells = cells.collect::<Vec<_>>().join("|");
             lines.borrow_mut().push(format!("{}:{cells}", rows.row_start(row)));
@@ -56,7 +57,7 @@ fn read(table: &Table, text: impl AsRef<[u8]>) -> Vec<String> {
             assert_eq!(format!("{:?}", early.unwrap()), format!("{layout:?}"));
         }
     }
-    let reader = Reader::new(crate::simd::level(), table, &layout, &text[layout.header_len..]);
+    let reader = Reader::new(crate::simd::level(), table, &layout, &text[layout.header_len..], 0);
     let lines = transcript(table, reader).into_iter();
     let unplaced = |line: String| {
         let line = line.trim_start_matches(|char: char| char.is_ascii_digit());

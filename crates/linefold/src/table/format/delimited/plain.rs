@@ -1,16 +1,16 @@
 //! The plain parser of rows, which defines what the vector scan must find.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use super::TableError;
+use crate::table::TableError;
+use crate::table::fields::trim;
 
 /// How a file's rows are written.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Dialect {
+pub(in crate::table) struct Dialect {
     /// The newline, if rows have one field and no separator.
-    pub(super) separator: u8,
-    pub(super) quoted_newlines: bool,
+    pub(in crate::table) separator: u8,
+    pub(in crate::table) quoted_newlines: bool,
 }
 
 /// A field, without the quotes around it.
@@ -144,21 +144,4 @@ pub(super) fn push_unescaped(mut text: &[u8], out: &mut Vec<u8>) {
         text = text.get(at + 2..).unwrap_or_default();
     }
     out.extend_from_slice(text);
-}
-
-/// `span` without the spaces and tabs at its ends.
-#[inline]
-pub(super) fn trimmed(text: &[u8], mut span: Range<usize>) -> Range<usize> {
-    while !span.is_empty() && matches!(text[span.start], b' ' | b'\t') {
-        span.start += 1;
-    }
-    while !span.is_empty() && matches!(text[span.end - 1], b' ' | b'\t') {
-        span.end -= 1;
-    }
-    span
-}
-
-#[inline]
-pub(super) fn trim(text: &[u8]) -> &[u8] {
-    &text[trimmed(text, 0..text.len())]
 }

@@ -8,7 +8,7 @@ use crate::simd::Aligned;
 /// The rows that a kernel takes at once.
 pub(crate) const GROUP: usize = 16;
 /// The bytes that a kernel may load before a field's start.
-pub(crate) const BEFORE: usize = 16;
+pub(crate) const BEFORE: usize = 32;
 /// The bytes that a kernel may load after a field's end.
 pub(crate) const AFTER: usize = 64;
 
@@ -171,4 +171,21 @@ impl Spans {
         spans.finish_copies();
         spans
     }
+}
+
+/// `span` without the spaces and tabs at its ends.
+#[inline]
+pub(super) fn trimmed(text: &[u8], mut span: Range<usize>) -> Range<usize> {
+    while !span.is_empty() && matches!(text[span.start], b' ' | b'\t') {
+        span.start += 1;
+    }
+    while !span.is_empty() && matches!(text[span.end - 1], b' ' | b'\t') {
+        span.end -= 1;
+    }
+    span
+}
+
+#[inline]
+pub(super) fn trim(text: &[u8]) -> &[u8] {
+    &text[trimmed(text, 0..text.len())]
 }

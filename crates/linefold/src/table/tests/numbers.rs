@@ -1,4 +1,4 @@
-use super::super::number::Format;
+use super::super::value::decimal::Format;
 use super::compare::{numbers, random_format};
 use super::*;
 

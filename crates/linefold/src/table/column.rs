@@ -1,0 +1,147 @@
+//! One column of a table: what it holds, and where it is.
+
+use crate::fingerprint::Fingerprint;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Text,
+    Key,
+    Bytes,
+    Decimal { decimals: u8 },
+    Unsigned,
+}
+
+/// Where a column is in each row. A heading or a position converts into one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// The field after that of the column before. If all columns are so, rows have no other fields.
+    Next,
+    /// The field at this position, counted from 0.
+    At(usize),
+    /// The field with this heading.
+    Named(String),
+}
+
+impl From<usize> for Place {
+    fn from(position: usize) -> Self {
+        Self::At(position)
+    }
+}
+
+impl From<&str> for Place {
+    fn from(name: &str) -> Self {
+        Self::Named(name.into())
+    }
+}
+
+impl From<String> for Place {
+    fn from(name: String) -> Self {
+        Self::Named(name)
+    }
+}
+
+/// One column that a [`Table`](super::Table) reads: what it holds, and where it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    pub(super) kind: Kind,
+    pub(super) place: Place,
+    pub(super) optional: bool,
+}
+
+impl Column {
+    fn new(kind: Kind) -> Self {
+        Self { kind, place: Place::Next, optional: false }
+    }
+
+    /// Text that must be UTF-8, for [`Rows::text`](super::Rows::text).
+    pub fn text() -> Self {
+        Self::new(Kind::Text)
+    }
+
+    /// Text that must be UTF-8, for [`Rows::group`](super::Rows::group).
+    ///
+    /// This is quicker than [`text`](Self::text), because `group` checks each distinct key once, and
+    /// not every row. Nothing else checks it, unless the table skips bad rows.
+    pub fn key() -> Self {
+        Self::new(Kind::Key)
+    }
+
+    /// Text in any encoding, for [`Rows::text`](super::Rows::text).
+    pub fn bytes() -> Self {
+        Self::new(Kind::Bytes)
+    }
+
+    /// Whole numbers that fit an `i64`, for [`Rows::numbers`](super::Rows::numbers).
+    pub fn integer() -> Self {
+        Self::decimal(0)
+    }
+
+    /// Numbers with at most so many decimals, for [`Rows::numbers`](super::Rows::numbers).
+    ///
+    /// They are read exactly, in units of the last decimal: with two, `12`, `+12.0`, `12,00`,
+    /// `12.000` and `1.2e1` are all 1200. A number that would need rounding is a bad row.
+    ///
+    /// # Panics
+    ///
+    /// If `decimals` is above 18, which leaves no digit of an `i64` for the whole part.
+    pub fn decimal(decimals: u8) -> Self {
+        assert!(decimals <= 18, "a column has at most 18 decimals");
+        Self::new(Kind::Decimal { decimals })
+    }
+
+    /// Whole numbers that have no sign and fit a `u32`, for [`Rows::u32s`](super::Rows::u32s).
+    pub fn u32() -> Self {
+        Self::new(Kind::Unsigned)
+    }
+
+    /// Reads the field at `position`, counted from 0, and lets rows have fields that aren't read.
+    #[must_use]
+    pub fn at(mut self, position: usize) -> Self {
+        self.place = Place::At(position);
+        self
+    }
+
+    /// Reads the field that each file's header calls `name`, and lets rows have others.
+    ///
+    /// Spaces around a heading don't matter, nor does ASCII case unless two headings differ by it.
+    #[must_use]
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.place = Place::Named(name.into());
+        self
+    }
+
+    /// Lets numbers be missing: empty, `NA`, `N/A`, `NaN` or `null`, in any case.
+    ///
+    /// Read the column with [`Rows::optional_numbers`](super::Rows::optional_numbers). Text may
+    /// always be empty.
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        self.optional = true;
+        self
+    }
+
+    pub(super) fn is_numeric(&self) -> bool {
+        matches!(self.kind, Kind::Decimal { .. } | Kind::Unsigned)
+    }
+
+    pub(super) fn is_text(&self) -> bool {
+        matches!(self.kind, Kind::Text | Kind::Key | Kind::Bytes)
+    }
+
+    pub(super) fn describe(&self, fingerprint: &mut Fingerprint) {
+        let Self { kind, place, optional } = self;
+        match kind {
+            Kind::Text | Kind::Key => fingerprint.add("column", "text"),
+            Kind::Bytes => fingerprint.add("column", "bytes"),
+            Kind::Decimal { decimals } => fingerprint.add("decimal column", decimals),
+            Kind::Unsigned => fingerprint.add("column", "u32"),
+        }
+        match place {
+            Place::Next => {}
+            Place::At(position) => fingerprint.add("at", position),
+            Place::Named(name) => fingerprint.add("named", name),
+        }
+        fingerprint.add_flag("optional", *optional);
+    }
+}

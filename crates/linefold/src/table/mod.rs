@@ -1,0 +1,30 @@
+//! Tables: rows of fields, which are checked and read a column at a time.
+//!
+//! Start at [`Table`].
+
+// A row format in `format` only finds the spans of fields, and a type in `value` only turns spans
+// into values. Each has a plain parser, which defines what is valid, and a vector kernel for the
+// usual case, which passes on what it can't judge. `reader` puts the two together.
+
+mod column;
+mod declare;
+mod error;
+mod fields;
+mod format;
+mod reader;
+mod rows;
+mod skipped;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod tests;
+mod value;
+
+pub use column::{Column, Place};
+pub use declare::Table;
+pub use error::{TableError, TableSetting, excerpt};
+pub use fields::Fields;
+pub(crate) use fields::{GROUP, Spans};
+pub(crate) use format::{RowFormat, detect};
+pub(crate) use reader::{Cause, Reader};
+pub use rows::Rows;
+pub use skipped::{Skipped, SkippedLine, SkippedLines};
+pub use value::DecimalMark;
