@@ -6,6 +6,7 @@ mod mock;
 mod opensearch;
 mod resume;
 mod retries;
+mod stored;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

@@ -136,19 +136,3 @@ fn two_runs_cannot_share_a_checkpoint() {
             && bulk(&folder, &mock.url, "--checkpoint at in").error().contains("another run")
     });
 }
-
-#[test]
-fn opens_version_1_and_refuses_a_later_one() {
-    let sample = r#"{"bulk_checkpoint":1,"load":"AAAAbbbbCCCCdddd","identity":{"settings":{
-        "actions":false,"id-field":null,"index":"docs","op":"index","pipeline":null,"server-ids":false,
-        "shard":null,"url":"URL"},"inputs":[{"path":"in","bytes":32,"xxh3":"f9bcb5b70db0522187386c8cc920a70d"}]},
-        "done":[0,8],"settled":[[[0,16],[0,16]]],"in_doubt":[[[0,8],[0,8]]],
-        "tally":{"succeeded":2,"failed":0,"failures":null}}"#;
-    let (mock, folder) = (Mock::plain(), input(numbered(4)));
-    fs::write(folder.path("at"), sample.replace("URL", &mock.url)).unwrap();
-    assert_eq!(totals(&bulk(&folder, &mock.url, "--checkpoint at in")), (4, 0));
-    let ids = ["AAAAbbbbCCCCddddAAAAAAAAAAAI", "AAAAbbbbCCCCddddAAAAAAAAAAAY"];
-    assert!(mock.index.by_id().keys().eq(ids) && mock.index.numbers() == [2, 4]);
-    fs::write(folder.path("at"), r#"{"bulk_checkpoint":2}"#).unwrap();
-    assert!(bulk(&folder, &mock.url, "--checkpoint at in").error().contains("of version 2"));
-}
