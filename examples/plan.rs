@@ -33,6 +33,7 @@ fn main() -> ExitCode {
             return Err(Usage("a plan is of a whole file, so it takes no --shard".into()).into());
         }
         if args.write_index {
+            common::clean_up_on_signal();
             let files = &args.input.files;
             // A glob catches the indexes of an earlier run.
             let indexes: HashSet<_> =

@@ -1,10 +1,10 @@
 //! Days that were just read, together with those in folders of files such as `2026-02-03.roaring`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use common::{Draft, Result, in_file, sets};
+use common::{Result, in_file, sets};
 use jiff::civil::Date;
 use linefold::Bitmap;
 use roaring::RoaringBitmap;
@@ -73,8 +73,7 @@ impl History {
     pub fn save(&self, folder: &Path, inputs: &[PathBuf]) -> Result {
         fs::create_dir_all(folder).map_err(in_file(folder))?;
         // Two saves at once would each add to the same old file, and the later would undo the other.
-        let lock = cfg!(unix).then(|| File::open(folder)).transpose().map_err(in_file(folder))?;
-        lock.iter().try_for_each(File::lock).map_err(in_file(folder))?;
+        let _lock = common::lock(folder)?;
 
         let mut drafts = Vec::new();
         for (date, day) in &self.days {
@@ -88,10 +87,13 @@ impl History {
             if !day.files.iter().any(is_target) && path.try_exists().map_err(in_file(folder))? {
                 users |= sets::load(&path)?;
             }
-            drafts.push(Draft::write(&path, inputs, |out| sets::write(users, out))?);
+            if let Some(draft) = common::draft(&path, inputs, |out| sets::write(users, out))? {
+                drafts.push((draft.set_aside().map_err(in_file(&path))?, path));
+            }
         }
-        drafts.into_iter().try_for_each(Draft::publish)?;
-        Ok(lock.iter().try_for_each(File::sync_all).map_err(in_file(folder))?)
+        Ok(drafts
+            .into_iter()
+            .try_for_each(|(draft, path)| draft.commit().map_err(in_file(&path)))?)
     }
 }
 

@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use linefold::save::{Draft, Lock};
 use same_file::Handle;
-use tempfile::TempPath;
 
-use crate::{Result, Usage};
+use crate::{Result, Usage, clean_up_on_signal};
 
 /// For `map_err`: puts `path` in front of the message.
 pub fn in_file<E: Display>(path: &Path) -> impl Fn(E) -> String {
@@ -21,7 +21,19 @@ pub fn write_whole(
     inputs: &[PathBuf],
     write: impl FnOnce(&mut dyn Write) -> Result,
 ) -> Result {
-    Draft::write(path, inputs, write)?.publish()
+    Ok(draft(path, inputs, write)?.map_or(Ok(()), Draft::commit).map_err(in_file(path))?)
+}
+
+/// Waits until no other run is saving to this file or folder.
+pub fn lock(path: &Path) -> Result<Lock> {
+    clean_up_on_signal();
+    Ok(Lock::new(path).map_err(in_file(path))?)
+}
+
+/// As [`lock`], but gives `None` instead of waiting.
+pub fn try_lock(path: &Path) -> Result<Option<Lock>> {
+    clean_up_on_signal();
+    Ok(Lock::try_new(path).map_err(in_file(path))?)
 }
 
 /// Opens `path` if it can be written to but not replaced: a device, a pipe, or the file that standard
@@ -35,50 +47,29 @@ pub fn open_stream(path: &Path) -> io::Result<Option<File>> {
     own.map(|own| own.as_file().try_clone()).transpose()
 }
 
-/// A file that is complete but not yet in its place. Dropping it leaves that place as it was.
-#[must_use]
-pub struct Draft(Option<(TempPath, PathBuf)>);
-
-impl Draft {
-    /// The first half of [`write_whole`]. A [stream](open_stream) is written at once.
-    pub fn write(
-        path: &Path,
-        inputs: &[PathBuf],
-        write: impl FnOnce(&mut dyn Write) -> Result,
-    ) -> Result<Self> {
-        if is_among(path, inputs) {
-            return Err(Usage(in_file(path)("the output is also an input")).into());
-        }
-        Ok(Self::create(path, write).map_err(in_file(path))?)
+/// The first half of [`write_whole`]. A [stream](open_stream) is written at once, and has no draft.
+pub fn draft(
+    path: &Path,
+    inputs: &[PathBuf],
+    write: impl FnOnce(&mut dyn Write) -> Result,
+) -> Result<Option<Draft>> {
+    if is_among(path, inputs) {
+        return Err(Usage(in_file(path)("the output is also an input")).into());
     }
-
-    fn create(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result) -> Result<Self> {
-        let fill = |file: &File| -> Result {
-            let mut out = BufWriter::new(file);
-            write(&mut out)?;
-            Ok(out.flush()?)
-        };
-        if let Some(stream) = open_stream(path)? {
-            return fill(&stream).map(|()| Self(None));
+    let fill = |file: &mut dyn Write| -> Result {
+        let mut out = BufWriter::new(file);
+        write(&mut out)?;
+        Ok(out.flush()?)
+    };
+    let attempt = || {
+        if let Some(mut stream) = open_stream(path)? {
+            return fill(&mut stream).map(|()| None);
         }
-        // A link stays a link, to the new contents.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().unwrap_or(&target);
-        // Unlike tempfile's own files, this one gets the usual permissions.
-        let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        if let Ok(existing) = fs::metadata(path) {
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        fill(draft.as_file())?;
-        draft.as_file().sync_all()?;
-        Ok(Self(Some((draft.into_temp_path(), target))))
-    }
-
-    /// Puts the file in its place.
-    pub fn publish(self) -> Result {
-        let Some((draft, target)) = self.0 else { return Ok(()) };
-        Ok(draft.persist(&target).map_err(|failed| in_file(&target)(failed.error))?)
-    }
+        clean_up_on_signal();
+        let mut draft = Draft::new(path)?;
+        fill(&mut draft).map(|()| Some(draft))
+    };
+    Ok(attempt().map_err(in_file(path))?)
 }
 
 /// Whether `path` is one of the files in `inputs`, or the one on standard input.

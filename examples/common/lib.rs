@@ -12,14 +12,16 @@ mod meter;
 mod output;
 mod partial;
 pub mod sets;
+mod signals;
 mod table;
 
 pub use exit::{Usage, escape_controls, main, note};
-pub use files::{Draft, in_file, open_stream, write_whole};
+pub use files::{draft, in_file, lock, open_stream, try_lock, write_whole};
 pub use framing::FramingArgs;
 pub use input::{InputArgs, parse_size, source};
 pub use output::{stdout, write_pieces};
 pub use partial::{PartialArgs, Step, fields};
+pub use signals::{clean_up_on_signal, on_first_signal};
 pub use table::TableArgs;
 
 /// What a program's steps return.

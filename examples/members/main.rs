@@ -4,12 +4,14 @@
 
 mod answer;
 mod args;
+mod save;
 
 use std::process::ExitCode;
 
 use args::Args;
 use common::{Result, generate, sets};
 use linefold::{Bitmap, Chunk, Column, Input, Table};
+use save::Save;
 
 fn one_number_a_line() -> Table {
     Table::new([Column::u32()])
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         let (set, mut step) = (Bitmap::new(), args.partial.step("members"));
         let answers = !args.partial.partial;
         let queries = if answers { answer::queries(&args)? } else { Vec::new() };
+        let save = args.save.as_deref().map(|path| Save::before_loading(path, &args.load));
         for path in args.load.iter().filter(|_| answers) {
             (&set).extend(sets::load(path)?);
         }
@@ -47,10 +50,8 @@ fn main() -> ExitCode {
         if !answers {
             return step.print(|out| sets::write_blocks(out, "", &set));
         }
-        if let Some(path) = &args.save {
-            // A loaded set may be replaced, since the new one holds all of it.
-            let inputs = [&args.input.files[..], &args.queries].concat();
-            common::write_whole(path, &inputs, |out| sets::write(sets::to_roaring(&set), out))?;
+        if let Some(save) = save {
+            save.write(&set, &[&args.input.files[..], &args.queries].concat())?;
         }
         answer::print(&set, &queries, &args)
     })

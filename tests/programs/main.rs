@@ -10,6 +10,7 @@ mod gzip;
 mod members;
 mod partial;
 mod plan;
+mod saving;
 #[cfg(target_os = "linux")]
 mod shortages;
 mod stations;

@@ -9,6 +9,7 @@ mod frame;
 mod input;
 mod partial;
 mod run;
+pub mod save;
 mod simd;
 mod source;
 mod split;

@@ -1,7 +1,6 @@
 //! Making an index.
 
-use std::fs::{self, File, Metadata};
-use std::hash::{BuildHasher, RandomState};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +14,7 @@ use super::member::{MEMBER_MAGIC, Sum};
 use super::piece::Pool;
 use super::search::{self, Reach};
 use crate::Error;
+use crate::save::Draft;
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::Stored;
 
@@ -57,10 +57,11 @@ pub fn write_gzip_index(path: impl AsRef<Path>) -> Result<PathBuf, Error> {
     if target.exists() && open_if(&target, INDEX_MAGIC).map_err(of_index)?.is_none() {
         return Err(of_index(io::Error::new(ErrorKind::AlreadyExists, "this is not an index")));
     }
-    let mut draft = Draft::beside(&target, &metadata).map_err(of_index)?;
-    let written = write(&stored, SPAN, BufWriter::new(&mut draft));
-    written.map_err(|error| if draft.failed { of_index(error) } else { of_file(error) })?;
-    draft.file.sync_all().and_then(|()| fs::rename(&draft.path, &target)).map_err(of_index)?;
+    let draft = Draft::like(&target, Some(&metadata)).map_err(of_index)?;
+    let mut out = Noting { draft, failed: false };
+    let written = write(&stored, SPAN, BufWriter::new(&mut out));
+    written.map_err(|error| if out.failed { of_index(error) } else { of_file(error) })?;
+    out.draft.commit().map_err(of_index)?;
     Ok(target)
 }
 
@@ -74,54 +75,19 @@ fn open_if(path: &Path, magic: &[u8]) -> io::Result<Option<Stored<'static>>> {
     Ok((bytes_at(&stored, 0, magic.len())? == magic).then_some(stored))
 }
 
-/// A file that is removed unless it has been renamed.
-struct Draft {
-    path: PathBuf,
-    file: File,
+/// Notes whether an error was the index's, and not the gzip file's.
+struct Noting {
+    draft: Draft,
     failed: bool,
 }
 
-impl Draft {
-    fn beside(target: &Path, like: &Metadata) -> io::Result<Self> {
-        let unique = RandomState::new().hash_one(target);
-        let path = target.with_file_name(format!(".{unique:016x}.lfi"));
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.write(true).create_new(true).open(&path)?;
-        share_like(&file, like);
-        Ok(Self { path, file, failed: false })
-    }
-}
-
-/// Opens a private `file` to those who may read the one that `like` describes, and to no others.
-/// A file system that has no owners or modes may refuse, which does no harm.
-#[cfg(unix)]
-fn share_like(file: &File, like: &Metadata) {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-
-    // Only root can give a file away, and only a member can give it to a group.
-    let _ = fchown(file, Some(like.uid()), None);
-    let allowed = if fchown(file, None, Some(like.gid())).is_ok() { 0o666 } else { 0o606 };
-    let _ = file.set_permissions(PermissionsExt::from_mode(like.mode() & allowed));
-}
-
-#[cfg(not(unix))]
-fn share_like(_: &File, _: &Metadata) {}
-
-impl Write for Draft {
+impl Write for Noting {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes).inspect_err(|_| self.failed = true)
+        self.draft.write(bytes).inspect_err(|_| self.failed = true)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        self.draft.flush()
     }
 }
 

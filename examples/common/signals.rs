@@ -1,0 +1,56 @@
+//! Ending on SIGINT, SIGTERM or SIGHUP with no draft or lock file left behind.
+
+use std::sync::{Mutex, Once, PoisonError};
+
+static ON_FIRST: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
+
+/// Lets a program wind down: the first signal only calls `notice`, and the second ends the process.
+pub fn on_first_signal(notice: impl FnOnce() + Send + 'static) {
+    *ON_FIRST.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(notice));
+    clean_up_on_signal();
+}
+
+/// From now on, a signal removes the files of unfinished saves before it ends the process.
+pub fn clean_up_on_signal() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(start);
+}
+
+#[cfg(unix)]
+fn start() {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    use signal_hook::iterator::Signals;
+    use signal_hook::low_level::emulate_default_handler;
+
+    // Without a thread the signals keep their usual effect, and the next run cleans up.
+    let Ok(mut signals) = Signals::new([0; 0]) else { return };
+    let handle = signals.handle();
+    let thread = std::thread::Builder::new().spawn(move || {
+        for signal in &mut signals {
+            let notice = ON_FIRST.lock().unwrap_or_else(PoisonError::into_inner).take();
+            match notice {
+                Some(notice) => notice(),
+                // The parent then sees which signal it was, which ends a shell's loop.
+                None => linefold::save::clean_up(|| _ = emulate_default_handler(signal)),
+            }
+        }
+    });
+    // `nohup` has us ignore SIGHUP, and a handler would undo that. Only Linux tells whether it has.
+    let ignored = ignored_signals().unwrap_or(1 << (SIGHUP - 1));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        if thread.is_ok() && ignored >> (signal - 1) & 1 == 0 {
+            let _ = handle.add_signal(signal);
+        }
+    }
+}
+
+/// The signals that the process ignores, with bit 0 for signal 1.
+#[cfg(unix)]
+fn ignored_signals() -> Option<u128> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u128::from_str_radix(mask.trim(), 16).ok()
+}
+
+#[cfg(not(unix))]
+fn start() {}
