@@ -16,20 +16,24 @@ import subprocess
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
-from urllib.parse import unquote
+from typing import IO, Any
 
+from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark import RDD, SparkFiles, TaskContext
 from pyspark.sql import SparkSession
 
 BLOCK = 1 << 20
+SHARD_BYTES = 64 << 20
+MOST_SHARDS = 2000
+# What Hadoop, Spark and macOS keep in a folder beside its data.
+NOT_DATA = re.compile(r"_SUCCESS|_temporary|_spark_metadata|_(started|committed)_.*|\..*\.crc|\.DS_Store|\._.*")
 
 
 class ProgramFailed(Exception):
@@ -71,19 +75,22 @@ class Job:
         threads = [f"--threads={task.cpus()}"] if task and not is_told else []
         return pipe([SparkFiles.get(self.program.name), *self.options, *threads, *args], blocks, where)
 
-    def over_shards(self, spark: SparkSession, files: Sequence[str], shards: int) -> RDD[bytes]:
+    def run_here(self, args: Sequence[str], blocks: Iterable[bytes] = (), where: str = "") -> Iterator[bytes]:
+        """Runs the program on the driver."""
+        return pipe([str(self.program), *self.options, *args], blocks, where)
+
+    def over_shards(self, spark: SparkSession, paths: Sequence[str], shards: int) -> RDD[bytes]:
         """Each task opens the files itself, and reads its shard."""
-        paths = [os.path.abspath(file) for file in files]
         indexes = spark.sparkContext.parallelize(range(shards), shards)
         return indexes.flatMap(lambda index: self.run(["--partial", f"--shard={index}/{shards}", "--", *paths]))
 
-    def over_text(self, lines: RDD[bytes], file: int, layout: Callable[[int], list[str]]) -> RDD[bytes]:
-        """Each task pipes one of Spark's splits to the program."""
+    def over_splits(self, lines: RDD[bytes], file: int, header: Sequence[bytes]) -> RDD[bytes]:
+        """Each task pipes one of Spark's splits to the program, as a file that has the same header."""
 
         def run(split: int, lines: Iterable[bytes]) -> Iterator[bytes]:
-            rest = iter(lines)
+            rest = chain(header if split else [], lines)
             blocks = (b"\n".join([*some, b""]) for some in iter(lambda: list(islice(rest, 4096)), []))
-            return self.run(["--partial", *layout(split), "-"], blocks, f"{file} {split}")
+            return self.run(["--partial", "-"], blocks, f"{file} {split}")
 
         return lines.mapPartitionsWithIndex(run)
 
@@ -101,39 +108,126 @@ class Job:
         return shuffled.mapPartitions(lambda blocks: self.run(["--merge", "--partial", "--whole-keys", "-"], blocks))
 
 
-def literal(path: str) -> str:
-    """Hadoop takes a path for a list of globs."""
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path).replace(",", r"{\,}")
+@dataclass(frozen=True)
+class File:
+    path: str
+    size: int
 
 
-def read_text(spark: SparkSession, path: str, splits: int) -> RDD[bytes]:
-    return spark.sparkContext.textFile(literal(path), splits, use_unicode=False)  # type: ignore[return-value]
+def local_files(path: str) -> Iterator[File]:
+    """The file at `path`, or the data in that folder and those below it."""
+    if not os.path.isdir(path):
+        yield File(os.path.abspath(path), os.path.getsize(path))
+        return
+    for name in sorted(os.listdir(path)):
+        if not NOT_DATA.fullmatch(name):
+            yield from local_files(os.path.join(path, name))
 
 
-def explain(report: str, files: Sequence[str], texts: Sequence[RDD[bytes]]) -> str | None:
-    """The program's message in Spark's `report`, with a line of a split turned into the file's."""
+class Hadoop:
+    """Files as Spark reaches them: local, on HDFS, or in any store that it has a connector for."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        self.spark = spark
+        self.package: Any = spark.sparkContext._jvm.org.apache.hadoop  # type: ignore[union-attr]
+        self.settings = spark.sparkContext._jsc.hadoopConfiguration()
+
+    def locate(self, path: str) -> tuple[Any, Any]:
+        located = self.package.fs.Path(path)
+        return located.getFileSystem(self.settings), located
+
+    def files(self, path: str) -> Iterator[File]:
+        """As `local_files`. Spark's own listing leaves out subfolders, and names that start with `_` or `.`."""
+        system, located = self.locate(path)
+
+        def walk(status: Any) -> Iterator[File]:
+            if not status.isDirectory():
+                yield File(status.getPath().toString(), status.getLen())
+                return
+            children = {child.getPath().getName(): child for child in system.listStatus(status.getPath())}
+            for name in sorted(children):
+                if not NOT_DATA.fullmatch(name):
+                    yield from walk(children[name])
+
+        return walk(system.getFileStatus(located)) if system.exists(located) else iter(())
+
+    def blocks(self, file: File) -> Iterator[bytes]:
+        """The stored bytes, through the driver."""
+        system, located = self.locate(file.path)
+        with closing(system.open(located)) as stream:
+            yield from iter(lambda: bytes(stream.readNBytes(BLOCK)), b"")
+
+    def is_text(self, file: File) -> bool:
+        """Whether Hadoop's codecs leave text that can be cut at newlines, unlike UTF-16 or an archive."""
+        system, located = self.locate(file.path)
+        codec = self.package.io.compress.CompressionCodecFactory(self.settings).getCodec(located)
+        with suppress(Py4JJavaError), closing(system.open(located)) as stream:
+            return 0 not in (codec.createInputStream(stream) if codec else stream).readNBytes(4096)
+        return False
+
+    def lines(self, file: File, split_bytes: int) -> RDD[bytes] | None:
+        """The file's lines, byte for byte and in order, unless Spark would skip or garble it."""
+        if not self.is_text(file):
+            return None
+        # Hadoop takes a path for a glob.
+        literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", file.path)
+        # In a session of its own, these settings reach no other job.
+        session = self.spark.newSession()
+        for setting in ["maxPartitionBytes", "openCostInBytes"]:
+            session.conf.set(f"spark.sql.files.{setting}", str(split_bytes))
+        text = session.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False).text(literal, lineSep="\n")
+        # Any other way to Python replaces bytes that aren't UTF-8.
+        return text.select(text.value.cast("binary")).rdd.map(lambda row: bytes(row[0])) if text.inputFiles() else None
+
+
+class Pipes:
+    """Files that Spark reads, and pipes to the program."""
+
+    def __init__(self, hadoop: Hadoop, files: Sequence[File], header: int) -> None:
+        self.hadoop, self.files, self.header = hadoop, files, header
+        self.lines: dict[int, RDD[bytes]] = {}
+
+    def partials(self, job: Job, split_bytes: int) -> RDD[bytes]:
+        context, parts = self.hadoop.spark.sparkContext, []
+        from_driver = list(job.run_here(["--partial", "-"]))
+        for index, file in enumerate(self.files):
+            if file.size == 0:
+                continue
+            if (lines := self.hadoop.lines(file, split_bytes)) is None:
+                from_driver += job.run_here(["--partial", "-"], self.hadoop.blocks(file), f"{index} 0")
+                continue
+            self.lines[index] = lines
+            header = lines.take(self.header) if self.header and lines.getNumPartitions() > 1 else []
+            parts.append(job.over_splits(lines, index, header))
+        return context.union([*parts, context.parallelize(from_driver, 1)])
+
+    def relocate(self, message: str, file: int, split: int) -> str:
+        """`message` with the file's name and line in place of those of a split."""
+        before = 0
+        if split:
+            lines = self.lines[file]
+            before = sum(lines.context.runJob(lines, lambda some: [sum(1 for _ in some)], range(split))) - self.header
+        path = self.files[file].path
+        pattern = r"<stdin>(?::(\d+))?"
+        return re.sub(pattern, lambda at: f"{path}:{int(at[1]) + before}" if at[1] else path, message, count=1)
+
+
+def explain(error: Exception, pipes: Pipes | None) -> str | None:
+    """The program's message, if that is why a task failed."""
+    report = f"{type(error).__name__}: {error}"
     if not (found := re.search(r"ProgramFailed: <(?:(\d+) (\d+))?>(.*?)</>", report, re.DOTALL)):
         return None
     file, split, message = found.groups()
-    if file and (line := re.search(r"<stdin>:(\d+)", message)):
-        text, earlier = texts[int(file)], range(int(split))
-        before = text.context.runJob(text, lambda lines: [sum(1 for _ in lines)], earlier) if earlier else []
-        return message.replace(line[0], f"{files[int(file)]}:{int(line[1]) + sum(before)}", 1)
-    return message
+    return pipes.relocate(message, int(file), int(split)) if pipes and file else message
 
 
 def parse_args(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add(
-        "inputs",
-        nargs="+",
-        metavar="INPUT",
-        help="files that every worker can open, or with --pipe any files or folders",
-    )
+    add("inputs", nargs="+", metavar="INPUT", help="files or folders that every worker can open, or with --pipe any")
     add("--program", type=Path, required=True, help="a binary that runs on the driver and on the executors")
-    add("--shards", type=int, help="how many tasks read the input (default: one for each core of the cluster)")
-    add("--reducers", type=int, help="how many tasks merge by key (default: the same; 0 leaves it to the driver)")
+    add("--shards", type=int, help="how many tasks read the input (default: one for each 64 MiB, or for each core)")
+    add("--reducers", type=int, help="how many tasks merge by key (default: up to 200; 0 leaves it to the driver)")
     add("--pipe", action="store_true", help="read with Spark (HDFS, S3) and pipe the lines to the program")
     add("--separator", help="with --pipe, what is between the fields of a table")
     add("--header", type=int, help="with --pipe, how many lines at the top of each file of a table are not data")
@@ -141,35 +235,58 @@ def parse_args(argv: Sequence[str]) -> argparse.Namespace:
     args = parser.parse_args(argv[:ours], argparse.Namespace(options=argv[ours + 1 :]))
     if not args.pipe and (args.separator, args.header) != (None, None):
         parser.error("--separator and --header are for --pipe; otherwise give them to the program, after --")
+    layout = {"--separator": args.separator, "--header": args.header}
+    args.options = [*args.options, *(f"{flag}={value}" for flag, value in layout.items() if value is not None)]
     if not shutil.which(args.program.absolute()):
         parser.error(f"{args.program} is not a program")
     return args
 
 
+def list_inputs(inputs: Sequence[str], hadoop: Hadoop | None) -> list[File]:
+    files = []
+    for path in inputs:
+        try:
+            found = list(hadoop.files(path) if hadoop else local_files(path))
+        except OSError as error:
+            raise SystemExit(f"{error.filename}: {error.strerror}") from None
+        if not found:
+            raise SystemExit(f"{path}: there is no file to read")
+        files += found
+    return files
+
+
+def default_shards(size: int, cores: int) -> int:
+    """`cores` counts only the executors that have registered so far, so the size has a say too."""
+    return max(cores, min(-(-size // SHARD_BYTES), MOST_SHARDS))
+
+
+def may_split(job: Job, args: argparse.Namespace) -> bool:
+    """A table's program, left to judge a split by its first lines, might take a bad row for a title."""
+    if None not in (args.separator, args.header) or b"--separator" not in b"".join(job.run_here(["--help"])):
+        return True
+    print("Each file goes to one task. To split files, give --separator and --header.", file=sys.stderr)
+    return False
+
+
 def run(spark: SparkSession, args: argparse.Namespace) -> Iterator[bytes]:
     """The answer. It comes only once every task has succeeded and the ledger is whole."""
-    context = spark.sparkContext
-    shards = args.shards or context.defaultParallelism
-    job = Job(args.program.absolute(), args.options, shards if args.reducers is None else args.reducers)
+    context, hadoop = spark.sparkContext, Hadoop(spark) if args.pipe else None
+    files = list_inputs(args.inputs, hadoop)
+    size, cores = sum(file.size for file in files), context.defaultParallelism
+    shards = args.shards or default_shards(size, cores)
+    reducers = min(shards, max(cores, 200)) if args.reducers is None else args.reducers
+    job = Job(args.program.absolute(), args.options, reducers)
     if not os.path.exists(SparkFiles.get(job.program.name)):
         context.addFile(job.program.as_uri())
-
-    def layout(split: int) -> list[str]:
-        # A split from the middle of a file shows neither its header nor, for sure, its separator.
-        separator = [] if args.separator is None else [f"--separator={args.separator}"]
-        return separator + ([] if args.header is None else [f"--header={0 if split else args.header}"])
-
-    files = sorted(map(unquote, spark.read.text([*map(literal, args.inputs)]).inputFiles())) if args.pipe else []
-    texts = [read_text(spark, file, max(1, shards // len(files))) for file in files]
-    if args.pipe:
-        piped = [job.over_text(text, file, layout) for file, text in enumerate(texts)]
-        partials = context.union(piped or [job.over_text(context.parallelize([], 1), 0, layout)])
-    else:
-        partials = job.over_shards(spark, args.inputs, shards)
+    pipes = Pipes(hadoop, files, args.header or 0) if hadoop else None
     try:
-        yield from pipe([str(job.program), *job.options, "--merge", "-"], job.reduce(partials).collect())
+        if pipes:
+            partials = pipes.partials(job, max(-(-size // shards), 4096) if may_split(job, args) else size + 1)
+        else:
+            partials = job.over_shards(spark, [file.path for file in files], shards)
+        yield from job.run_here(["--merge", "-"], job.reduce(partials).collect())
     except Exception as error:
-        if message := explain(f"{type(error).__name__}: {error}", files, texts):
+        if message := explain(error, pipes):
             raise SystemExit(message) from None
         raise
 

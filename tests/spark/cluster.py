@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from functools import partial
 from pathlib import Path
 
 import driver
@@ -98,6 +99,51 @@ class Cluster(unittest.TestCase):
         for flags in [[], piped]:
             with self.assertRaisesRegex(SystemExit, f'^stations: .*{table}:9002: "1x.3" is not a number$'):
                 self.on_cluster(PROGRAMS / "stations", *flags, "--shards=3", table)
+
+    def test_every_file_that_is_given_is_read(self):
+        folder = self.folder / "tree"
+        rows = {
+            "a": b"a;1\n",
+            "_b": b"b;1\n",
+            ".c": b"c;1\n",
+            "day=1/d": b"d;1\n",
+            "_e/f/g.gz": gzip.compress(b"g;1\n"),
+        }
+        not_data = {"_SUCCESS": b"{}", "_temporary/0/a": b"x;1\n", "day=1/._d": b"\0\5", "empty": b""}
+        for name, contents in {**rows, **not_data}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(contents)
+        (self.folder / "bare").mkdir()
+        expected = local("stations", *(folder / name for name in rows))
+        for flags in [[], ["--pipe"]]:
+            stations = partial(self.on_cluster, PROGRAMS / "stations", "--reducers=0", *flags)
+            self.assertEqual(stations(folder), expected)
+            self.assertEqual(stations(folder / "_b"), b"{b=1.0/1.0/1.0}\n")
+            for nothing in ["bare", "absent"]:
+                with self.assertRaisesRegex(SystemExit, f"{nothing}: (there is no file|No such file)"):
+                    stations(folder, self.folder / nothing)
+
+    def test_a_pipe_changes_no_byte(self):
+        line = b"G - 2022-09-09 20:36:37,a,%s\n"
+        text = b"".join(line % comment for comment in [b"caf\xe9", b"caf\xe8", b"x\ry", b"x\rz"]) * 200
+        files = {"latin-1": text, "utf-16": text.decode("latin-1").encode("utf-16"), "packed": gzip.compress(text)}
+        for name, contents in files.items():
+            (self.folder / name).write_bytes(contents)
+            given = [self.folder / name, "--", "--marker=G - "]
+            answer = self.on_cluster(PROGRAMS / "commenters", "--pipe", "--shards=3", "--reducers=0", *given)
+            self.assertIn(b'"STAT_COUNT":800,"STAT_DISTINCT_COUNT":4', answer, name)
+
+    def test_a_bad_row_at_the_top_of_a_split_is_no_title(self):
+        table = self.folder / "words.txt"
+        # The first split ends with the line that crosses half of the bytes.
+        table.write_text("a;1.0\n" * 2001 + "b;word\n" + "a;1.0\n" * 1999)
+        for flags in [[], ["--separator=;", "--header=0"]]:
+            with self.assertRaisesRegex(SystemExit, ':2002: "word" is not a number$'):
+                self.on_cluster(PROGRAMS / "stations", "--pipe", "--shards=2", *flags, table)
+
+    def test_the_size_sets_the_shards_before_all_cores_have_arrived(self):
+        sizes = [0, 1 << 30, 1 << 50]
+        self.assertEqual([driver.default_shards(size, cores=4) for size in sizes], [4, 16, 2000])
 
 
 if __name__ == "__main__":
