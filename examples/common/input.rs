@@ -28,6 +28,9 @@ pub struct InputArgs {
     /// The longest record to accept [default: 256M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub max_record: Option<usize>,
+    /// The encoding of files with no BOM, such as windows-1252, shift_jis or utf-16le
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<String>,
     /// Read only shard I of N, counted from 0
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub shard: Option<(usize, usize)>,
@@ -73,6 +76,9 @@ impl InputArgs {
         }
         if let Some(bytes) = self.max_record {
             input = input.max_record(bytes);
+        }
+        if let Some(label) = &self.encoding {
+            input = input.encoding(label);
         }
         if let Some((index, count)) = self.shard {
             input = input.shard(index, count);

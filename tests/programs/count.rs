@@ -7,6 +7,15 @@ fn count(args: &[&str], stdin: &[u8]) -> String {
 }
 
 #[test]
+fn an_encoding_is_named_by_a_flag() {
+    let folder = Folder::with(&[("cities", b"Z\xfcrich;1.0\n")]);
+    let stations = folder.run("stations", &["--encoding", "latin1", "cities"]).ok();
+    assert_eq!(stations, "{Zürich=1.0/1.0/1.0}\n");
+    let error = folder.run("count", &["--encoding", "utf-8", "cities"]).error();
+    assert_eq!(error, "count: cities:1: the text is not valid UTF-8");
+}
+
+#[test]
 fn counts_files_and_standard_input_together() {
     let folder = Folder::with(&[("a", b"a\nb"), ("c", b"c\n"), ("empty", b"")]);
     assert_eq!(folder.pipe("count", &["a", "empty", "-", "c", "-"], b"x\ny\n").ok(), "5\n");

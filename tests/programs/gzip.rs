@@ -58,6 +58,19 @@ fn a_corrupt_file_gives_no_count() {
 }
 
 #[test]
+fn output_that_was_interrupted_gives_no_count() {
+    let folder = folder_with(b"one\ntwo\n");
+    let file = fs::read(folder.path("text.gz")).unwrap();
+    for len in 1..file.len() {
+        fs::write(folder.path("cut.gz"), &file[..len]).unwrap();
+        for ran in [folder.run("count", &["cut.gz"]), folder.pipe("count", &["-"], &file[..len])] {
+            let error = ran.error();
+            assert!(error.contains("gzip") && error.contains("cut short"), "{len}: {error}");
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs the public test files"]
 fn public_files_give_what_gnu_gzip_does() {
     let folder = Folder::with(&[]);

@@ -52,12 +52,15 @@ pub struct Input<'a> {
     threads: usize,
     cancel: Option<&'a AtomicBool>,
     on_progress: Option<OnProgress<'a>>,
+    /// Why a setting was refused. Settings can't fail, so the run reports it.
+    bad_setting: Option<String>,
 }
 
 /// Sources.
 impl<'a> Input<'a> {
     fn new(sources: Vec<Source<'a>>) -> Self {
         let rules = Rules {
+            encoding: None,
             framing: Framing::lines(),
             header: None,
             table: None,
@@ -73,6 +76,7 @@ impl<'a> Input<'a> {
             threads: 0,
             cancel: None,
             on_progress: None,
+            bad_setting: None,
         }
     }
 

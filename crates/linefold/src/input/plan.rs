@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::run::OnProgress;
-use crate::source::{Opened, Origin, Seekable, Source, or_panic};
+use crate::source::{Origin, Seekable, Source, or_panic};
 use crate::split::{Rules, Selection, scale};
 use crate::{Chunk, Error, Input};
 
@@ -97,7 +97,8 @@ impl<'a> Planner<'a> {
             .map_err(|_| Error::settings("a plan needs exactly one input"))?;
         let name = source.name.clone();
         let named = |error| or_panic(Error::io(error)).in_file(name.as_deref());
-        let Some(source) = source.open().and_then(Opened::into_seekable).map_err(named)? else {
+        let opened = source.open().map_err(named)?.with_encoding(input.rules.encoding);
+        let Some(source) = opened.into_seekable().map_err(named)? else {
             let error = Error::settings("a pipe cannot be planned; give a file");
             return Err(error.in_file(name.as_deref()));
         };

@@ -25,10 +25,11 @@ impl<'a> Input<'a> {
 
     /// All of the input, if it is a little plain text and no setting could make it anything else.
     fn only_chunk(&mut self) -> Option<Chunk<'a>> {
-        let Self { sources, mates, rules, selection, threads: _, cancel, on_progress } = self;
+        let Self { sources, mates, rules, selection, cancel, on_progress, bad_setting, .. } = self;
         let [source] = &mut sources[..] else { return None };
         let is_plain = mates.is_none()
             && *selection == Selection::default()
+            && bad_setting.is_none()
             && cancel.is_none()
             && on_progress.is_none();
         let text = source.read_if_shorter(rules.whole_below().filter(|_| is_plain)?)?;
@@ -36,7 +37,7 @@ impl<'a> Input<'a> {
     }
 
     pub(super) fn check(&mut self) -> Result<(), Error> {
-        if let Some(flaw) = self.rules.framing.flaw() {
+        if let Some(flaw) = self.bad_setting.as_deref().or(self.rules.framing.flaw()) {
             return Err(Error::settings(flaw));
         }
         if let Some(table) = &self.rules.table {

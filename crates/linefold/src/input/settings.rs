@@ -12,6 +12,31 @@ const LARGEST_CHUNK: usize = 1 << 30;
 
 /// Settings.
 impl<'a> Input<'a> {
+    /// Decodes each file from the character encoding called `label`, such as `windows-1252`,
+    /// `shift_jis` or `utf-16le`. Closures see UTF-8, and offsets count its bytes.
+    ///
+    /// The labels are those of the [Encoding Standard](https://encoding.spec.whatwg.org/#names-and-labels),
+    /// in which `latin1` means `windows-1252`. A file that starts with a BOM is read as its BOM says.
+    /// Nothing else is detected, and nothing is replaced: bytes that the encoding doesn't allow are an
+    /// error with their line. A label that is unknown is an error when the run starts.
+    ///
+    /// ```
+    /// let input = linefold::Input::bytes(b"Z\xfcrich\n").encoding("latin1");
+    /// let city = input.records().find_first(|line| Ok(Some(line.text()?.to_owned())))?;
+    /// assert_eq!(city.as_deref(), Some("Zürich"));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    #[cfg(feature = "encoding")]
+    pub fn encoding(mut self, label: &str) -> Self {
+        self.rules.encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        if self.rules.encoding.is_none() {
+            let examples = "such as windows-1252, shift_jis or utf-16le";
+            self.bad_setting =
+                Some(format!("{label:?} is not the name of an encoding, {examples}"));
+        }
+        self
+    }
+
     /// What counts as a record. The default is a line.
     pub fn framing(mut self, framing: Framing<'a>) -> Self {
         self.rules.framing = framing;
@@ -87,7 +112,8 @@ impl<'a> Input<'a> {
     ///
     /// A shard reads only its own part of a plain, BGZF or indexed file. It reads from the file's start
     /// in other gzip files, and for CSV, fixed lines, a self-overlapping terminator or pairs; such a
-    /// file stays whole if it about fits a shard. zstd and UTF-16 files always stay whole.
+    /// file stays whole if it about fits a shard. zstd files, and text that must be converted to UTF-8, always
+    /// stay whole.
     ///
     /// ```
     /// let shard = |index| linefold::Input::bytes("a\nb\nc\nd\ne\n").shard(index, 2).count();

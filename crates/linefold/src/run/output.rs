@@ -25,7 +25,8 @@ impl<'w> Output<'w> {
     ///
     /// The format is BGZF: every gzip tool reads it, and linefold reads it back in parallel with no
     /// index. Short outputs are held until they fill a block. After an error in the input, the
-    /// output so far is valid gzip but lacks BGZF's end marker, and a resumed run can append to it.
+    /// output so far lacks BGZF's end marker, so linefold reads it as cut short until a resumed run
+    /// has appended the rest.
     ///
     /// ```
     /// use linefold::{Input, Output};

@@ -1,16 +1,18 @@
 //! Turning a serial stream of stored bytes into text, whatever is wrapped around it.
 
 use std::io::{self, Read};
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::format::{Format, HEAD_LEN};
+use super::encoding::{Encoding, to_utf8};
+use super::format::{Format, HEAD_LEN, refusal};
 use super::panics::catching;
 
 pub(super) type Reader<'a> = Box<dyn Read + Send + 'a>;
 
 /// Bounds a file that decompresses to itself.
-const MOST_LAYERS: usize = 4;
+const MOST_LAYERS: usize = 3;
 
 /// What a decoder, perhaps on another thread, has found so far.
 #[derive(Default)]
@@ -20,55 +22,68 @@ pub(super) struct Gauge {
 }
 
 /// A reader of the text in `stored`. It reads nothing until it is read itself.
-pub(super) fn decode<'a>(stored: impl Read + Send + 'a, gauge: Arc<Gauge>) -> Reader<'a> {
-    Box::new(Deferred::new(move || {
-        let mut reader: Reader<'a> = Box::new(Metered { stored, gauge: Arc::clone(&gauge) });
-        for _ in 0..MOST_LAYERS {
-            let sniffed = Sniffed::new(reader)?;
-            let format = Format::of(&sniffed.head);
-            gauge.compressed.fetch_or(matches!(format, Format::Gzip | Format::Zstd), Relaxed);
-            reader = match format {
-                Format::Plain => return Ok(Box::new(sniffed) as Reader<'a>),
-                _ => unwrap(format, Box::new(sniffed))?,
-            };
-        }
-        Err(Format::Foreign("data compressed many times over").refusal())
-    }))
+///
+/// An error from `stored` comes back unchanged, and reading can go on after it.
+pub(super) fn decode<'a>(
+    stored: impl Read + Send + 'a,
+    encoding: Option<Encoding>,
+    gauge: Arc<Gauge>,
+) -> Reader<'a> {
+    let stored = Sniffed::new(Box::new(Metered { stored, gauge: Arc::clone(&gauge) }));
+    Box::new(Layers { innermost: stored, text: None, depth: 0, encoding, gauge })
 }
 
-/// Removes one layer of encoding.
-fn unwrap(format: Format, encoded: Reader<'_>) -> io::Result<Reader<'_>> {
-    match format {
-        #[cfg(feature = "gzip")]
-        Format::Gzip => Ok(Box::new(super::gzip::Reader::new(encoded))),
-        Format::Index => Ok(Box::new(io::empty())),
-        #[cfg(feature = "zstd")]
-        Format::Zstd => Ok(Box::new(super::zstd::reader(encoded)?)),
-        #[cfg(feature = "utf16")]
-        Format::Utf16 => Ok(Box::new(encoding_rs_io::DecodeReaderBytes::new(encoded))),
-        Format::Plain => Ok(encoded),
-        _ => Err(format.refusal()),
+/// Finds one layer of compression after another on its first read, until it comes to text.
+struct Layers<'a> {
+    /// What the layers found so far decode to, until that is known to be `text`.
+    innermost: Sniffed<'a>,
+    text: Option<Reader<'a>>,
+    depth: usize,
+    encoding: Option<Encoding>,
+    gauge: Arc<Gauge>,
+}
+
+impl Layers<'_> {
+    fn remove_one(&mut self) -> io::Result<()> {
+        let format = self.innermost.format(self.encoding.is_some())?;
+        let bytes =
+            Box::new(mem::replace(&mut self.innermost, Sniffed::new(Box::new(io::empty()))));
+        self.text = Some(match format {
+            Format::Compressed(_) if self.depth == MOST_LAYERS => {
+                return Err(refusal("data compressed many times over"));
+            }
+            Format::Compressed(compression) => {
+                self.gauge.compressed.store(true, Relaxed);
+                self.innermost = Sniffed::new(compression.codec()?.reader(bytes));
+                self.depth += 1;
+                return Ok(());
+            }
+            Format::Plain if self.encoding.is_none() => bytes,
+            Format::Plain | Format::Utf16 => to_utf8(bytes, self.encoding)?,
+            Format::Index => Box::new(Discarded(bytes)),
+            Format::Foreign(what) => return Err(refusal(what)),
+        });
+        Ok(())
     }
 }
 
-/// A reader that is made on the first read, on the thread that may block.
-pub(super) struct Deferred<F, R> {
-    make: Option<F>,
-    reader: Option<R>,
-}
-
-impl<F: FnOnce() -> io::Result<R>, R: Read> Deferred<F, R> {
-    pub(super) fn new(make: F) -> Self {
-        Self { make: Some(make), reader: None }
-    }
-}
-
-impl<F: FnOnce() -> io::Result<R>, R: Read> Read for Deferred<F, R> {
+impl Read for Layers<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Some(make) = self.make.take() {
-            self.reader = Some(make()?);
+        loop {
+            match &mut self.text {
+                Some(text) => return text.read(buffer),
+                None => self.remove_one()?,
+            }
         }
-        self.reader.as_mut().map_or(Ok(0), |reader| reader.read(buffer))
+    }
+}
+
+/// Gives nothing, but reads to the end, so that the checksums around it are checked.
+struct Discarded<R>(R);
+
+impl<R: Read> Read for Discarded<R> {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        io::copy(&mut self.0, &mut io::sink()).map(|_| 0)
     }
 }
 
@@ -103,12 +118,18 @@ struct Sniffed<'a> {
 }
 
 impl<'a> Sniffed<'a> {
-    fn new(reader: Reader<'a>) -> io::Result<Self> {
-        let mut sniffed = Self { reader, head: Vec::new(), replayed: 0, ended: false };
-        while !sniffed.ended && Format::is_undecided(&sniffed.head) {
-            sniffed.read_head()?;
+    fn new(reader: Reader<'a>) -> Self {
+        Self { reader, head: Vec::new(), replayed: 0, ended: false }
+    }
+
+    /// Reads until the format shows. Unless `is_patient`, signatures far from the start are not
+    /// waited for.
+    fn format(&mut self, is_patient: bool) -> io::Result<Format> {
+        let may_wait = |head: &[u8]| is_patient && head.len() < HEAD_LEN && !head.contains(&b'\n');
+        while !self.ended && (Format::is_undecided(&self.head) || may_wait(&self.head)) {
+            self.read_head()?;
         }
-        Ok(sniffed)
+        Ok(Format::of(&self.head))
     }
 
     fn read_head(&mut self) -> io::Result<()> {
@@ -126,10 +147,10 @@ impl Read for Sniffed<'_> {
             if self.head.len() >= HEAD_LEN {
                 return self.reader.read(buffer);
             }
-            // Tar's signature comes too late to wait for, so it is looked for on the way.
+            // What was not waited for is looked for on the way.
             self.read_head()?;
-            if let format @ Format::Foreign(_) = Format::of(&self.head) {
-                return Err(format.refusal());
+            if let Format::Foreign(what) = Format::of(&self.head) {
+                return Err(refusal(what));
             }
         }
         let read = (&self.head[self.replayed..]).read(buffer)?;

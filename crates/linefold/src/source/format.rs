@@ -2,11 +2,12 @@
 
 use std::io;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+use super::codec::{self, Compression};
+
+#[derive(Clone, Copy)]
 pub(super) enum Format {
     Plain,
-    Gzip,
-    Zstd,
+    Compressed(&'static Compression),
     Utf16,
     /// Our own index of a gzip file. A glob may catch it, so it counts as empty.
     Index,
@@ -18,10 +19,7 @@ pub(super) const INDEX_MAGIC: &[u8] = b"\x89linefold index\n";
 
 /// `?` stands for any byte. Each has a byte that text lacks, or is long enough not to be chance.
 const SIGNATURES: &[(&[u8], Format)] = &[
-    (b"\x1f\x8b", Format::Gzip),
     (INDEX_MAGIC, Format::Index),
-    (b"\x28\xb5\x2f\xfd", Format::Zstd),
-    (b"?\x2a\x4d\x18", Format::Zstd),
     (b"\xff\xfe\0\0", Format::Foreign("UTF-32 text")),
     (b"\0\0\xfe\xff", Format::Foreign("UTF-32 text")),
     (b"\xff\xfe", Format::Utf16),
@@ -58,39 +56,83 @@ fn matches(signature: &[u8], head: &[u8]) -> bool {
     signature.iter().zip(head).all(|(&wanted, &found)| wanted == b'?' || wanted == found)
 }
 
+/// Every signature with its format.
+fn signatures() -> impl Iterator<Item = (&'static [u8], Format)> {
+    let compressed = codec::ALL.iter().flat_map(|compression| {
+        compression.signatures.iter().map(move |&start| (start, Format::Compressed(compression)))
+    });
+    compressed.chain(SIGNATURES.iter().copied())
+}
+
+/// Whether `head` is all that is left of a file that was cut short within its `signature`.
+fn is_cut_within(signature: &[u8], head: &[u8]) -> bool {
+    let could_be_text =
+        || head.len() < 4 && signature[..head.len()].iter().all(u8::is_ascii_graphic);
+    head.len() < signature.len() && matches(signature, head) && !could_be_text()
+}
+
+/// Whether `head` starts with a zlib header: DEFLATE, no preset dictionary, and a valid check.
+fn has_zlib_header(head: &[u8]) -> bool {
+    head.first_chunk().is_some_and(|&[method, flags]| {
+        method & 0x8f == 8 && flags & 0x20 == 0 && u16::from_be_bytes([method, flags]) % 31 == 0
+    })
+}
+
+/// Text may start as zlib data does, with `x^` for one, so what follows must look unlike text too.
+fn is_zlib(head: &[u8]) -> bool {
+    // Separators and escapes are control bytes too, but one text uses few different ones.
+    let kinds_of_control_bytes = || {
+        let is_control = |&&byte: &&u8| byte < b' ' && !byte.is_ascii_whitespace();
+        head[2..].iter().filter(is_control).fold(0u32, |seen, byte| seen | 1 << byte).count_ones()
+    };
+    let enough = match head {
+        // The headers of the default level and the best, with which no likely text starts.
+        [0x78, 0x9c, ..] => 0,
+        [0x78, 0xda, ..] => 1,
+        _ if head.len() < HEAD_LEN => 2,
+        _ => 5,
+    };
+    has_zlib_header(head)
+        && str::from_utf8(head).is_err_and(|error| error.error_len().is_some())
+        && kinds_of_control_bytes() >= enough
+}
+
 impl Format {
+    /// The format of a file that starts with `head`, which is all of it or not
+    /// [undecided](Self::is_undecided).
     pub(super) fn of(head: &[u8]) -> Self {
-        let known = SIGNATURES
-            .iter()
-            .find(|(signature, _)| head.len() >= signature.len() && matches(signature, head));
-        match (known, head.get(TAR_SIGNATURE_AT..HEAD_LEN)) {
-            (Some(&(_, format)), _) => format,
+        let head = &head[..head.len().min(HEAD_LEN)];
+        let known = signatures().find(|&(signature, format)| {
+            head.len() >= signature.len() && matches(signature, head)
+                || matches!(format, Self::Compressed(_)) && is_cut_within(signature, head)
+        });
+        match (known, head.get(TAR_SIGNATURE_AT..)) {
+            (Some((_, format)), _) => format,
             (None, Some(b"ustar\x0000" | b"ustar  \0")) => Self::Foreign("a tar archive"),
+            _ if is_zlib(head) => Self::Foreign("zlib data (as Hadoop's .deflate files are)"),
             _ => Self::Plain,
         }
     }
 
     /// Whether more bytes could complete a signature. A slow pipe's first line never waits for that.
     pub(super) fn is_undecided(head: &[u8]) -> bool {
+        let is_begun = |signature: &[u8]| head.len() < signature.len() && matches(signature, head);
         !head.contains(&b'\n')
-            && SIGNATURES
-                .iter()
-                .any(|(signature, _)| head.len() < signature.len() && matches(signature, head))
+            && (signatures().any(|(signature, _)| is_begun(signature))
+                || head.len() < HEAD_LEN && has_zlib_header(head))
     }
+}
 
-    /// The error for a format that this build doesn't read.
-    pub(super) fn refusal(self) -> io::Error {
-        let needs =
-            |what, feature| format!("this is {what}, which needs linefold's `{feature}` feature");
-        let message = match self {
-            Self::Gzip => needs("gzip data", "gzip"),
-            Self::Zstd => needs("zstd data", "zstd"),
-            Self::Utf16 => needs("UTF-16 text", "utf16"),
-            Self::Foreign(what) => format!("this is {what}; unpack it or convert it to text first"),
-            Self::Plain | Self::Index => unreachable!("no feature is needed"),
-        };
-        io::Error::new(io::ErrorKind::Unsupported, message)
-    }
+/// The error for input that is `what`, which no build reads.
+pub(super) fn refusal(what: &str) -> io::Error {
+    let message = format!("this is {what}; unpack it or convert it to text first");
+    io::Error::new(io::ErrorKind::Unsupported, message)
+}
+
+/// The error for input that is `what`, which this build doesn't read.
+pub(super) fn needs_feature(what: &str, feature: &str) -> io::Error {
+    let message = format!("this is {what}, which needs linefold's `{feature}` feature");
+    io::Error::new(io::ErrorKind::Unsupported, message)
 }
 
 #[cfg(test)]
@@ -110,6 +152,9 @@ mod tests {
             (b"Obj\x01\x04\x14avro.codec", "Avro"),
             (b"SQLite format 3\0\x10", "SQLite"),
             (b"BCF\x02\x02", "BCF"),
+            (b"x\x9c\x4b\xe4\x4a\xe2\x02\0\x02\x52\0\xd8", "zlib"),
+            (b"x\x01\x01\x04\0\xfb\xffa\nb\n\x02\x52\0\xd8", "zlib"),
+            (b"x\xda\x03\0\0\0\0\x01", "zlib"),
         ] {
             assert!(matches!(Format::of(head), Format::Foreign(what) if what.contains(name)));
         }
@@ -118,8 +163,17 @@ mod tests {
     /// Hive separates fields with byte 1, and `find -print0` ends records with byte 0.
     #[test]
     fn text_that_starts_alike_is_text() {
-        for text in [&b"Obj\x01a\x01b\n"[..], b"]\0\0a\0b\0c\0d\0e\0f\0", b"SQLite format 3\n"] {
-            assert_eq!(Format::of(text), Format::Plain);
+        for text in [
+            &b"Obj\x01a\x01b\n"[..],
+            b"]\0\0a\0b\0c\0d\0e\0f\0",
+            b"SQLite format 3\n",
+            b"x^2,caf\xe9\n",
+            b"x\x01caf\xe9\x01b\n",
+            b"x\x01a\x02b\x03c\n",
+            b"(",
+            b"P*M",
+        ] {
+            assert!(matches!(Format::of(text), Format::Plain), "{text:?}");
         }
     }
 }

@@ -1,25 +1,22 @@
 //! From what the user named to something that yields blocks.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::decode::{Deferred, Reader};
-use super::format::{Format, HEAD_LEN};
-#[cfg(feature = "gzip")]
-use super::gzip::Gzip;
+use super::decode::Reader;
+use super::format::Format;
 use super::pipe::widen;
-use super::plain::{Memory, Plain};
-use super::read_at::{Bounded, InOrder, Stored, shrank};
-use super::stream::Stream;
-use super::{Blocks, Buffer, Pace, ReadAt, Request, Text};
+use super::plain::Memory;
+use super::read_at::{Bounded, Stored, shrank};
+use super::seekable::SMALL_FILE;
+use super::{Buffer, Opened, ReadAt, Seekable, Text};
 
 pub(crate) const STDIN: &str = "<stdin>";
-const SMALL_FILE: u64 = 1 << 16;
 
 /// One input, not yet opened.
 pub(crate) struct Source<'a> {
@@ -152,7 +149,7 @@ impl<'a> Source<'a> {
             }
             _ => return None,
         };
-        (Format::of(&text) == Format::Plain).then_some(text)
+        matches!(Format::of(&text), Format::Plain).then_some(text)
     }
 
     /// Opens a probed source. That never blocks for long.
@@ -184,9 +181,7 @@ fn open_path<'a>(
     map: bool,
 ) -> io::Result<Opened<'a>> {
     let Some(len) = len else {
-        // Opening a FIFO waits for its writer.
-        let open = move || File::open(path).inspect(|file| widen(file));
-        return Ok(Opened::Pipe(Box::new(Deferred::new(open))));
+        return Ok(Opened::Pipe(Box::new(Fifo { path, file: None })));
     };
     let file = Arc::new(File::open(&path)?);
     if len == 0 {
@@ -215,6 +210,22 @@ fn open_path<'a>(
     }
 }
 
+/// A FIFO or a device. Opening one waits for its writer, so that is left to the first read.
+struct Fifo {
+    path: Arc<Path>,
+    file: Option<File>,
+}
+
+impl Read for Fifo {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(File::open(&self.path).inspect(|file| widen(file))?),
+        };
+        file.read(buffer)
+    }
+}
+
 /// Standard input as a file that every worker can read, if it is one and none of it has been read.
 fn redirected_stdin() -> Option<File> {
     #[cfg(unix)]
@@ -229,129 +240,4 @@ fn redirected_stdin() -> Option<File> {
     // Leave it consumed, as a serial read would.
     file.seek(io::SeekFrom::Start(metadata.len())).ok()?;
     Some(file)
-}
-
-pub(crate) enum Opened<'a> {
-    Seekable(Seekable<'a>),
-    /// A regular file that doesn't know its length.
-    Unsized(Arc<File>),
-    Pipe(Reader<'static>),
-}
-
-impl<'a> Opened<'a> {
-    pub(crate) fn seekable(&self) -> Option<&Seekable<'a>> {
-        match self {
-            Self::Seekable(seekable) => Some(seekable),
-            _ => None,
-        }
-    }
-
-    /// The source as one that can be read again, unless it is a pipe or hides its length.
-    pub(crate) fn into_seekable(self) -> io::Result<Option<Seekable<'a>>> {
-        match self {
-            Self::Seekable(seekable) => Ok(Some(seekable)),
-            Self::Unsized(file) if file.read_at(&mut [0], 0)? == 0 => {
-                Seekable::new(Stored { bytes: file, len: 0 }, None, None).map(Some)
-            }
-            _ => Ok(None),
-        }
-    }
-
-    pub(crate) fn into_blocks(
-        self,
-        request: Request,
-        pace: Pace,
-    ) -> io::Result<Box<dyn Blocks<'a> + 'a>> {
-        Ok(match self {
-            Self::Seekable(seekable) => seekable.blocks(request)?,
-            Self::Unsized(file) => Box::new(Stream::steady(file, request)),
-            Self::Pipe(reader) => Box::new(Stream::blocking(reader, request, pace)),
-        })
-    }
-}
-
-/// A source that can be read more than once.
-#[derive(Clone)]
-pub(crate) struct Seekable<'a> {
-    stored: Stored<'a>,
-    memory: Option<Memory<'a>>,
-    format: Format,
-    /// Set if the text is directly inside gzip. Other wrappings are read as a stream.
-    #[cfg(feature = "gzip")]
-    gzip: Option<Arc<Gzip<'a>>>,
-}
-
-impl<'a> Seekable<'a> {
-    /// `path` tells where to look for an index.
-    #[cfg_attr(not(feature = "gzip"), expect(clippy::only_used_in_recursion))]
-    fn new(
-        stored: Stored<'a>,
-        memory: Option<Memory<'a>>,
-        path: Option<Arc<Path>>,
-    ) -> io::Result<Self> {
-        let (format, memory) = match memory {
-            Some(memory) => (Format::of(memory.bytes()), Some(memory)),
-            None => {
-                // One read does for a small file. Its extra byte shows whether the file has grown.
-                let is_small = stored.len < SMALL_FILE;
-                let mut head = vec![0; if is_small { stored.len as usize + 1 } else { HEAD_LEN }];
-                let read = stored.fill(&mut head, 0)?;
-                head.truncate(read);
-                (
-                    Format::of(&head),
-                    (read as u64 == stored.len).then(|| Memory::Shared(Arc::new(head))),
-                )
-            }
-        };
-        match format {
-            format @ Format::Foreign(_) => Err(format.refusal()),
-            Format::Index => Self::new(Stored { bytes: Arc::new(&[][..]), len: 0 }, None, path),
-            format => Ok(Self {
-                #[cfg(feature = "gzip")]
-                gzip: (format == Format::Gzip)
-                    .then(|| Gzip::of_text(&stored, path))
-                    .flatten()
-                    .map(Arc::new),
-                stored,
-                memory,
-                format,
-            }),
-        }
-    }
-
-    /// The length of the text, if it is stored as it is.
-    pub(crate) fn plain_len(&self) -> Option<u64> {
-        (self.format == Format::Plain).then_some(self.stored.len)
-    }
-
-    /// Whether blocks can be asked for from any offset.
-    pub(crate) fn can_skip(&self) -> bool {
-        #[cfg(feature = "gzip")]
-        if self.gzip.is_some() {
-            return true;
-        }
-        self.format == Format::Plain
-    }
-
-    /// The length of the text, perhaps wrong, if it can be had without decoding. It depends on the
-    /// stored bytes alone.
-    pub(crate) fn estimate_len(&self) -> io::Result<Option<u64>> {
-        #[cfg(feature = "gzip")]
-        if let Some(gzip) = &self.gzip {
-            return gzip.estimate_len().map(Some);
-        }
-        Ok(self.plain_len())
-    }
-
-    pub(crate) fn blocks(&self, request: Request) -> io::Result<Box<dyn Blocks<'a> + 'a>> {
-        #[cfg(feature = "gzip")]
-        if let Some(gzip) = &self.gzip {
-            return Ok(gzip.blocks(request));
-        }
-        let stored = self.stored.clone();
-        Ok(match self.format {
-            Format::Plain => Box::new(Plain::new(stored, self.memory.clone(), request)),
-            _ => Box::new(Stream::steady(InOrder::new(stored), request)),
-        })
-    }
 }

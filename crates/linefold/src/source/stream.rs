@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::decode::{Gauge, Reader, decode};
+use super::encoding::Encoding;
 use super::pipe::Pipe;
 use super::{Block, Blocks, Buffer, Request, Stop, Text};
 
@@ -46,15 +47,25 @@ enum Supply<'a> {
 }
 
 impl<'a> Stream<'a> {
-    pub(super) fn steady(stored: impl Read + Send + 'a, request: Request) -> Self {
+    pub(super) fn steady(
+        stored: impl Read + Send + 'a,
+        encoding: Option<Encoding>,
+        request: Request,
+    ) -> Self {
         let gauge = Arc::default();
-        let supply = Supply::Steady(decode(stored, Arc::clone(&gauge)));
+        let supply = Supply::Steady(decode(stored, encoding, Arc::clone(&gauge)));
         Self::new(supply, request, Pace { eager: false, alone_until: u64::MAX }, gauge)
     }
 
-    pub(super) fn blocking(stored: Reader<'static>, request: Request, pace: Pace) -> Self {
+    pub(super) fn blocking(
+        stored: Reader<'static>,
+        encoding: Option<Encoding>,
+        request: Request,
+        pace: Pace,
+    ) -> Self {
         let gauge = Arc::default();
-        Self::new(Supply::Inline(decode(stored, Arc::clone(&gauge))), request, pace, gauge)
+        let supply = Supply::Inline(decode(stored, encoding, Arc::clone(&gauge)));
+        Self::new(supply, request, pace, gauge)
     }
 
     fn new(supply: Supply<'a>, request: Request, pace: Pace, gauge: Arc<Gauge>) -> Self {

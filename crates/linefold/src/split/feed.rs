@@ -42,7 +42,7 @@ impl<'a> Feed<'a> {
         let Job { index, source, mate, part, resume } = job;
         let name = source.name.clone();
         let named = |error| Error::io(error).in_file(name.as_deref());
-        let opened = source.open().map_err(named)?;
+        let opened = source.open().map_err(named)?.with_encoding(rules.encoding);
         let seekable = opened.seekable();
         let offsets =
             part.offsets(seekable, rules.framing.is_local() && mate.is_none()).map_err(named)?;
@@ -99,9 +99,7 @@ impl<'a> Feed<'a> {
             threads: draw.threads,
         };
         let is_pipe = matches!(opened, Opened::Pipe(_));
-        let blocks = opened
-            .into_blocks(request, draw.pace)
-            .map_err(|error| file.name_in(Error::io(error)))?;
+        let blocks = opened.into_blocks(rules.encoding, request, draw.pace);
         Ok(Self {
             stitcher: Turns::new(Stitcher::new(Arc::clone(&file), rules, window, from)),
             file,

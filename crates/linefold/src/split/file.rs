@@ -97,7 +97,7 @@ impl<'a> File<'a> {
 }
 
 fn count_again(source: &Seekable<'_>, from: u64, until: u64) -> io::Result<u64> {
-    let blocks = source.blocks(Request { block_size: 1 << 18, from, until, threads: 1 })?;
+    let blocks = source.blocks(Request { block_size: 1 << 18, from, until, threads: 1 });
     let (mut spare, mut newlines) = (Buffer::default(), 0);
     while let Some(block) = blocks.next(&mut spare, &|| false) {
         let wanted = until - block.offset;

@@ -26,12 +26,14 @@ pub(crate) use stitch::Piece;
 
 use std::sync::Arc;
 
-use crate::source::Pace;
+use crate::source::{Encoding, Pace};
 use crate::{Framing, Table};
 
 /// How every file of a run is cut.
 #[derive(Clone)]
 pub(crate) struct Rules<'a> {
+    /// What text with no BOM is decoded from. Without one its bytes are left as they are.
+    pub(crate) encoding: Option<Encoding>,
     pub(crate) framing: Framing<'a>,
     pub(crate) header: Option<HeaderRule<'a>>,
     pub(crate) table: Option<Arc<Table>>,
@@ -55,7 +57,7 @@ impl Rules<'_> {
     /// Below which length any text is one chunk as it stands, if any is.
     pub(crate) fn whole_below(&self) -> Option<usize> {
         let is_bare = self.framing.is_lines() && !self.has_header() && !self.hold_back;
-        is_bare.then(|| self.chunk_size.min(self.max_record))
+        (is_bare && self.encoding.is_none()).then(|| self.chunk_size.min(self.max_record))
     }
 }
 

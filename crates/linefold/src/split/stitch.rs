@@ -8,7 +8,7 @@ use super::header::{Header, HeaderSearch};
 use super::job::Window;
 use super::{Chunk, Rules};
 use crate::frame::{Cutter, SeparatorSearch, Survey, count_newlines};
-use crate::source::{Block, Buffer, Text};
+use crate::source::{Block, Buffer, Malformed, Text};
 use crate::{Error, ErrorKind};
 
 pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
@@ -231,7 +231,9 @@ impl<'a> Stitcher<'a> {
         let offset = self.offset;
         match error.kind() {
             ErrorKind::Unsupported => self.file.name_in(error),
-            ErrorKind::Io if offset == 0 => self.file.name_in(error),
+            ErrorKind::Io if offset == 0 && !Malformed::is_cause_of(&error) => {
+                self.file.name_in(error)
+            }
             _ => self.file.locate(error, offset, self.mark),
         }
     }

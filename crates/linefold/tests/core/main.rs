@@ -2,6 +2,8 @@
 
 mod batches;
 mod cases;
+#[cfg(feature = "encoding")]
+mod encodings;
 mod failures;
 mod framings;
 mod harness;

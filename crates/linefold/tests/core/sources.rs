@@ -83,7 +83,8 @@ fn missing_files_and_directories_are_named() {
 #[test]
 fn other_formats_are_refused_by_name() {
     let tar = [&b"a.txt"[..], &[0; 252], b"ustar\x0000", &[0; 247], b"a\nb\n"].concat();
-    let formats: [(&[u8], &str); 6] = [
+    let formats: [(&[u8], &str); 7] = [
+        (b"x\x9c\x4b\xe4\x4a\xe2\x02\0\x02\x52\0\xd8", "zlib"),
         (b"BZh91AY&SY\n\n", "bzip2"),
         (b"\xfd7zXZ\0\0\n", "xz"),
         (b"PK\x03\x04\n", "zip"),

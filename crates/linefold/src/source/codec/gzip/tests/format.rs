@@ -7,7 +7,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::files::{HEADER, bgzf, deflate, member, stored_member, text, wrap};
 use super::{Got, read_every_way};
-use crate::source::gzip::{BLOCK_TEXT, END_MARKER, Reader};
+use crate::source::codec::gzip::{BLOCK_TEXT, END_MARKER, Reader};
 
 fn small(text: &[u8]) -> Vec<u8> {
     member(&mut Rng::with_seed(0), text)
@@ -69,13 +69,26 @@ fn zero_padding_may_follow_any_member() {
 }
 
 #[test]
-fn bgzf_needs_no_end_marker_and_may_be_followed_by_a_member() {
+fn bgzf_ends_with_its_marker_or_with_an_ordinary_member() {
     let text = text(&mut Rng::with_seed(1), 50_000);
     let file = bgzf(&text, 3000);
     let unmarked = file.strip_suffix(&END_MARKER).unwrap();
     assert_reads(&file, &text);
-    assert_reads(unmarked, &text);
+    assert_fault(unmarked, &text, unmarked.len(), "end marker is missing");
+    let appended = [&small(b"")[..], &file, unmarked].concat();
+    assert_fault(&appended, &text.repeat(2), appended.len(), "end marker is missing");
     assert_reads(&[unmarked, &small(b"more\n")].concat(), &[&text[..], b"more\n"].concat());
+}
+
+#[test]
+fn a_missing_end_marker_is_noticed_wherever_the_last_lane_starts() {
+    let mut rng = Rng::with_seed(3);
+    let text = text(&mut rng, 65_000);
+    // One member of many short blocks, at any of which a lane could start.
+    let file = wrap(&END_MARKER[..18], &deflate(&mut rng, &text, 6), &text);
+    for seed in 0..8 {
+        assert!(read_every_way(&file, seed).error.unwrap().contains("end marker"));
+    }
 }
 
 #[test]
@@ -85,7 +98,7 @@ fn bgzf_output_fits_the_format_even_when_it_does_not_compress() {
     let file = bgzf(&noise, usize::MAX);
     assert_eq!(Got::read(MultiGzDecoder::new(&file[..])), Got::ok(&noise));
     let (mut rest, mut members) = (&file[..], 0);
-    while let Some(len) = crate::source::gzip::bgzf::member_len(rest) {
+    while let Some(len) = crate::source::codec::gzip::bgzf::member_len(rest) {
         (rest, members) = (&rest[len..], members + 1);
     }
     assert_eq!((rest.len(), members), (0, 4));
@@ -100,7 +113,7 @@ fn truncation_anywhere_is_a_fault() {
     for len in (1..file.len()).filter(|&len| len != first.len()) {
         let got = read_every_way(&file[..len], 0);
         assert!(
-            got.error.unwrap().ends_with(&format!("byte {len}: the data ends within a member"))
+            got.error.unwrap().ends_with(&format!("byte {len}: it is cut short within a member"))
         );
         assert!(b"zero\none\ntwo\nthree\nthree\n".starts_with(&got.text));
     }

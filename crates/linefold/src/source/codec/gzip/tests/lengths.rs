@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::files::{HEADER, bgzf, member, text, wrap};
 use super::stored;
-use crate::source::gzip::estimate::estimate_len;
+use crate::source::codec::gzip::estimate::estimate_len;
 
 #[track_caller]
 fn assert_near(file: &[u8], len: usize) {

@@ -65,11 +65,14 @@ pub(super) struct Decoder {
     position: u64,
     /// How much text the member has had, counting a window that it was resumed with.
     history: u64,
+    /// Whether the latest member's header was seen, and is BGZF's.
+    is_bgzf: bool,
 }
 
 impl Decoder {
     pub(super) fn new() -> Self {
-        Self { inflater: Inflater::new(), stage: Stage::BetweenMembers, position: 0, history: 0 }
+        let (inflater, stage) = (Inflater::new(), Stage::BetweenMembers);
+        Self { inflater, stage, position: 0, history: 0, is_bgzf: false }
     }
 
     pub(super) fn position(&self) -> u64 {
@@ -79,7 +82,7 @@ impl Decoder {
     /// Moves to `point`. A block is taken to follow `window`, which is copied to `scratch`.
     pub(super) fn start(&mut self, point: Point, window: &[u8], scratch: &mut [u8]) {
         self.position = point.byte();
-        self.stage = Stage::BetweenMembers;
+        (self.stage, self.is_bgzf) = (Stage::BetweenMembers, false);
         if let Point::Block(bit) = point {
             let phase = (bit % 8) as u8;
             let (blocks, filler) = splice::filler(phase);
@@ -143,6 +146,7 @@ impl Decoder {
                 step.read = header.take(input, self.position)?;
                 if header.is_done() {
                     self.inflater.reset();
+                    self.is_bgzf = header.is_bgzf;
                     (self.stage, self.history) = (Stage::Body, 0);
                 }
             }
@@ -176,6 +180,9 @@ impl Decoder {
     /// Whether the input may end here.
     pub(super) fn finish(&self) -> Result<(), Fault> {
         match self.stage {
+            Stage::BetweenMembers if self.is_bgzf && self.history > 0 => {
+                Err(Cause::NoEndMarker.at(self.position))
+            }
             Stage::BetweenMembers => Ok(()),
             _ => Err(Cause::Truncated.at(self.position)),
         }
@@ -195,7 +202,8 @@ impl Decoder {
         debug_assert_eq!(self.position, point.byte());
         match (point, &self.stage) {
             (Point::Member(_), Stage::BetweenMembers) => Some(0),
-            (Point::Block(bit), Stage::Body) if self.history >= WINDOW as u64 => {
+            // A decoder that started inside a BGZF member would not know to expect the end marker.
+            (Point::Block(bit), Stage::Body) if self.history >= WINDOW as u64 && !self.is_bgzf => {
                 let [fixed, stored] = splice::probes(byte, (bit % 8) as u8).map(|probe| {
                     let probed = self.inflater.fork()?.inflate_or_discard(&probe, out, at).ok()?;
                     let before = out[at..at + probed.wrote].strip_suffix(PROBE_TEXT)?;

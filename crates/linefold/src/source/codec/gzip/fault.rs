@@ -4,8 +4,10 @@ use std::io::{self, ErrorKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Cause {
-    #[error("the data ends within a member")]
+    #[error("it is cut short within a member")]
     Truncated,
+    #[error("it is cut short, since BGZF's end marker is missing")]
+    NoEndMarker,
     #[error("what follows the last member is neither gzip data nor zero padding")]
     TrailingBytes,
     #[error("a member uses compression method {0}, which is not DEFLATE")]
@@ -38,7 +40,7 @@ impl Cause {
 impl From<Fault> for io::Error {
     fn from(fault: Fault) -> Self {
         match fault.cause {
-            Cause::Truncated => Self::new(ErrorKind::UnexpectedEof, fault),
+            Cause::Truncated | Cause::NoEndMarker => Self::new(ErrorKind::UnexpectedEof, fault),
             _ => Self::new(ErrorKind::InvalidData, fault),
         }
     }

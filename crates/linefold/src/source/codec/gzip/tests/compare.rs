@@ -8,7 +8,7 @@ use flate2::bufread::GzDecoder;
 use super::files::{any_file, bgzf, stored_member, text};
 use super::{Got, read_every_way, run, stored, whole};
 use crate::source::Request;
-use crate::source::gzip::index_writer;
+use crate::source::codec::gzip::index_writer;
 
 /// An intact file of any make, with `len` bytes of text.
 pub fn random_file(rng: &mut Rng, len: usize) -> Vec<u8> {
@@ -38,6 +38,8 @@ pub fn with_flate2(file: &[u8], seed: u64) {
     // flate2 drops the text of the read that meets a fault.
     let agree = match (&ours.error, &theirs.error) {
         (Some(_), Some(_)) => ours.text.starts_with(&theirs.text),
+        // flate2 knows nothing of BGZF.
+        (Some(error), None) if error.contains("end marker") => ours.text == theirs.text,
         _ => ours == theirs,
     };
     assert!(agree, "{ours:?}, but flate2 gives {theirs:?}");

@@ -10,9 +10,9 @@ use fastrand::Rng;
 use super::{files, stored, whole};
 use crate::frame::count_newlines;
 use crate::source::Buffer;
-use crate::source::gzip::callers::Caller;
-use crate::source::gzip::schedule::Next;
-use crate::source::gzip::{Gzip, Index};
+use crate::source::codec::gzip::callers::Caller;
+use crate::source::codec::gzip::schedule::Next;
+use crate::source::codec::gzip::{GzipFile, Index};
 
 #[derive(Default)]
 struct Times {
@@ -27,7 +27,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
     (work(), started.elapsed())
 }
 
-fn count_lines(gzip: &Gzip, index: Option<Index<'static>>, workers: usize) -> Times {
+fn count_lines(gzip: &GzipFile, index: Option<Index<'static>>, workers: usize) -> Times {
     const WAKING: Duration = Duration::from_micros(50);
     let mut schedule = gzip.schedule(whole(256 << 10, workers), index.map(Arc::new));
     let mut clocks: Vec<_> = (0..workers).map(|_| (Duration::ZERO, None)).collect();
@@ -69,7 +69,7 @@ fn sixteen_workers() {
         files::member(&mut Rng::with_seed(0), &text)
     };
     let file = path.as_ref().map_or_else(made_up, |path| std::fs::read(path).unwrap());
-    let gzip = Gzip::of_text(&stored(&file), None).unwrap();
+    let gzip = GzipFile::new(&stored(&file), None);
     let index = || Index::beside(path.as_ref()?.as_ref(), file.len() as u64);
     let alone = count_lines(&gzip, index(), 1);
     for workers in [2, 4, 8, 16] {

@@ -34,11 +34,14 @@ pub(super) struct Header {
     latest: u16,
     flags: u8,
     crc: Hasher,
+    /// Whether the first of its extra fields is BGZF's.
+    pub(super) is_bgzf: bool,
 }
 
 impl Header {
     pub(super) fn new() -> Self {
-        Self { field: Field::Fixed, seen: 0, latest: 0, flags: 0, crc: Hasher::new() }
+        let crc = Hasher::new();
+        Self { field: Field::Fixed, seen: 0, latest: 0, flags: 0, crc, is_bgzf: false }
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -82,6 +85,7 @@ impl Header {
             }
             (Field::Fixed, 9) | (Field::ExtraLen | Field::Crc, 1) => self.next_field(),
             (Field::Extra(len), _) if self.seen == len => self.next_field(),
+            (Field::Extra(6..), 1) => self.is_bgzf = self.latest.to_le_bytes() == *b"BC",
             (Field::Name | Field::Comment, _) if byte == 0 => self.next_field(),
             _ => {}
         }

@@ -6,7 +6,7 @@ use flate2::read::MultiGzDecoder;
 use super::files::{any_file, bgzf, member, stored_member, text};
 use super::{Got, read_every_way, run, whole};
 use crate::source::Request;
-use crate::source::gzip::backend::Inflater;
+use crate::source::codec::gzip::backend::Inflater;
 
 /// More are run with `LINEFOLD_SEEDS=N`.
 fn seeds(quick: u64) -> std::ops::Range<u64> {
@@ -106,7 +106,7 @@ fn a_part_of_bgzf_inflates_little_else() {
 #[cfg(feature = "sirocco")]
 fn the_probe_passes_only_where_a_block_starts() {
     use super::files::{HEADER, deflate};
-    use crate::source::gzip::decoder::{Decoder, PROBE_ROOM, Point, WINDOW};
+    use crate::source::codec::gzip::decoder::{Decoder, PROBE_ROOM, Point, WINDOW};
 
     let mut rng = Rng::with_seed(6);
     let mut text = text(&mut rng, WINDOW + 9000);

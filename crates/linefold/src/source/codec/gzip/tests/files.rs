@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use flate2::{Compress, Compression, FlushCompress};
 
-use crate::source::gzip::member::Sum;
-use crate::source::gzip::splice::Bits;
-use crate::source::gzip::{Compressor, END_MARKER};
+use crate::source::codec::gzip::member::Sum;
+use crate::source::codec::gzip::splice::Bits;
+use crate::source::codec::gzip::{Compressor, END_MARKER};
 
 pub(super) const HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
 

@@ -35,53 +35,77 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use bgzf::{BLOCK_TEXT, Compressor, END_MARKER};
 pub use index_writer::write_gzip_index;
-pub(crate) use reader::Reader;
 
 use self::decoder::WINDOW;
 use self::index::Index;
 use self::parallel::Parallel;
+use self::reader::Reader;
 use self::schedule::{Schedule, Sizes};
-use super::format::{Format, HEAD_LEN};
-use super::read_at::{InOrder, Stored};
-use super::{Blocks, Request};
+use super::Codec;
+use crate::source::contents::Contents;
+use crate::source::format::HEAD_LEN;
+use crate::source::read_at::{InOrder, Stored};
+use crate::source::{Blocks, Request, decode};
 
-/// A gzip file that holds plain text.
-pub(super) struct Gzip<'a> {
+pub(super) struct Gzip;
+
+impl Codec for Gzip {
+    fn reader<'a>(&self, stored: decode::Reader<'a>) -> decode::Reader<'a> {
+        Box::new(Reader::new(stored))
+    }
+
+    fn open<'a>(
+        &self,
+        stored: &Stored<'a>,
+        path: Option<Arc<Path>>,
+    ) -> Option<Arc<dyn Contents + 'a>> {
+        Some(Arc::new(GzipFile::new(stored, path)))
+    }
+}
+
+struct GzipFile<'a> {
     stored: Stored<'a>,
     /// Where to look for an index.
     path: Option<Arc<Path>>,
+    head: Vec<u8>,
     /// Unset for a short file, where it makes no difference.
     is_bgzf: bool,
     estimate: OnceLock<u64>,
 }
 
-impl<'a> Gzip<'a> {
-    /// `None` if what `stored` inflates to is itself in some format.
-    pub(super) fn of_text(stored: &Stored<'a>, path: Option<Arc<Path>>) -> Option<Self> {
-        let mut head = Vec::with_capacity(HEAD_LEN);
-        let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
-        // A fault is for the run to report, after the text before it.
-        let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);
-        let is_bgzf = stored.len > 64 << 10 && bgzf::is_bgzf(stored).unwrap_or(false);
-        (Format::of(&head) == Format::Plain).then(|| Self {
-            stored: stored.clone(),
-            path,
-            is_bgzf,
-            estimate: OnceLock::new(),
-        })
+impl Contents for GzipFile<'_> {
+    fn head(&self) -> &[u8] {
+        &self.head
     }
 
-    pub(super) fn estimate_len(&self) -> io::Result<u64> {
+    fn can_skip(&self) -> bool {
+        true
+    }
+
+    fn estimate_len(&self) -> io::Result<Option<u64>> {
         let known = self.estimate.get().copied();
         let len = known.map_or_else(|| estimate::estimate_len(&self.stored), Ok)?;
-        Ok(*self.estimate.get_or_init(|| len))
+        Ok(Some(*self.estimate.get_or_init(|| len)))
     }
 
-    pub(super) fn blocks(&self, request: Request) -> Box<dyn Blocks<'a> + 'a> {
+    fn blocks<'a>(&self, request: Request) -> Box<dyn Blocks<'a> + 'a>
+    where
+        Self: 'a,
+    {
         let index = self.path.as_ref().and_then(|path| Index::beside(path, self.stored.len));
         let divides = self.is_bgzf || index.is_some();
         let schedule = self.schedule(request, index.map(Arc::new));
         Box::new(Parallel::new(self.stored.clone(), schedule, !divides))
+    }
+}
+
+impl<'a> GzipFile<'a> {
+    fn new(stored: &Stored<'a>, path: Option<Arc<Path>>) -> Self {
+        let mut head = Vec::with_capacity(HEAD_LEN);
+        let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
+        let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);
+        let is_bgzf = stored.len > 64 << 10 && bgzf::is_bgzf(stored).unwrap_or(false);
+        Self { stored: stored.clone(), path, head, is_bgzf, estimate: OnceLock::new() }
     }
 
     fn schedule(&self, request: Request, index: Option<Arc<Index<'a>>>) -> Schedule<'a> {

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::compare::{index_of, mend_crc, part};
 use super::files::{any_file, member, stored_member, text};
 use super::{Got, run, stored, whole};
-use crate::source::gzip::{Index, index_writer};
+use crate::source::codec::gzip::{Index, index_writer};
 
 /// Reads all of `file` and some parts, which must give `text` whatever the index says.
 #[track_caller]

@@ -11,8 +11,8 @@ use fastrand::Rng;
 use super::files::{member, text};
 use super::{TINY, stored, whole};
 use crate::ReadAt;
-use crate::source::gzip::begin;
-use crate::source::gzip::parallel::Parallel;
+use crate::source::codec::gzip::begin;
+use crate::source::codec::gzip::parallel::Parallel;
 use crate::source::read_at::Stored;
 use crate::source::{Blocks, Buffer};
 

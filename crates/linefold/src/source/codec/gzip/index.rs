@@ -188,7 +188,9 @@ impl<'a> Index<'a> {
         let member =
             bytes_at(&self.stored, checkpoint.data, checkpoint.window_len as usize).ok()?;
         let mut window = Vec::with_capacity(WINDOW + 1);
-        let reader = Reader::with_capacity(&member[..], member.len(), WINDOW);
+        // It is stored as a BGZF member, but with no end marker.
+        let file = member.chain(&bgzf::END_MARKER[..]);
+        let reader = Reader::with_capacity(file, member.len().max(1), WINDOW);
         reader.take(WINDOW as u64 + 1).read_to_end(&mut window).ok()?;
         (window.len() == WINDOW).then_some(window)
     }

@@ -1,0 +1,68 @@
+//! Compression formats. To add one, implement [`Codec`] in a new file and list it in [`ALL`].
+
+#[cfg(any(feature = "zstd", feature = "utf16"))]
+pub(super) mod decoder;
+#[cfg(feature = "gzip")]
+pub(crate) mod gzip;
+#[cfg(feature = "zstd")]
+mod zstd;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::contents::Contents;
+use super::decode::Reader;
+use super::read_at::Stored;
+
+/// The two ways to decode one compression format.
+pub(super) trait Codec: Sync {
+    /// Decodes a stream in order, on the thread that reads it.
+    ///
+    /// An error from `stored` must come back unchanged, and leave the reader able to go on.
+    fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a>;
+
+    /// Prepares a file for decoding by many threads. `None` leaves it to [`reader`](Self::reader).
+    ///
+    /// `path` tells where to look for an index.
+    fn open<'a>(
+        &self,
+        stored: &Stored<'a>,
+        path: Option<Arc<Path>>,
+    ) -> Option<Arc<dyn Contents + 'a>>;
+}
+
+/// A compression format, whether or not this build can decode it.
+pub(super) struct Compression {
+    /// Also the name of the feature that adds its codec.
+    pub(super) name: &'static str,
+    /// How its files start. `?` stands for any byte.
+    pub(super) signatures: &'static [&'static [u8]],
+    codec: Option<&'static dyn Codec>,
+}
+
+macro_rules! compression {
+    ($name:literal, $codec:path, $signatures:expr) => {
+        Compression {
+            name: $name,
+            signatures: $signatures,
+            #[cfg(feature = $name)]
+            codec: Some(&$codec),
+            #[cfg(not(feature = $name))]
+            codec: None,
+        }
+    };
+}
+
+pub(super) static ALL: &[Compression] = &[
+    compression!("gzip", gzip::Gzip, &[b"\x1f\x8b"]),
+    compression!("zstd", zstd::Zstd, &[b"\x28\xb5\x2f\xfd", b"?\x2a\x4d\x18"]),
+];
+
+impl Compression {
+    /// Its codec, or an error that names the missing feature.
+    pub(super) fn codec(&self) -> io::Result<&'static dyn Codec> {
+        let missing = || super::format::needs_feature(&format!("{} data", self.name), self.name);
+        self.codec.ok_or_else(missing)
+    }
+}
