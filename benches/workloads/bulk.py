@@ -19,6 +19,7 @@ from harness import WORKLOADS, Bench, Contender, Race, Target, at_most, faster, 
 
 DOCUMENTS = 200_000
 INDEX = "linefold-bench"
+WANTED = "errors,items.*.status,items.*.error,items.*.failure_store"
 
 
 def documents(bench: Bench) -> Path:
@@ -46,13 +47,18 @@ def accepting_server(on_body: Callable[[bytes], object] = len) -> str:
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
+        def do_GET(self) -> None:
+            self.answer(json.dumps({"indices": [{"name": INDEX}]}).encode())
+
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
             if self.headers["Content-Encoding"] == "gzip":
                 body = gzip.decompress(body)
             on_body(body)
             items = b'{"index":{"status":201}},' * (body.count(b"\n") // 2)
-            reply = b'{"errors":false,"items":[%b]}' % items[:-1]
+            self.answer(b'{"errors":false,"items":[%b]}' % items[:-1])
+
+        def answer(self, reply: bytes) -> None:
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(reply)))
@@ -80,7 +86,7 @@ def curl(bench: Bench, url: str, path: Path) -> Contender:
     for body in sorted(bench.data(f"{path.stem}-bodies", record).iterdir()):
         command += ["--silent", "--fail", "--noproxy", "*", "--data-binary", f"@{body}"]
         command += ["-H", "Content-Type: application/x-ndjson", "-H", "Expect:"]
-        command += [f"{url}/{INDEX}/_bulk?filter_path=errors,items.*.status,items.*.error", "--next"]
+        command += [f"{url}/{INDEX}/_bulk?filter_path={WANTED}", "--next"]
     return Contender("curl", command[:-1], needs="curl")
 
 
@@ -135,7 +141,7 @@ def cpu(bench: Bench) -> Race:
         helper(bench, "bulk", url, path),
         helper(bench, "bulk", url, path, parses=False),
     ]
-    return Race([path], contenders, [Target("bulk", 1 / 20, of_cpu=True)])
+    return Race([path], contenders, [Target("bulk", 1 / 12, of_cpu=True)])
 
 
 def memory(bench: Bench, gigabytes: int, stall: float) -> Race:

@@ -1,6 +1,7 @@
 //! Where the server is, and the credentials for it. Messages here never quote either.
 
 use std::env::{self, VarError};
+use std::fmt::Display;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use common::{Result, Usage};
@@ -11,12 +12,15 @@ use crate::args::Args;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// The rest of a reply is of no use, and most of its bytes.
-const WANTED: &str = "filter_path=errors,items.*.status,items.*.error";
+const WANTED: &str = "filter_path=errors,items.*.status,items.*.error,items.*.failure_store";
+const ADDRESSES: &str = ",items.*._index,items.*._id";
 
 pub struct Access {
     /// The URL without credentials or a final slash.
     pub url: String,
     pub bulk_url: String,
+    /// The same, for a reply that also says where each document went.
+    pub bulk_url_with_addresses: String,
     pub mget_url: String,
     pub credentials: Credentials,
 }
@@ -34,16 +38,17 @@ impl Access {
             Some(url) => split_url(url).map_err(usage)?,
             None => (String::new(), None),
         };
-        let encode = |text| utf8_percent_encode(text, RESERVED);
-        let base = match args.index.as_deref().or(args.input.demo.then_some("demo")) {
+        let base = match args.index() {
             Some("" | "." | "..") => return Err(usage("--index is not the name of an index")),
             Some(index) => format!("{url}/{}", encode(index)),
             None => url.clone(),
         };
         let pipeline = args.pipeline.as_deref().map(|name| format!("&pipeline={}", encode(name)));
+        let pipeline = pipeline.unwrap_or_default();
         Ok(Self {
             url,
-            bulk_url: format!("{base}/_bulk?{WANTED}{}", pipeline.unwrap_or_default()),
+            bulk_url: format!("{base}/_bulk?{WANTED}{pipeline}"),
+            bulk_url_with_addresses: format!("{base}/_bulk?{WANTED}{ADDRESSES}{pipeline}"),
             mget_url: format!("{base}/_mget"),
             credentials: Credentials::find(login)?,
         })
@@ -88,6 +93,11 @@ impl Credentials {
     pub fn redact(&self, text: String) -> String {
         self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"))
     }
+}
+
+/// A name as one part of a URL.
+pub fn encode(name: &str) -> impl Display {
+    utf8_percent_encode(name, RESERVED)
 }
 
 fn variable(name: &str) -> Result<Option<String>> {

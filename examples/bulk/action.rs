@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::args::Args;
 use crate::fields::{self, Checked, Fields};
+use crate::line;
 
 /// The server refuses a whole request for a longer one.
 const LONGEST_ID: usize = 512;
@@ -44,21 +46,25 @@ impl<'a> Action<'a> {
         Self { op, id, metadata: Vec::new(), body, accumulates: false }
     }
 
+    pub fn read(line: &'a [u8], args: &Args) -> Checked<Self> {
+        if !args.actions {
+            return Self::document(line, args.op.name(), args.id_field.as_deref());
+        }
+        let action = Self::parse(line, args.op.name())?;
+        let has_index = action.get("_index").or(args.index()).is_some();
+        if has_index { Ok(action) } else { Err("there is no _index, and no --index".into()) }
+    }
+
     /// A line that is a document, in which no field but `id_field` is special.
-    pub fn document(line: &'a [u8], op: &'static str, id_field: Option<&str>) -> Checked<Self> {
+    fn document(line: &'a [u8], op: &'static str, id_field: Option<&str>) -> Checked<Self> {
+        let value = line::check(line, id_field)?;
         let Some(id_field) = id_field else {
-            // The server parses each document by itself, so a look at the two ends is enough here.
-            let is_one_line = memchr::memchr(b'\r', line).is_none();
-            if !(line.starts_with(b"{") && line.ends_with(b"}") && is_one_line) {
-                Fields::parse(line)?;
-            }
             return Ok(Self::new(op, None, Some(Body::Text(line.into()))));
         };
-        let mut fields = Fields::parse(line)?;
-        let value =
-            fields.find(id_field).ok_or_else(|| format!("there is no field {id_field:?}"))?;
+        let value = value.ok_or_else(|| format!("there is no field {id_field:?}"))?;
         // The server refuses a document that has an `_id` inside.
         let body = if id_field == "_id" {
+            let mut fields = Fields::parse(line)?;
             fields.take("_id");
             Body::Fields(fields)
         } else {
@@ -68,7 +74,7 @@ impl<'a> Action<'a> {
     }
 
     /// A line of `--actions`.
-    pub fn parse(line: &'a [u8], default_op: &'static str) -> Checked<Self> {
+    fn parse(line: &'a [u8], default_op: &'static str) -> Checked<Self> {
         if line.starts_with(b"\"") {
             return Ok(Self::new(default_op, None, Some(Body::Text(source(line)?))));
         }
@@ -81,6 +87,8 @@ impl<'a> Action<'a> {
             }
             action.metadata.push(("_index", index));
         }
+        // Old dumps have it, and servers now refuse it both in the action line and in the document.
+        fields.take("_type");
         for (name, spellings) in METADATA {
             let value = spellings.iter().fold(None, |value, name| fields.take(name).or(value));
             action.metadata.extend(value.map(|value| (name, value)));
@@ -108,13 +116,20 @@ impl<'a> Action<'a> {
         Ok(action)
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.metadata.iter().any(|(key, _)| *key == name)
+    /// A value of the action line, as JSON.
+    pub fn get(&self, name: &str) -> Option<&'a str> {
+        self.metadata.iter().find(|(key, _)| *key == name).map(|&(_, value)| value)
     }
 
     /// Whether it applies only to a certain version of the document.
-    pub fn is_conditional(&self) -> bool {
-        self.has("version") || self.has("if_seq_no")
+    fn is_conditional(&self) -> bool {
+        self.get("version").or(self.get("if_seq_no")).is_some()
+    }
+
+    /// Whether the server refuses it once it has taken effect.
+    pub fn conflicts_with_itself(&self) -> bool {
+        let takes_equal = self.get("version_type") == Some("\"external_gte\"");
+        self.op == "create" || (self.is_conditional() && !takes_equal)
     }
 
     /// Whether it has parts that only the server can check, and would refuse a whole request for.
@@ -149,7 +164,7 @@ fn source(json: &[u8]) -> Checked<Cow<'_, [u8]>> {
         return Ok(json.into());
     }
     let text = fields::string(json).map_err(|_| "the document is not a JSON object")?;
-    Fields::parse(text.as_bytes())?;
+    line::check(text.as_bytes(), None)?;
     // In valid JSON, a line feed can only be space between tokens.
     Ok(text.replace('\n', " ").into_bytes().into())
 }

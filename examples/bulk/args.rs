@@ -60,7 +60,7 @@ pub struct Args {
     /// Compress requests with gzip
     #[arg(long, help_heading = "Requests")]
     pub compress: bool,
-    /// Also trust the root certificates in this PEM file
+    /// Also trust the certificates in this PEM file: roots, or the server's own
     #[arg(long, value_name = "FILE", help_heading = "Requests")]
     pub ca_cert: Option<PathBuf>,
     #[command(flatten)]
@@ -85,6 +85,11 @@ impl Op {
 }
 
 impl Args {
+    /// The index of lines that name none.
+    pub fn index(&self) -> Option<&str> {
+        self.index.as_deref().or(self.input.demo.then_some("demo"))
+    }
+
     pub fn connections(&self) -> usize {
         // The demo shows its requests in order.
         if self.input.demo {

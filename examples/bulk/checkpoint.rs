@@ -9,31 +9,35 @@ use std::sync::Mutex;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use common::{Result, in_file};
 use linefold::Bookmark;
+use linefold::save::Lock;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Access;
 use crate::args::Args;
 use crate::identity::Identity;
-use crate::lock::Lock;
+use crate::ledger::Ledger;
 use crate::operation::{Operation, Operations};
-use crate::spans::{Place, Spans};
+use crate::plan::BOM;
+use crate::spans::Place;
+use crate::upgrade;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The file's contents, as JSON.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Saved {
+pub struct Saved {
     bulk_checkpoint: u64,
     /// Random. It starts every generated id, so that no two loads share one.
-    load: String,
+    pub load: String,
     identity: Identity,
-    /// Everything before this is settled.
-    done: Place,
-    /// What is settled beyond `done`, after a load that stopped with several batches under way.
-    settled: Spans,
-    /// What may have been sent, where a repeat would matter.
-    in_doubt: Spans,
-    tally: Tally,
+    /// Everything before this is settled and counted. It is the start of a line, or a file's end.
+    pub done: Place,
+    /// A value that `done` had before any late line. A resumed load reads from there, to find their ids.
+    #[serde(default)]
+    before_late: Place,
+    #[serde(flatten)]
+    pub lines: Ledger,
+    pub tally: Tally,
 }
 
 /// What the settled operations came to.
@@ -48,77 +52,77 @@ pub struct Tally {
 /// Without `--checkpoint` it stores nothing, and only gives the load its id.
 pub struct Checkpoint {
     /// As this run found it.
-    earlier: Saved,
+    pub earlier: Saved,
     store: Option<Mutex<Store>>,
 }
 
 struct Store {
     path: PathBuf,
+    /// What earlier runs left, and the batches that this one has counted.
     saved: Saved,
-    /// The first and last place of each batch that is being sent, where a repeat would matter.
-    in_flight: BTreeMap<u64, (Place, Place)>,
-    /// Some operation is left for the next run, so `done` stays before it.
+    /// By batch, those that it has begun and not yet counted.
+    under_way: BTreeMap<u64, Ledger>,
+    /// Some line is left for the next run, so `done` stays before it.
     has_gap: bool,
     _lock: Lock,
 }
 
 impl Checkpoint {
     /// Resumes the load, or records a new one before anything is sent.
-    pub fn open(args: &Args, access: &Access) -> Result<Self> {
+    ///
+    /// After a kill, `is_over` is asked whether the server is done with the requests of that load.
+    pub fn open(args: &Args, access: &Access, is_over: impl FnOnce(&str) -> bool) -> Result<Self> {
         let Some(path) = &args.checkpoint else {
             return Ok(Self { earlier: Saved::new()?, store: None });
         };
-        let _lock = Lock::take(path).map_err(in_file(path))?;
+        let _lock = common::try_lock(path)?
+            .ok_or("another run is using this checkpoint")
+            .map_err(in_file(path))?;
         let found = Saved::read(path).map_err(in_file(path))?;
         let identity = Identity::new(args, access, found.as_ref().map(|it| &it.identity))?;
-        let saved = Saved { identity, ..found.map_or_else(Saved::new, Ok)? };
+        let mut saved = Saved { identity, ..found.map_or_else(Saved::new, Ok)? };
+        if std::mem::replace(&mut saved.bulk_checkpoint, VERSION) == 1 {
+            upgrade::from_version_1(&mut saved, args)?;
+        }
+        let running = std::mem::take(&mut saved.lines.running);
+        if !running.is_empty() && !is_over(&saved.load) {
+            saved.lines.late.add(&running);
+        }
         let (path, earlier) = (path.clone(), saved.clone());
-        let store = Store { path, saved, in_flight: BTreeMap::new(), has_gap: false, _lock };
+        let store = Store { path, saved, under_way: BTreeMap::new(), has_gap: false, _lock };
         store.save(&args.input.files)?;
         Ok(Self { earlier, store: Some(Mutex::new(store)) })
     }
 
-    pub fn load_id(&self) -> &str {
-        &self.earlier.load
-    }
-
+    /// Where to start reading.
     pub fn bookmark(&self) -> Bookmark {
-        Bookmark { file: self.earlier.done.0, offset: self.earlier.done.1 }
+        let Saved { done, before_late, lines, .. } = &self.earlier;
+        let &(file, offset) = if lines.late.is_empty() { done } else { before_late.min(done) };
+        // The first line of a file with a BOM is reached only from the top.
+        Bookmark { file, offset: if offset > BOM.len() as u64 { offset } else { 0 } }
     }
 
-    pub fn earlier_tally(&self) -> &Tally {
-        &self.earlier.tally
-    }
-
-    pub fn was_settled(&self, place: Place) -> bool {
-        self.earlier.settled.contains(place)
-    }
-
-    pub fn was_in_doubt(&self, place: Place) -> bool {
-        self.earlier.in_doubt.contains(place)
-    }
-
-    /// Records that operations may take effect from now on, if a resumed load would need to know.
-    pub fn before_sending(&self, operations: &Operations) -> Result {
-        let mut risky = operations.list.iter().filter(|it| it.needs_record()).map(|it| it.place);
-        let Some(first) = risky.next() else { return Ok(()) };
-        let span = (first, risky.next_back().unwrap_or(first));
-        self.update(|store| _ = store.in_flight.insert(operations.batch, span))
+    /// Records the state of a batch, before each of its requests and after it.
+    pub fn record(&self, operations: &Operations) -> Result {
+        self.update(|store| {
+            store.under_way.insert(operations.batch, Ledger::under_way(operations));
+        })
     }
 
     /// Records what became of the next batch in input order, which ends at `end`.
     pub fn advance(&self, operations: &Operations, end: Bookmark, tally: &Tally) -> Result {
-        self.update(|Store { saved, in_flight, has_gap, .. }| {
-            in_flight.remove(&operations.batch);
+        self.update(|Store { saved, under_way, has_gap, .. }| {
+            under_way.remove(&operations.batch);
             saved.tally = tally.clone();
+            saved.lines.add(&Ledger::counted(operations));
+            *has_gap |= operations.is_unterminated;
             *has_gap |= !operations.list.iter().all(Operation::is_settled);
-            if *has_gap {
-                insert_runs(&mut saved.settled, operations, Operation::is_settled);
-                insert_runs(&mut saved.in_doubt, operations, |it| it.in_doubt && it.needs_record());
-            } else {
-                saved.done = (end.file, end.offset);
-                saved.settled.forget_before(saved.done);
-                saved.in_doubt.forget_before(saved.done);
+            if !*has_gap {
+                saved.done = saved.done.max((end.file, end.offset));
+                saved.lines.forget_before(saved.done);
+            }
+            if saved.lines.late.first().is_none_or(|first| first >= saved.done) {
+                saved.before_late = saved.done;
             }
         })
     }
@@ -131,30 +135,23 @@ impl Checkpoint {
     }
 }
 
-fn insert_runs(spans: &mut Spans, operations: &Operations, wanted: impl Fn(&Operation) -> bool) {
-    for run in operations.list.split(|operation| !wanted(operation)) {
-        if let (Some(first), Some(last)) = (run.first(), run.last()) {
-            spans.insert(first.place, last.place);
-        }
-    }
-}
-
 impl Store {
     fn save(&self, inputs: &[PathBuf]) -> Result {
         let mut saved = self.saved.clone();
-        self.in_flight.values().for_each(|&(first, last)| saved.in_doubt.insert(first, last));
+        self.under_way.values().for_each(|batch| saved.lines.add(batch));
         common::write_whole(&self.path, inputs, |out| {
             serde_json::to_writer(&mut *out, &saved)?;
             Ok(writeln!(out)?)
-        })?;
-        // The new name too must outlast a power cut, where the system can promise that.
-        let path = fs::canonicalize(&self.path)?;
-        let _ = File::open(path.parent().unwrap_or(&path)).and_then(|folder| folder.sync_all());
-        Ok(())
+        })
     }
 }
 
 impl Saved {
+    /// Whether the totals include the line at `place`.
+    pub fn has_counted(&self, place: Place) -> bool {
+        place < self.done || self.lines.settled.contains(place)
+    }
+
     fn new() -> Result<Self> {
         let mut random = [0; 12];
         getrandom::fill(&mut random)?;
@@ -175,8 +172,10 @@ impl Saved {
         };
         let Versioned { bulk_checkpoint: version } =
             serde_json::from_reader(reader).map_err(|_| "this is not a checkpoint of bulk")?;
-        if version != VERSION {
-            linefold::bail!("the checkpoint is of version {version}, and bulk reads {VERSION}");
+        if !(1..=VERSION).contains(&version) {
+            linefold::bail!(
+                "the checkpoint is of version {version}, and bulk reads 1 to {VERSION}"
+            );
         }
         let saved = serde_json::from_slice(&fs::read(path)?);
         Ok(saved.map_err(|error| format!("the checkpoint is damaged: {error}"))?)

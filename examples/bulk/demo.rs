@@ -6,8 +6,12 @@ use crate::http::Response;
 
 const LINES_SHOWN: usize = 4;
 
-/// Prints the top of a request, and answers as a server that accepts everything would.
-pub fn show(url: &str, body: &[u8]) -> Response {
+/// Prints the top of a request that has a body, and answers as a server that accepts everything would.
+pub fn show(url: &str, body: Option<&[u8]>) -> Response {
+    let Some(body) = body else {
+        let body = br#"{"indices":[{"name":"demo"}]}"#.into();
+        return Response { status: 200, retry_after: None, body };
+    };
     let lines: Vec<_> = linefold::lines(body).map(String::from_utf8_lossy).collect();
     let (top, documents) = (lines[..lines.len().min(LINES_SHOWN)].join("\n"), lines.len() / 2);
     // A closed output shows again, and ends the program, when the totals are printed.

@@ -14,7 +14,7 @@ pub struct Fields<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
 /// A string that is copied only if it has escapes.
 #[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'a> Fields<'a> {
     pub fn parse(json: &'a [u8]) -> Checked<Self> {
@@ -62,7 +62,7 @@ pub fn write_string(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("a vector takes any write");
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Checked<T> {
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Checked<T> {
     let json = str::from_utf8(json).map_err(|_| "the text is not UTF-8")?;
     serde_json::from_str(json).map_err(|error| match error.is_data() {
         true => "expected a JSON object on each line".into(),

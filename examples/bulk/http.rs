@@ -1,25 +1,40 @@
-//! One POST, and whether it can have reached the server.
+//! One request, and whether it can have reached the server.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
-use common::{Result, in_file};
+use common::Result;
 use flate2::{Compression, write::GzEncoder};
-use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, RETRY_AFTER};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use rustls::CertificateError::{BadSignature, Other, UnknownIssuer};
+use rustls::Error::InvalidCertificate;
+use ureq::http::header::{
+    AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER,
+};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{Connector, TcpConnector};
 use ureq::{Agent, SendBody};
 
 use crate::access::Credentials;
 use crate::args::Args;
 use crate::demo;
+use crate::tls::Tls;
 
 pub struct Client<'a> {
     /// The demo has none.
     agent: Option<Agent>,
     credentials: &'a Credentials,
     compress: bool,
+}
+
+pub struct Request<'r> {
+    pub url: &'r str,
+    /// With its content type. A request with none is a GET.
+    pub body: Option<(&'r str, &'r [u8])>,
+    /// The bytes of the operations that it is about, which bound the length of a reply.
+    pub len: usize,
+    /// What the server's list of tasks is to show for it.
+    pub tag: Option<&'r str>,
 }
 
 pub struct Response {
@@ -46,40 +61,48 @@ impl<'a> Client<'a> {
             .timeout_global(Some(args.timeout))
             .max_idle_connections(args.connections())
             .max_idle_connections_per_host(args.connections())
-            .user_agent(concat!("linefold-bulk/", env!("CARGO_PKG_VERSION")))
-            .tls_config(tls(args)?);
-        let agent = (!args.input.demo).then(|| config.build().new_agent());
+            .user_agent(concat!("linefold-bulk/", env!("CARGO_PKG_VERSION")));
+        let connector = TcpConnector::default().chain(Tls::new(args.ca_cert.as_deref())?);
+        let agent = (!args.input.demo)
+            .then(|| Agent::with_parts(config.build(), connector, DefaultResolver::default()));
         Ok(Self { agent, credentials, compress: args.compress })
     }
 
-    pub fn post(
-        &self,
-        url: &str,
-        content_type: &str,
-        body: &[u8],
-    ) -> std::result::Result<Response, NoResponse> {
-        let Some(agent) = &self.agent else { return Ok(demo::show(url, body)) };
+    pub fn send(&self, request: Request<'_>) -> std::result::Result<Response, NoResponse> {
+        let Request { url, body, len, tag } = request;
+        let Some(agent) = &self.agent else { return Ok(demo::show(url, body.map(|it| it.1))) };
         // Room for a long error about each of many short documents.
-        let longest_reply = (1 << 24) + 32 * body.len() as u64;
-        let mut request = agent.post(url).content_type(content_type);
+        let longest_reply = (1 << 24) + 32 * len as u64;
+        let mut request = ureq::http::Request::builder().uri(url);
         if let Some(header) = &self.credentials.header {
             request = request.header(AUTHORIZATION, header);
         }
-        let mut body = Cow::from(body);
-        if self.compress {
-            body = gzip(&body).expect("a vector takes any write").into();
-            request = request.header(CONTENT_ENCODING, "gzip");
+        if let Some(tag) = tag {
+            request = request.header("X-Opaque-Id", tag);
         }
-        let mut unsent = &*body;
-        let sent =
-            request.header(CONTENT_LENGTH, body.len()).send(SendBody::from_reader(&mut unsent));
+        let mut bytes = Cow::default();
+        if let Some((content_type, text)) = body {
+            bytes = text.into();
+            if self.compress {
+                bytes = gzip(text).expect("a vector takes any write").into();
+                request = request.header(CONTENT_ENCODING, "gzip");
+            }
+            request = request.method("POST").header(CONTENT_TYPE, content_type);
+            request = request.header(CONTENT_LENGTH, bytes.len());
+        }
+        let mut unsent = &*bytes;
+        let sent = match body {
+            Some(_) => request.body(SendBody::from_reader(&mut unsent)).map(|it| agent.run(it)),
+            None => request.body(()).map(|it| agent.run(it)),
+        };
+        let sent = sent.unwrap_or_else(|error| Err(error.into()));
         let response = sent.and_then(|mut response| {
             let seconds = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok());
             let retry_after = seconds.and_then(|it| it.parse().ok()).map(Duration::from_secs);
             let body = response.body_mut().with_config().limit(longest_reply).read_to_vec()?;
             Ok(Response { status: response.status().as_u16(), retry_after, body })
         });
-        response.map_err(|error| no_response(error, unsent.len() < body.len()))
+        response.map_err(|error| no_response(error, unsent.len() < bytes.len()))
     }
 }
 
@@ -89,10 +112,11 @@ fn no_response(error: ureq::Error, was_sent: bool) -> NoResponse {
         ureq::Error::Rustls(error) => Some(error),
         _ => None,
     };
-    let is_final = tls.is_some() && !was_sent;
+    let is_too_long = matches!(error, ureq::Error::BodyExceedsLimit(_));
+    let is_final = (tls.is_some() && !was_sent) || is_too_long;
     let cause = match (&error, tls) {
-        (_, Some(tls @ rustls::Error::InvalidCertificate(_))) => {
-            format!("{tls} (--ca-cert adds a root)")
+        (_, Some(tls @ InvalidCertificate(UnknownIssuer | BadSignature | Other(_)))) => {
+            format!("{tls} (--ca-cert adds a root, or the server's own certificate)")
         }
         (_, Some(tls)) => format!("TLS failed: {tls}"),
         (ureq::Error::Timeout(_), _) => "--timeout ran out".into(),
@@ -106,25 +130,4 @@ fn gzip(body: &[u8]) -> io::Result<Vec<u8>> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
     encoder.write_all(body)?;
     encoder.finish()
-}
-
-/// Trusts Mozilla's roots, and those of `--ca-cert`.
-fn tls(args: &Args) -> Result<TlsConfig> {
-    let public = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
-    let mut roots: Vec<_> = public.map(|root| Certificate::from_der(root)).collect();
-    if let Some(path) = &args.ca_cert {
-        let pem = std::fs::read(path).map_err(in_file(path))?;
-        let before = roots.len();
-        roots.extend(ureq::tls::parse_pem(&pem).filter_map(|item| match item {
-            Ok(PemItem::Certificate(root)) => Some(root),
-            _ => None,
-        }));
-        if roots.len() == before {
-            linefold::bail!("{}: there is no PEM certificate in it", path.display());
-        }
-    }
-    #[expect(deprecated, reason = "the provider with post-quantum key exchange is a long C build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-    Ok(config.root_certs(RootCerts::Specific(roots.into())).build())
 }

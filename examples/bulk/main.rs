@@ -10,10 +10,13 @@ mod action;
 mod args;
 mod checkpoint;
 mod demo;
+mod fault;
 mod fields;
 mod http;
 mod identity;
-mod lock;
+mod inquiry;
+mod ledger;
+mod line;
 mod operation;
 mod order;
 mod pace;
@@ -22,18 +25,32 @@ mod reply;
 mod report;
 mod send;
 mod spans;
+mod stragglers;
+mod targets;
+mod tls;
+mod upgrade;
 
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use common::{Result, generate};
+use common::{Result, generate, note};
 
 use crate::access::Access;
 use crate::args::Args;
 use crate::checkpoint::Checkpoint;
+use crate::http::Client;
+use crate::inquiry::Tasks;
+use crate::order::Order;
 use crate::plan::Planner;
+use crate::reply::Server;
 use crate::report::Report;
-use crate::send::Sender;
+use crate::send::{HaltOnPanic, Sender};
+
+// A signal's handler shares these with the load.
+static ORDER: LazyLock<Order> = LazyLock::new(Order::default);
+static STOP_READING: AtomicBool = AtomicBool::new(false);
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 fn main() -> ExitCode {
     common::main(load)
@@ -41,15 +58,24 @@ fn main() -> ExitCode {
 
 fn load(args: Args) -> Result {
     let access = Access::new(&args)?;
-    let stop = AtomicBool::new(false);
     let input = args.input.open(|| generate::documents(12_000, None))?;
-    let sender = Sender::new(&args, &access)?;
-    let checkpoint = Checkpoint::open(&args, &access)?;
-    let planner = Planner::new(&args, &checkpoint);
+    let server = Server { client: Client::new(&args, &access.credentials)?, access: &access };
+    let checkpoint = Checkpoint::open(&args, &access, |load| {
+        let pause = |retry| retry <= args.retries && ORDER.sleep(pace::backoff(retry, None));
+        !matches!(server.await_tasks(&send::tag_prefix(load), pause), Tasks::Unsure)
+    })?;
+    let planner = Planner { args: &args, earlier: &checkpoint.earlier };
+    let sender = Sender::new(&args, &server, &checkpoint, &ORDER);
     let mut report = Report::new(&args, &checkpoint)?;
+    common::on_first_signal(|| {
+        IS_INTERRUPTED.store(true, SeqCst);
+        ORDER.halt();
+        STOP_READING.store(true, SeqCst);
+        note("waiting for the requests in flight; a second signal stops at once");
+    });
 
-    // A failure sets `stop` instead of returning an error, so that requests in flight are accounted for.
-    let batches = input.resume(checkpoint.bookmark()).cancel_on(&stop).batches();
+    // A failure sets a flag instead of returning an error, so that requests in flight are accounted for.
+    let batches = input.resume(checkpoint.bookmark()).cancel_on(&STOP_READING).batches();
     let run = batches
         .max_records(args.batch_docs.get())
         .max_bytes(args.batch_bytes)
@@ -57,12 +83,11 @@ fn load(args: Args) -> Result {
         .workers(args.connections())
         .map_ordered(
             |batch| {
-                let _guard = sender.halt_on_panic();
+                let _guard = HaltOnPanic(&ORDER);
                 let mut operations = planner.plan(batch);
-                checkpoint.before_sending(&operations).inspect_err(|_| sender.halt())?;
-                sender.send(&mut operations);
-                if sender.is_halted() || (operations.has_failures() && !args.keep_going) {
-                    stop.store(true, Relaxed);
+                sender.send(&mut operations)?;
+                if ORDER.is_halted() || (operations.has_failures() && !args.keep_going) {
+                    STOP_READING.store(true, SeqCst);
                 }
                 Ok(operations)
             },
@@ -72,5 +97,5 @@ fn load(args: Args) -> Result {
                 checkpoint.advance(&operations, batch.bookmark(), tally)
             },
         );
-    report.finish(run.map(drop))
+    report.finish(run.map(drop), IS_INTERRUPTED.load(SeqCst))
 }

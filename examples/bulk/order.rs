@@ -31,7 +31,7 @@ impl Order {
         let mut state = self.wait_until(|state| state.next_batch == batch);
         let mut ready = Vec::new();
         for (index, operation) in operations.list.iter().enumerate() {
-            if operation.is_settled() {
+            if !operation.is_pending() {
                 continue;
             }
             match operation.key.map(|key| state.queues.entry(key)) {
@@ -68,7 +68,7 @@ impl Order {
         self.changed.notify_all();
     }
 
-    /// Ends every wait, for good.
+    /// Lets the requests in flight finish, starts no more, and ends every wait.
     pub fn halt(&self) {
         self.lock().is_halted = true;
         self.changed.notify_all();
@@ -78,9 +78,10 @@ impl Order {
         self.lock().is_halted
     }
 
-    /// Sleeps, but not past a halt.
-    pub fn sleep(&self, time: Duration) {
+    /// Sleeps, but not past a halt. Returns whether the load goes on.
+    pub fn sleep(&self, time: Duration) -> bool {
         drop(self.changed.wait_timeout_while(self.lock(), time, |state| !state.is_halted));
+        !self.is_halted()
     }
 
     fn wait_until(&self, is_over: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {

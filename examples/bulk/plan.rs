@@ -1,78 +1,119 @@
 //! Turning a batch of lines into the operations of a `_bulk` request.
 
+use std::collections::HashMap;
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use linefold::RecordBatch;
+use linefold::{BatchRecord, RecordBatch};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::action::{Action, Body};
 use crate::args::Args;
-use crate::checkpoint::Checkpoint;
-use crate::fields::{Checked, write_string};
+use crate::checkpoint::Saved;
+use crate::fields::{self, write_string};
 use crate::operation::{Operation, Operations, Outcome, Reason, Repeat};
 use crate::spans::Place;
+
+pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 /// The length of an action line with a generated id: 16 characters for the load, and 12 for the place.
 pub const ACTION_LEN: usize = r#"{"create":{"_id":""}}"#.len() + 16 + 12 + 1;
 
 pub struct Planner<'a> {
-    args: &'a Args,
-    checkpoint: &'a Checkpoint,
+    pub args: &'a Args,
+    pub earlier: &'a Saved,
 }
 
-impl<'a> Planner<'a> {
-    pub fn new(args: &'a Args, checkpoint: &'a Checkpoint) -> Self {
-        Self { args, checkpoint }
-    }
-
+impl Planner<'_> {
     /// One operation for each line that isn't blank or done. A bad line's has already failed.
     pub fn plan(&self, batch: &RecordBatch<'_>) -> Operations {
-        let mut list = Vec::with_capacity(batch.records().len());
-        let mut text = Vec::with_capacity(batch.bytes().len() + list.capacity() * ACTION_LEN);
+        let count = batch.records().len();
+        let mut operations = Operations {
+            batch: batch.index(),
+            text: Vec::with_capacity(batch.bytes().len() + count * ACTION_LEN),
+            list: Vec::with_capacity(count),
+            targets: vec![self.args.index().unwrap_or_default().into()],
+            ..Operations::default()
+        };
+        let mut numbers = HashMap::new();
         for (index, record) in batch.records().enumerate() {
-            // Files that were joined with `cat` have their BOMs in the middle.
-            let line = record.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&record).trim_ascii();
-            let place = (record.file_index(), record.offset());
-            if line.is_empty() || self.checkpoint.was_settled(place) {
-                continue;
-            }
-            let mut operation = Operation {
-                record: index,
-                place,
-                text: text.len()..text.len(),
-                key: None,
-                repeat: Repeat::Harmless,
-                is_unchecked: false,
-                in_doubt: self.checkpoint.was_in_doubt(place),
-                retries: 0,
-                outcome: Outcome::Pending,
-            };
-            match self.read(line) {
-                Ok(action) => self.encode(&action, &mut operation, &mut text),
-                Err(flaw) => operation.outcome = Outcome::Failed(Reason::local(flaw)),
-            }
-            if operation.in_doubt && operation.repeat == Repeat::Doubles {
-                let reason = Reason::local("an interrupted run may have sent it");
-                operation.outcome = Outcome::Unknown(reason);
-            }
-            list.push(operation);
+            self.for_each_line(record, |place, line| {
+                let Operations { text, list, targets, .. } = &mut operations;
+                let is_counted = self.earlier.has_counted(place);
+                let may_land_late = self.earlier.lines.late.contains(place);
+                if line.is_empty() || (is_counted && !may_land_late) {
+                    return;
+                }
+                let mut operation = Operation { may_land_late, ..Operation::new(index, place) };
+                match Action::read(line, self.args) {
+                    Ok(action) => {
+                        self.encode(&action, &mut operation, text);
+                        if let Some(json) = action.get("_index") {
+                            operation.target = *numbers.entry(json).or_insert_with(|| {
+                                targets.push(
+                                    fields::string(json.as_bytes()).unwrap_or_default().into(),
+                                );
+                                targets.len() - 1
+                            });
+                        }
+                    }
+                    Err(flaw) => operation.outcome = Outcome::Failed(Reason::local(flaw)),
+                }
+                if is_counted {
+                    operation.outcome = Outcome::Counted;
+                } else {
+                    self.earlier.lines.restore(&mut operation);
+                }
+                if operation.is_pending()
+                    && operation.in_doubt
+                    && operation.repeat == Repeat::Doubles
+                {
+                    operation.give_up(Reason::local("it was in flight when a run was killed"));
+                }
+                list.push(operation);
+            });
         }
-        Operations { batch: batch.index(), text, list, halt: None }
+        self.mind_the_end(batch, &mut operations);
+        operations
     }
 
-    fn read<'l>(&self, line: &'l [u8]) -> Checked<Action<'l>> {
-        let Args { actions, op, id_field, index, input, .. } = self.args;
-        if !actions {
-            return Action::document(line, op.name(), id_field.as_deref());
+    /// A record is one line, unless an earlier run found the input's end inside it.
+    fn for_each_line<'b>(&self, record: BatchRecord<'b>, mut visit: impl FnMut(Place, &'b [u8])) {
+        let (file, start, text) = (record.file_index(), record.offset(), record.bytes());
+        let mut from = 0;
+        for &(_, cut) in
+            self.earlier.lines.cuts.range((file, start)..(file, start + text.len() as u64))
+        {
+            let to = (cut - start) as usize;
+            visit((file, start + from as u64), trim(&text[from..to]));
+            from = to;
         }
-        let action = Action::parse(line, op.name())?;
-        let has_index = action.has("_index") || index.is_some() || input.demo;
-        if has_index { Ok(action) } else { Err("there is no _index, and no --index".into()) }
+        visit((file, start + from as u64), trim(&text[from..]));
+    }
+
+    /// Prepares for the last file to grow, if it ends in this batch with no newline.
+    fn mind_the_end(&self, batch: &RecordBatch<'_>, operations: &mut Operations) {
+        let (last, end) = (batch.records().len() - 1, batch.bookmark());
+        let record = batch.record(last);
+        operations.is_unterminated = end.file + 1 == self.args.input.files.len()
+            && end.offset == record.offset() + record.len() as u64;
+        if let Some(operation) = operations.list.last_mut()
+            && operations.is_unterminated
+            && operation.record == last
+        {
+            match &operation.outcome {
+                Outcome::Failed(reason) if operation.text.is_empty() => {
+                    operation.outcome = Outcome::Unfinished(reason.clone());
+                }
+                _ => operations.cut = Some((end.file, end.offset)),
+            }
+        }
     }
 
     fn encode(&self, action: &Action<'_>, operation: &mut Operation, out: &mut Vec<u8>) {
         let push = |out: &mut Vec<u8>, parts: &[&str]| {
             parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
         };
+        let start = out.len();
         push(out, &["{\"", action.op, "\":{"]);
         operation.repeat = match &action.id {
             Some(id) => {
@@ -80,7 +121,7 @@ impl<'a> Planner<'a> {
                 write_string(out, id);
                 // The index is left out, since an alias gives one document two of them.
                 operation.key = Some(xxh3_64(id.as_bytes()));
-                match action.op == "create" || action.is_conditional() {
+                match action.conflicts_with_itself() {
                     _ if action.accumulates => Repeat::Doubles,
                     true => Repeat::Conflicts,
                     false => Repeat::Harmless,
@@ -88,7 +129,7 @@ impl<'a> Planner<'a> {
             }
             None if self.args.server_ids => Repeat::Doubles,
             None => {
-                push(out, &["\"_id\":\"", self.checkpoint.load_id()]);
+                push(out, &["\"_id\":\"", &self.earlier.load]);
                 out.extend_from_slice(&id_suffix(operation.place));
                 out.push(b'"');
                 Repeat::OwnId
@@ -107,9 +148,14 @@ impl<'a> Planner<'a> {
             }
         }
         out.push(b'\n');
-        operation.text.end = out.len();
+        (operation.text, operation.op) = (start..out.len(), action.op);
         operation.is_unchecked = action.is_unchecked();
     }
+}
+
+/// A line without the space around it. Files that were joined with `cat` have BOMs in the middle.
+pub fn trim(line: &[u8]) -> &[u8] {
+    line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
 }
 
 /// Three bytes of the file's number and six of the offset. The server stores an id in URL-safe base64

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::access::Access;
-use crate::fields::Fields;
-use crate::http::{Client, NoResponse, Response};
+use crate::fault::Fault;
+use crate::fields::Text;
+use crate::http::{Client, NoResponse, Request, Response};
 use crate::operation::Reason;
 
 pub struct Server<'a> {
@@ -15,51 +16,115 @@ pub struct Server<'a> {
     pub access: &'a Access,
 }
 
-pub enum Reply {
+pub enum Reply<'t> {
     /// One for each operation, in order.
-    Items(Vec<Result<(), Reason>>),
-    /// The whole request was refused, so nothing took effect.
-    Refused { reason: Reason, retry_after: Option<Duration> },
-    /// There is no usable answer. If the request `was_sent`, any of it may have taken effect.
-    Lost { reason: Reason, was_sent: bool, is_final: bool },
+    Items(Vec<Item<'t>>),
+    Refused(Refusal),
+    Lost(Loss),
+}
+
+/// The whole request was refused.
+pub struct Refusal {
+    pub reason: Reason,
+    /// Whose it is, if the status is 400.
+    pub fault: Fault,
+    pub retry_after: Option<Duration>,
+}
+
+/// There is no usable answer. If the request `was_sent`, any of it may have taken effect.
+pub struct Loss {
+    pub reason: Reason,
+    pub was_sent: bool,
+    pub is_final: bool,
 }
 
 #[derive(Deserialize)]
-struct Items {
-    #[serde(default)]
-    items: Vec<Item>,
+struct Items<'t> {
+    #[serde(default, borrow)]
+    items: Vec<Named<'t>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Item {
-    #[serde(alias = "create", alias = "update", alias = "delete")]
-    Index { status: u16, error: Option<Box<Value>> },
+enum Named<'t> {
+    #[serde(alias = "create", alias = "update", alias = "delete", borrow)]
+    Index(Item<'t>),
+}
+
+#[derive(Deserialize)]
+pub struct Item<'t> {
+    pub status: u16,
+    error: Option<Box<Value>>,
+    /// Elasticsearch keeps a document that a data stream refuses apart, and calls that a success.
+    #[serde(borrow)]
+    failure_store: Option<Text<'t>>,
+    #[serde(rename = "_index", borrow)]
+    index: Option<Text<'t>>,
+    #[serde(rename = "_id", borrow)]
+    id: Option<Text<'t>>,
+}
+
+impl Item<'_> {
+    /// Whether the operation took effect. The 404 is a delete whose document is already gone.
+    pub fn is_stored(&self) -> bool {
+        matches!((self.status, &self.error), (200..300 | 404, None)) && !self.is_in_failure_store()
+    }
+
+    fn is_in_failure_store(&self) -> bool {
+        self.failure_store.as_ref().is_some_and(|it| it.0 == "used")
+    }
+
+    /// The index that took it, if the request asked for addresses.
+    pub fn index(&self) -> Option<&str> {
+        self.index.as_ref().map(|it| &*it.0)
+    }
+
+    /// Its id after any pipeline, likewise.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_ref().map(|it| &*it.0)
+    }
 }
 
 impl Server<'_> {
-    /// Sends a `body` of `count` operations.
-    pub fn bulk(&self, body: &[u8], count: usize) -> Reply {
-        let response = match self.client.post(&self.access.bulk_url, "application/x-ndjson", body) {
+    /// Sends a `body` of `count` operations. The reply is read into `text`.
+    pub fn bulk<'t>(
+        &self,
+        body: &[u8],
+        count: usize,
+        tag: &str,
+        needs_addresses: bool,
+        text: &'t mut Vec<u8>,
+    ) -> Reply<'t> {
+        let Access { bulk_url, bulk_url_with_addresses, .. } = self.access;
+        let url = if needs_addresses { bulk_url_with_addresses } else { bulk_url };
+        let (len, body) = (body.len(), Some(("application/x-ndjson", body)));
+        let Response { status, retry_after, body } = match self.client.send(Request {
+            url,
+            body,
+            len,
+            tag: Some(tag),
+        }) {
             Ok(response) => response,
             Err(NoResponse { cause, was_sent, is_final }) => {
-                let reason =
-                    self.reason(None, format!("no answer from {}: {cause}", self.access.url));
-                return Reply::Lost { reason, was_sent, is_final };
+                let text = format!("no answer from {}: {cause}", self.access.url);
+                return Reply::Lost(Loss { reason: self.reason(None, text), was_sent, is_final });
             }
         };
-        let Response { status, retry_after, body } = response;
-        let lost = |text, is_final| Reply::Lost {
-            reason: self.reason(Some(status), text),
-            was_sent: true,
-            is_final,
+        *text = body;
+        let body: &'t [u8] = text;
+        let lost = |text, is_final| {
+            Reply::Lost(Loss { reason: self.reason(Some(status), text), was_sent: true, is_final })
         };
-        let refused =
-            |text| Reply::Refused { reason: self.reason(Some(status), text), retry_after };
+        let refused = |text| {
+            let json: Value = serde_json::from_slice(body).unwrap_or_default();
+            let (reason, fault) =
+                (self.reason(Some(status), text), Fault::of_request(&json["error"]));
+            Reply::Refused(Refusal { reason, fault, retry_after })
+        };
         match status {
-            200..300 => match serde_json::from_slice(&body) {
+            200..300 => match serde_json::from_slice(body) {
                 Ok(Items { items }) if items.len() == count => {
-                    Reply::Items(items.into_iter().map(|item| self.outcome(item)).collect())
+                    Reply::Items(items.into_iter().map(|Named::Index(item)| item).collect())
                 }
                 Ok(Items { items }) => lost(
                     format!("the reply has {} items for {count} operations", items.len()),
@@ -67,48 +132,32 @@ impl Server<'_> {
                 ),
                 // A reply with no stated length can't tell its end from a dropped connection.
                 Err(error) => {
-                    let text = format!("the reply is not that of a bulk API: {}", excerpt(&body));
+                    let text = format!("the reply is not that of a bulk API: {}", excerpt(body));
                     lost(text, !error.is_eof())
                 }
             },
             300..400 => refused("the server redirects, which is not followed: check --url".into()),
-            400..=499 | 501 => refused(message(status, &body)),
-            _ => lost(message(status, &body), false),
+            // A proxy that tires of a request may have passed some of it on.
+            400..=499 | 501 if status != 408 => refused(message(status, body)),
+            _ => lost(message(status, body), false),
         }
     }
 
-    /// Which of these operations' documents the server holds, byte for byte. `None` if it doesn't answer.
-    pub fn holds(&self, operations: &[&[u8]]) -> Option<Vec<bool>> {
-        #[derive(Deserialize)]
-        struct Found<'a> {
-            #[serde(borrow)]
-            docs: Vec<Fields<'a>>,
+    /// What went wrong with an item, whose operation is `op`.
+    pub fn failure(&self, item: &Item<'_>, op: &str, has_actions: bool) -> Option<(Fault, Reason)> {
+        if item.is_stored() {
+            return None;
         }
-        let (mut wanted, mut documents) = (Vec::new(), Vec::new());
-        for operation in operations {
-            let mut lines = linefold::lines(operation);
-            let action: Value = serde_json::from_slice(lines.next()?).ok()?;
-            let mut names = action.as_object()?.values().next()?.as_object()?.clone();
-            names.retain(|name, _| ["_index", "_id", "routing"].contains(&&**name));
-            wanted.push(names);
-            documents.push(lines.next().map(<[u8]>::trim_ascii));
-        }
-        let request = serde_json::json!({ "docs": wanted }).to_string();
-        let url = &self.access.mget_url;
-        let response = self.client.post(url, "application/json", request.as_bytes()).ok();
-        let body = response.filter(|it| it.status != 429 && it.status < 500)?.body;
-        let docs = serde_json::from_slice(&body).map_or(Vec::new(), |Found { docs }| docs);
-        let stored = |index: usize| Some(docs.get(index)?.get("_source")?.as_bytes());
-        Some((0..).zip(documents).map(|(at, sent)| sent.is_some() && sent == stored(at)).collect())
-    }
-
-    fn outcome(&self, Item::Index { status, error }: Item) -> Result<(), Reason> {
-        match (status, error) {
-            // The 404 is a delete whose document is already gone.
-            (200..300 | 404, None) => Ok(()),
-            (_, Some(error)) => Err(self.reason(Some(status), describe(&error))),
-            (_, None) => Err(self.reason(Some(status), message(status, b""))),
-        }
+        let text = match &item.error {
+            Some(error) => describe(error),
+            None if item.is_in_failure_store() => {
+                "it went to the data stream's failure store".into()
+            }
+            None => message(item.status, b""),
+        };
+        let error = item.error.as_deref().unwrap_or(&Value::Null);
+        let fault = Fault::of_item(item.status, error, op, has_actions);
+        Some((fault, self.reason(Some(item.status), text)))
     }
 
     fn reason(&self, status: Option<u16>, text: String) -> Reason {

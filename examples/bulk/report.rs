@@ -34,7 +34,7 @@ struct Failure {
 
 impl<'a> Report<'a> {
     pub fn new(args: &'a Args, checkpoint: &Checkpoint) -> Result<Self> {
-        let mut tally = checkpoint.earlier_tally().clone();
+        let mut tally = checkpoint.earlier.tally.clone();
         let failures =
             args.failures.as_deref().map(|path| open(path, args, &mut tally)).transpose()?;
         Ok(Self {
@@ -53,15 +53,16 @@ impl<'a> Report<'a> {
         let mut failures = Vec::new();
         for operation in &operations.list {
             let record = || batch.record(operation.record);
-            if !operation.is_settled() && self.left_at.is_none() {
+            let is_left = matches!(operation.outcome, Outcome::Pending | Outcome::Postponed(_));
+            if is_left && self.left_at.is_none() {
                 self.left_at = Some(position(record())?);
             }
             match &operation.outcome {
-                Outcome::Pending => {}
+                Outcome::Pending | Outcome::Counted => {}
                 Outcome::Succeeded => self.tally.succeeded += 1,
                 Outcome::Failed(reason) => failures.push(Failure::new(record(), reason, false)?),
                 Outcome::Unknown(reason) => failures.push(Failure::new(record(), reason, true)?),
-                Outcome::Postponed(reason) => {
+                Outcome::Postponed(reason) | Outcome::Unfinished(reason) => {
                     self.postponed.push(Failure::new(record(), reason, operation.in_doubt)?);
                 }
             }
@@ -72,7 +73,11 @@ impl<'a> Report<'a> {
     }
 
     /// Prints the totals, unless the load ended with an error. Any failure is an error too.
-    pub fn finish(mut self, run: std::result::Result<(), linefold::Error>) -> Result {
+    pub fn finish(
+        mut self,
+        run: std::result::Result<(), linefold::Error>,
+        is_interrupted: bool,
+    ) -> Result {
         let (postponed, loaded) = (std::mem::take(&mut self.postponed), self.tally.succeeded);
         self.tell(&postponed, self.halt.is_none())?;
         if let (Some(reason), Some(at)) = (&self.halt, &self.left_at) {
@@ -82,6 +87,10 @@ impl<'a> Report<'a> {
             Err(error) if error.kind() != ErrorKind::Cancelled => return Err(error.into()),
             run => run.is_err() || self.left_at.is_some(),
         };
+        if is_interrupted {
+            let at = self.left_at.map_or_else(String::new, |at| at + ": ");
+            linefold::bail!("{at}a signal stopped the load, with {loaded} acknowledged");
+        }
         let failed = self.tally.failed;
         let printed = writeln!(io::stdout(), r#"{{"succeeded":{loaded},"failed":{failed}}}"#);
         if failed == 0 {

@@ -1,30 +1,34 @@
-//! Getting a batch's operations settled: what is sent again, in what size, and when to give up.
+//! Getting a batch's operations settled: each in its turn, and with the checkpoint told of every request.
+
+mod answers;
+mod doubts;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use common::Result;
 
-use crate::access::Access;
 use crate::args::Args;
-use crate::http::Client;
-use crate::operation::{Operations, Outcome, Reason, Repeat};
+use crate::checkpoint::Checkpoint;
+use crate::operation::{Operations, Outcome, Reason};
 use crate::order::Order;
 use crate::pace::{Pace, backoff};
 use crate::reply::{Reply, Server};
-
-/// How often to try a server that has never been reached, whose URL is most likely wrong.
-const FIRST_CONTACT_RETRIES: u32 = 4;
+use crate::stragglers::Stragglers;
+use crate::targets::{Target, Targets};
 
 pub struct Sender<'a> {
     args: &'a Args,
-    server: Server<'a>,
-    order: Order,
+    server: &'a Server<'a>,
+    checkpoint: &'a Checkpoint,
+    order: &'a Order,
     pace: Pace,
+    targets: Targets,
+    stragglers: Stragglers,
 }
 
 /// Halts the load if its thread panics, since other batches may be waiting for that thread's.
-pub struct HaltOnPanic<'s>(&'s Order);
+pub struct HaltOnPanic<'s>(pub &'s Order);
 
 impl Drop for HaltOnPanic<'_> {
     fn drop(&mut self) {
@@ -35,34 +39,30 @@ impl Drop for HaltOnPanic<'_> {
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(args: &'a Args, access: &'a Access) -> Result<Self> {
-        let server = Server { client: Client::new(args, &access.credentials)?, access };
-        Ok(Self { args, server, order: Order::default(), pace: Pace::new(args.batch_bytes) })
+    pub fn new(
+        args: &'a Args,
+        server: &'a Server<'a>,
+        checkpoint: &'a Checkpoint,
+        order: &'a Order,
+    ) -> Self {
+        let (pace, (targets, stragglers)) = (Pace::new(args.batch_bytes), Default::default());
+        Self { args, server, checkpoint, order, pace, targets, stragglers }
     }
 
     /// Returns once every operation is settled, or the load is halted.
-    pub fn send(&self, operations: &mut Operations) {
+    pub fn send(&self, operations: &mut Operations) -> Result {
+        // Before any later batch can join, and so be sent.
+        self.stragglers.add(operations, 0..operations.list.len());
         self.order.join(operations);
-        let mut left = operations.list.iter().filter(|operation| !operation.is_settled()).count();
+        let mut left = operations.list.iter().filter(|operation| operation.is_pending()).count();
         while left > 0
             && let Some(ready) = self.order.take_ready(operations.batch)
         {
             left -= ready.len();
-            Round { sender: self, operations, groups: vec![ready.into()], setbacks: 0 }.run();
+            let round = Round { sender: self, operations, groups: vec![ready.into()], setbacks: 0 };
+            round.run().inspect_err(|_| self.order.halt())?;
         }
-    }
-
-    /// Lets the requests in flight finish, and starts no more.
-    pub fn halt(&self) {
-        self.order.halt();
-    }
-
-    pub fn is_halted(&self) -> bool {
-        self.order.is_halted()
-    }
-
-    pub fn halt_on_panic(&self) -> HaltOnPanic<'_> {
-        HaltOnPanic(&self.order)
+        Ok(())
     }
 }
 
@@ -77,27 +77,23 @@ struct Round<'r> {
 }
 
 impl Round<'_> {
-    fn run(mut self) {
-        while !self.sender.is_halted()
-            && let Some(request) = self.next_request()
+    fn run(mut self) -> Result {
+        let Sender { checkpoint, order, stragglers, .. } = self.sender;
+        while !order.is_halted()
+            && let Some(taken) = self.next_request()
         {
-            let body = self.operations.body(&request);
-            let (len, reply) = (body.len(), self.sender.server.bulk(&body, request.len()));
-            let wait = match reply {
-                Reply::Items(items) => self.answered(&request, items),
-                Reply::Refused { reason, retry_after } => {
-                    self.refused(&request, len, reason, retry_after)
-                }
-                Reply::Lost { reason, was_sent, is_final } => {
-                    self.lost(&request, len, reason, was_sent, is_final)
-                }
-            };
-            let sent = request.iter().map(|&index| &self.operations.list[index]);
-            self.sender.order.release(sent.filter(|it| it.is_settled()).filter_map(|it| it.key));
+            let request = self.settle_rolled_over(&taken);
+            let wait = if request.is_empty() { None } else { self.attempt(&request)? };
+            // The next operation on an id goes only once this one's fate is known to all, and on disk.
+            stragglers.add(self.operations, taken.iter().copied());
+            checkpoint.record(self.operations)?;
+            let taken = taken.iter().map(|&index| &self.operations.list[index]);
+            order.release(taken.filter(|it| it.is_settled()).filter_map(|it| it.key));
             if let Some(wait) = wait {
-                self.sender.order.sleep(wait);
+                order.sleep(wait);
             }
         }
+        Ok(())
     }
 
     /// As many operations as the present size allows, and at least one.
@@ -112,132 +108,41 @@ impl Round<'_> {
         Some(request)
     }
 
-    // Each of the next three deals with one kind of reply, and returns how long to wait.
-
-    fn answered(
-        &mut self,
-        request: &[usize],
-        items: Vec<std::result::Result<(), Reason>>,
-    ) -> Option<Duration> {
-        self.sender.pace.accepted();
-        self.setbacks = 0;
-        let (mut again, mut conflicts) = (Vec::new(), Vec::new());
-        for (&index, item) in request.iter().zip(items) {
-            let operation = &mut self.operations.list[index];
-            let Err(reason) = item else {
-                operation.outcome = Outcome::Succeeded;
-                continue;
-            };
-            // A shard that went away may have written the document first.
-            let is_shard_lost = matches!(reason.status, Some(502..=504));
-            operation.in_doubt |= is_shard_lost;
-            match (reason.status, operation.repeat) {
-                (Some(409), Repeat::OwnId) => operation.outcome = Outcome::Succeeded,
-                (Some(409), Repeat::Conflicts) if operation.in_doubt => {
-                    operation.give_up(reason);
-                    conflicts.push(index);
-                }
-                (_, Repeat::Doubles) if is_shard_lost => operation.give_up(reason),
-                (Some(429 | 502..=504), _) if operation.retries < self.sender.args.retries => {
-                    again.push(index);
-                }
-                (Some(429 | 502..=504), _) => self.out_of_retries(index, reason),
-                // An earlier attempt was just as malformed.
-                (Some(400), _) => operation.outcome = Outcome::Failed(reason),
-                _ => operation.give_up(reason),
-            }
-        }
-        self.look_up(&conflicts);
-        self.retry(again, None)
-    }
-
-    fn refused(
-        &mut self,
-        request: &[usize],
-        len: usize,
-        reason: Reason,
-        retry_after: Option<Duration>,
-    ) -> Option<Duration> {
-        let Sender { args, pace, .. } = self.sender;
-        let list = &mut self.operations.list;
-        let may_be_a_line = request.iter().any(|&index| list[index].is_unchecked);
-        match (reason.status, request) {
-            (Some(413), &[lone]) => list[lone].give_up(reason),
-            (Some(413), _) => {
-                pace.too_large(len);
-                self.groups.push(request.to_vec().into());
-            }
-            (Some(400), &[lone]) if may_be_a_line => list[lone].outcome = Outcome::Failed(reason),
-            (Some(400), _) if may_be_a_line => {
-                let (first, second) = request.split_at(request.len() / 2);
-                self.groups.extend([second, first].map(|half| half.to_vec().into()));
-            }
-            (Some(429), &[lone]) if list[lone].retries < args.retries => {
-                return self.retry(vec![lone], retry_after);
-            }
-            (Some(429), &[lone]) if !pace.refuses_everything() => self.out_of_retries(lone, reason),
-            // A request above the server's memory limit is refused for ever. Halving has its own end, so
-            // it uses up no retries.
-            (Some(429), [_, _, ..]) => {
-                self.set_back(len);
-                self.groups.push(request.to_vec().into());
-                return Some(backoff(self.setbacks.min(3), retry_after));
-            }
-            _ => self.halt(request, reason),
-        }
-        None
-    }
-
-    fn lost(
-        &mut self,
-        request: &[usize],
-        len: usize,
-        reason: Reason,
-        was_sent: bool,
-        is_final: bool,
-    ) -> Option<Duration> {
-        let mut allowed = self.sender.args.retries;
-        if was_sent {
-            // Some proxies hang up on a request that is too large, and a smaller one times out less.
-            self.set_back(len);
-        } else if !self.sender.pace.has_answered() {
-            allowed = allowed.min(FIRST_CONTACT_RETRIES);
-        }
-        let mut again = Vec::new();
+    /// Sends one request and deals with its reply. Returns how long to wait before the next.
+    fn attempt(&mut self, request: &[usize]) -> Result<Option<Duration>> {
+        let Sender { server, checkpoint, targets, order, .. } = self.sender;
+        let Operations { list, targets: names, .. } = &mut *self.operations;
+        let mut seen = vec![None; names.len()];
+        let mut needs_addresses = false;
         for &index in request {
-            let operation = &mut self.operations.list[index];
-            operation.in_doubt |= was_sent;
-            match operation.repeat {
-                Repeat::Doubles if was_sent => operation.give_up(reason.clone()),
-                _ => again.push(index),
+            let it = &mut list[index];
+            let target =
+                seen[it.target].get_or_insert_with(|| targets.get(&names[it.target], server));
+            if let Target::Behind { index, .. } = target
+                && !it.in_doubt
+            {
+                it.write_index = Some(index.clone());
             }
+            needs_addresses |= it.in_doubt || it.op == "create" || *target != Target::Index;
         }
-        if is_final || again.iter().any(|&index| self.operations.list[index].retries >= allowed) {
-            self.halt(&again, reason);
-            return None;
+        if order.is_halted() {
+            return Ok(None);
         }
-        if again.is_empty() { self.abandon(reason) } else { self.retry(again, None) }
+        request.iter().for_each(|&index| list[index].is_in_flight = true);
+        checkpoint.record(self.operations)?;
+        let tag = format!("{}{:016x}", tag_prefix(&checkpoint.earlier.load), fastrand::u64(..));
+        let body = self.operations.body(request);
+        let (len, mut text) = (body.len(), Vec::new());
+        let reply = server.bulk(&body, request.len(), &tag, needs_addresses, &mut text);
+        request.iter().for_each(|&index| self.operations.list[index].is_in_flight = false);
+        Ok(match reply {
+            Reply::Items(items) => self.answered(request, &items),
+            Reply::Refused(refusal) => self.refused(request, len, refusal),
+            Reply::Lost(loss) => self.lost(request, len, &tag, loss),
+        })
     }
 
-    /// A request that can't be repeated waits and stops as if it were, or else an outage would use up
-    /// the whole input.
-    fn abandon(&mut self, reason: Reason) -> Option<Duration> {
-        let Sender { args, pace, .. } = self.sender;
-        let for_each_connection = pace.abandon().div_ceil(args.connections() as u32);
-        if for_each_connection > args.retries {
-            self.halt(&[], reason);
-            return None;
-        }
-        Some(backoff(for_each_connection, None))
-    }
-
-    fn set_back(&mut self, len: usize) {
-        self.setbacks += 1;
-        if self.setbacks > 1 {
-            self.sender.pace.shrink(len);
-        }
-    }
-
+    /// Queues `again`, and returns how long to wait first, if there are any.
     fn retry(&mut self, again: Vec<usize>, asked: Option<Duration>) -> Option<Duration> {
         let retries = again.iter().map(|&index| {
             self.operations.list[index].retries += 1;
@@ -248,41 +153,23 @@ impl Round<'_> {
         Some(wait)
     }
 
-    /// Finds out which conflicts were with the operation's own earlier, unanswered attempt.
-    fn look_up(&mut self, conflicts: &[usize]) {
-        if conflicts.is_empty() {
-            return;
-        }
-        let Sender { args, server, order, .. } = self.sender;
-        let Operations { text, list, .. } = &mut *self.operations;
-        let sent: Vec<_> = conflicts.iter().map(|&index| &text[list[index].text.clone()]).collect();
-        let held = (0..=args.retries).take_while(|_| !order.is_halted()).find_map(|retry| {
-            if retry > 0 {
-                order.sleep(backoff(retry, None));
-            }
-            server.holds(&sent)
-        });
-        for (&index, is_held) in conflicts.iter().zip(held.unwrap_or_default()) {
-            if is_held {
-                list[index].outcome = Outcome::Succeeded;
-            }
-        }
+    /// Waits before try number `retry`, or returns false if there is to be none.
+    fn pause(&self, retry: u32) -> bool {
+        let Sender { args, order, .. } = self.sender;
+        retry <= args.retries && order.sleep(backoff(retry, None))
     }
 
-    fn out_of_retries(&mut self, index: usize, reason: Reason) {
-        if self.sender.args.keep_going {
-            self.operations.list[index].give_up(reason);
-        } else {
-            self.operations.list[index].outcome = Outcome::Postponed(reason);
-            self.sender.halt();
-        }
-    }
-
-    fn halt(&mut self, request: &[usize], reason: Reason) {
-        for &index in request {
+    /// Stops the load, and leaves these operations to the next run.
+    fn halt(&mut self, left: &[usize], reason: Reason) {
+        for &index in left {
             self.operations.list[index].outcome = Outcome::Postponed(reason.clone());
         }
-        self.operations.halt = Some(reason);
-        self.sender.halt();
+        self.operations.halt.get_or_insert(reason);
+        self.sender.order.halt();
     }
+}
+
+/// How the tags of a load's requests start. The server shows a request's tag in its list of tasks.
+pub fn tag_prefix(load: &str) -> String {
+    format!("linefold-bulk-{load}-")
 }

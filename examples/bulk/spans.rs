@@ -10,6 +10,14 @@ pub type Place = (usize, u64);
 pub struct Spans(Vec<(Place, Place)>);
 
 impl Spans {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn first(&self) -> Option<Place> {
+        self.0.first().map(|span| span.0)
+    }
+
     pub fn contains(&self, place: Place) -> bool {
         self.0.get(self.ending_before(place)).is_some_and(|&(first, _)| first <= place)
     }
@@ -19,6 +27,10 @@ impl Spans {
         let join = |a: (Place, Place), b: &(Place, Place)| (a.0.min(b.0), a.1.max(b.1));
         let joined = self.0[overlaps.clone()].iter().fold((first, last), join);
         self.0.splice(overlaps, [joined]);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        other.0.iter().for_each(|&(first, last)| self.insert(first, last));
     }
 
     pub fn forget_before(&mut self, place: Place) {

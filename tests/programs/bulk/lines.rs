@@ -100,6 +100,8 @@ fn a_file_that_is_not_json_lines_is_told_why() {
     for (text, cause) in [
         ("{\n  \"n\": 1\n}\n", "expected a whole object on each line"),
         ("[{\"n\":1},{\"n\":2}]", "expected a JSON object on each line"),
+        ("{\"n\":7}{\"n\":8}", "invalid JSON: trailing characters at column 8"),
+        ("{\"n\":NaN}", "invalid JSON: expected value at column 6"),
         ("{\"n\":1}\r{\"n\":2}\r", "the lines end in CR alone"),
     ] {
         let ran = bulk(&input(text), &mock.url, "in");
@@ -132,7 +134,7 @@ fn an_id_may_be_nested_or_named_as_the_server_names_it() {
 
 #[test]
 fn actions_are_split_as_the_python_helpers_split_them() {
-    let lines = r#"{"_id":1,"_index":"other","_routing":"r","version":3,"a":1e400}
+    let lines = r#"{"_id":1,"_index":"other","_type":"_doc","_routing":"r","version":3,"a":1e400}
         {"_op_type":"create","_id":"2","_source":{"version":1},"ignored":0}
         {"_op_type":"update","_id":"3","_source":true,"doc":{"a":1},"_retry_on_conflict":2}
         {"_op_type":"delete","_id":"absent","a":1}

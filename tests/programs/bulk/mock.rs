@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct Request {
-    /// Counted from 0, over all connections.
+    /// Counted from 0, over all connections. A GET is not counted.
     pub number: usize,
     pub connection: usize,
     pub target: String,
@@ -34,6 +34,7 @@ pub struct Mock {
     pub url: String,
     pub index: Arc<Index>,
     requests: Arc<Mutex<Vec<Request>>>,
+    on_get: Arc<OnceLock<Box<dyn Handler>>>,
 }
 
 /// Documents by id.
@@ -58,16 +59,24 @@ impl Mock {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let mock = Self { url, index: Arc::default(), requests: Arc::default() };
-        let shared = Arc::new((handler, Arc::clone(&mock.index), Arc::clone(&mock.requests)));
+        let (index, requests, on_get) = Default::default();
+        let mock = Self { url, index, requests, on_get };
+        let shared =
+            Arc::new((handler, mock.index.clone(), mock.requests.clone(), mock.on_get.clone()));
         thread::spawn(move || {
             for (connection, stream) in listener.incoming().enumerate() {
                 let (mut stream, shared) =
                     (BufReader::new(wrap(stream.unwrap())), Arc::clone(&shared));
                 thread::spawn(move || -> Option<()> {
-                    let (handler, index, log) = &*shared;
+                    let (handler, index, log, on_get) = &*shared;
                     loop {
                         let mut request = read_request(&mut stream, connection).ok()?;
+                        if request.body.is_empty() {
+                            let answer = on_get.get().map(|on_get| on_get(&request, index));
+                            let answer = answer.unwrap_or(refuse(403, "may only write"));
+                            write_answer(stream.get_mut(), answer?).ok()?;
+                            continue;
+                        }
                         let mut log = log.lock().unwrap();
                         request.number = log.len();
                         log.push(request.clone());
@@ -78,6 +87,20 @@ impl Mock {
             }
         });
         mock
+    }
+
+    /// Answers GETs, which are otherwise forbidden.
+    pub fn on_get(self, handler: impl Handler) -> Self {
+        assert!(self.on_get.set(Box::new(handler)).is_ok());
+        self
+    }
+
+    /// Answers GETs as a server that has only indexes, and runs no request.
+    pub fn idle(self) -> Self {
+        self.on_get(|request, _| {
+            let name = request.target.rsplit('/').next();
+            Some((200, json!({"tasks": [], "indices": [{"name": name}]}).to_string()))
+        })
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -99,7 +122,7 @@ fn read_request(stream: &mut impl BufRead, connection: usize) -> io::Result<Requ
     {
         headers.insert(name.to_lowercase(), value.to_owned());
     }
-    let mut body = vec![0; headers["content-length"].parse().unwrap()];
+    let mut body = vec![0; headers.get("content-length").map_or(0, |len| len.parse().unwrap())];
     stream.read_exact(&mut body)?;
     if headers.get("content-encoding").is_some_and(|encoding| encoding == "gzip") {
         flate2::read::GzDecoder::new(&*std::mem::take(&mut body)).read_to_end(&mut body)?;
@@ -147,6 +170,12 @@ pub fn error(status: u16, reason: &str) -> Value {
     json!({"status": status, "error": {"type": "mock_exception", "reason": reason}})
 }
 
+/// A reply with the same `item` for every operation of a request.
+pub fn each_item(request: &Request, item: &Value) -> Answer {
+    let items: Vec<_> = request.operations().iter().map(|it| json!({&it.kind: item})).collect();
+    Some((200, json!({"items": items}).to_string()))
+}
+
 pub fn refuse(status: u16, reason: &str) -> Answer {
     Some((status, error(status, reason).to_string()))
 }
@@ -167,15 +196,18 @@ impl Index {
             return Some((200, format!("{{\"docs\":[{}]}}", found.collect::<Vec<_>>().join(","))));
         }
         let item = |operation: &Operation| {
-            let result =
+            let mut result =
                 if is_busy(operation) { error(429, "busy") } else { self.perform(operation) };
+            if request.target.contains("items.*._id") {
+                result["_id"] = json!(operation.id);
+            }
             json!({&operation.kind: result})
         };
         let items: Vec<_> = request.operations().iter().map(item).collect();
         Some((200, json!({"items": items}).to_string()))
     }
 
-    /// Every update adds one to `n`. A document with the field `bad` doesn't fit the mapping.
+    /// An update with a script adds one to `n`. A document with the field `bad` doesn't fit the mapping.
     fn perform(&self, operation: &Operation) -> Value {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
         let id = operation.id.clone().unwrap_or_else(|| NEXT_ID.fetch_add(1, SeqCst).to_string());
@@ -185,6 +217,12 @@ impl Index {
             "delete" => return json!({"status": documents.remove(&id).map_or(404, |_| 200)}),
             "create" if documents.contains_key(&id) => return error(409, "exists"),
             _ if !parsed.is_ok_and(|it| it.get("bad").is_none()) => return error(400, "no fit"),
+            "update" if operation.document.starts_with(b"{\"doc\"") => {
+                if !documents.contains_key(&id) {
+                    return error(404, "no document");
+                }
+                serde_json::from_slice::<Value>(&operation.document).unwrap()["doc"].to_string()
+            }
             "update" => json!({"n": documents.get(&id).map_or(0, n_of) + 1}).to_string(),
             _ => String::from_utf8(operation.document.clone()).unwrap(),
         };

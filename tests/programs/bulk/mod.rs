@@ -1,9 +1,13 @@
 //! `bulk`, against servers of the tests' own and against OpenSearch.
 
 mod access;
+mod doubts;
+mod growth;
+mod interruptions;
 mod lines;
 mod mock;
 mod opensearch;
+mod refusals;
 mod resume;
 mod retries;
 mod stored;

@@ -1,28 +1,51 @@
 //! Loads into the real servers of `.ci/opensearch`, counted and read back.
 
+mod rollover;
+mod setup;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::process::Command;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use super::mock::{Mock, Request};
+use super::mock::{Answer, Mock, Request};
 use super::{bulk, failed_lines, failures, increments, input, kill_when, numbered, totals};
 use crate::support::{Folder, Ran, public};
 
 /// An index with a name of its own, which is removed at the end.
-struct Index {
-    url: String,
-    name: String,
+pub struct Index {
+    pub url: String,
+    pub name: String,
 }
 
-fn call(method: &str, url: &str, content_type: &str, body: &[u8]) -> (u16, String) {
+fn call(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> (u16, String) {
     let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build();
     let request = ureq::http::Request::builder().method(method).uri(url);
-    let request = request.header("Content-Type", content_type).body(body).unwrap();
+    let request = headers.iter().fold(request, |it, &(name, value)| it.header(name, value));
+    let request = request.body(body).unwrap();
     let mut response = agent.new_agent().run(request).unwrap();
     (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+}
+
+/// Passes a request on to the server at `url`.
+pub fn forward(url: &str, request: &Request) -> Answer {
+    let names = ["content-type", "x-opaque-id"].into_iter();
+    let headers: Vec<_> =
+        names.filter_map(|name| Some((name, &**request.headers.get(name)?))).collect();
+    let method = if request.body.is_empty() { "GET" } else { "POST" };
+    Some(call(method, &format!("{url}{}", request.target), &headers, &request.body))
+}
+
+/// Makes a request that must succeed.
+pub fn ask(method: &str, url: &str, body: Value) -> Value {
+    let body = if body.is_null() { String::new() } else { body.to_string() };
+    let (status, reply) =
+        call(method, url, &[("content-type", "application/json")], body.as_bytes());
+    assert_eq!(status, 200, "{reply}");
+    serde_json::from_str(&reply).unwrap()
 }
 
 impl Index {
@@ -31,23 +54,24 @@ impl Index {
         Self { url, name: format!("linefold-test-{:x}", fastrand::u64(..)) }
     }
 
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::on("LINEFOLD_OPENSEARCH")
     }
 
-    fn ask(&self, method: &str, path: &str, body: Value) -> Value {
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        let url = format!("{}/{}{path}", self.url, self.name);
-        let (status, reply) = call(method, &url, "application/json", body.as_bytes());
-        assert_eq!(status, 200, "{reply}");
-        serde_json::from_str(&reply).unwrap()
+    pub fn ask(&self, method: &str, path: &str, body: Value) -> Value {
+        ask(method, &format!("{}/{}{path}", self.url, self.name), body)
     }
 
-    fn args(&self, args: &str) -> String {
+    /// Makes the thing of that `kind`, such as `_ingest/pipeline`, that has the index's name.
+    pub fn put(&self, kind: &str, body: Value) {
+        ask("PUT", &format!("{}/{kind}/{}", self.url, self.name), body);
+    }
+
+    pub fn args(&self, args: &str) -> String {
         format!("--index {} {args}", self.name)
     }
 
-    fn load(&self, folder: &Folder, args: &str) -> Ran {
+    pub fn load(&self, folder: &Folder, args: &str) -> Ran {
         bulk(folder, &self.url, &self.args(args))
     }
 
@@ -58,24 +82,31 @@ impl Index {
     }
 
     /// Every document, sorted.
-    fn sources(&self) -> Vec<String> {
+    pub fn sources(&self) -> Vec<String> {
         sorted(self.hits().iter().map(|hit| hit["_source"].to_string()))
     }
 
     /// A loopback proxy that passes each request on, and then its reply if `passes` says so.
-    fn proxy(&self, passes: impl Fn(&Request, u16) -> bool + Send + Sync + 'static) -> Mock {
-        let url = self.url.clone();
-        Mock::new(move |request, _| {
-            let url = format!("{url}{}", request.target);
-            let answer = call("POST", &url, &request.headers["content-type"], &request.body);
-            passes(request, answer.0).then_some(answer)
-        })
+    pub fn proxy(&self, passes: impl Fn(&Request, u16) -> bool + Send + Sync + 'static) -> Mock {
+        self.behind(move |request, url| forward(url, request).filter(|it| passes(request, it.0)))
+    }
+
+    /// A loopback proxy that passes each GET on, and gives `handler` the rest, with the server's URL.
+    pub fn behind(
+        &self,
+        handler: impl Fn(&Request, &str) -> Answer + Send + Sync + 'static,
+    ) -> Mock {
+        let (url, same) = (self.url.clone(), self.url.clone());
+        Mock::new(move |request, _| handler(request, &url))
+            .on_get(move |request, _| forward(&same, request))
     }
 }
 
 impl Drop for Index {
     fn drop(&mut self) {
-        call("DELETE", &format!("{}/{}", self.url, self.name), "application/json", b"");
+        for kind in ["_data_stream/", "_index_template/", "_ingest/pipeline/", ""] {
+            call("DELETE", &format!("{}/{kind}{}*", self.url, self.name), &[], b"");
+        }
     }
 }
 
@@ -86,7 +117,7 @@ fn sorted(documents: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 /// The lines of `text` as [`Index::sources`] gives them.
-fn sources(text: &str) -> Vec<String> {
+pub fn sources(text: &str) -> Vec<String> {
     sorted(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap().to_string()))
 }
 
@@ -206,19 +237,6 @@ fn real_413_and_429_replies_lose_nothing() {
 
 #[test]
 #[ignore = "needs OpenSearch"]
-fn a_read_only_index_stops_the_load_until_it_is_resumed() {
-    let (index, folder) = (Index::new(), input(numbered(5)));
-    let block = |on| json!({"index.blocks.read_only_allow_delete": on});
-    index.ask("PUT", "", json!({"settings": block(true)}));
-    let ran = index.load(&folder, "--retries 1 --checkpoint at in");
-    assert!(totals(&ran) == (0, 5) && ran.stderr.contains("(status 429)"), "{ran:?}");
-    index.ask("PUT", "/_settings", block(false));
-    assert_eq!(totals(&index.load(&folder, "--checkpoint at in")), (5, 0));
-    assert_eq!(index.sources(), sources(&numbered(5)));
-}
-
-#[test]
-#[ignore = "needs OpenSearch"]
 fn dropped_replies_and_a_kill_leave_each_document_once() {
     let text = numbered(4000);
     for flags in ["", "--op create", "--op create --id-field n"] {
@@ -239,4 +257,35 @@ fn a_script_whose_reply_is_dropped_runs_once() {
     let ran = bulk(&folder, &proxy.url, &index.args("--actions --keep-going --failures bad in"));
     assert_eq!((totals(&ran), index.sources()), ((20, 10), vec![r#"{"n":3}"#.to_owned(); 10]));
     assert!(failed_lines(&folder, "unknown").into_iter().eq(11..=20));
+}
+
+#[test]
+#[ignore = "needs OpenSearch"]
+fn a_request_that_outlasts_its_client_is_waited_for() {
+    let text = "{\"id\":\"a\",\"n\":1}\n{\"id\":\"a\",\"n\":2}";
+    for is_killed in [false, true] {
+        // Writes wait for a replica, which one node can't have.
+        let (index, folder) = (Index::new(), input(text));
+        index.ask("PUT", "", json!({}));
+        index.ask("PUT", "/_settings", json!({"index.write.wait_for_active_shards": "all"}));
+        let (url, name, listings) = (index.url.clone(), index.name.clone(), AtomicUsize::new(0));
+        let on_get = move |request: &Request, _: &_| {
+            if request.target.contains("_tasks") && listings.fetch_add(1, SeqCst) == 2 {
+                ask("PUT", &format!("{url}/{name}/_settings"), json!({"number_of_replicas": 0}));
+            }
+            forward(&url, request)
+        };
+        let url = index.url.clone();
+        let proxy = Mock::new(move |request, _| forward(&url, request)).on_get(on_get);
+        let args = index.args("--id-field id --checkpoint at in");
+        if is_killed {
+            let tasks = format!("{}/_tasks?actions=*bulk*&detailed", index.url);
+            let is_running = || ask("GET", &tasks, Value::Null).to_string().contains(&index.name);
+            kill_when(&folder, &proxy.url, &args, is_running);
+        }
+        let ran = bulk(&folder, &proxy.url, &format!("--timeout 3 {args}"));
+        assert_eq!((totals(&ran), index.sources()), ((2, 0), sources(text)[1..].into()));
+        // The first line was applied twice, and both times before the second.
+        assert_eq!(index.hits()[0]["_version"], 3);
+    }
 }

@@ -9,7 +9,7 @@ use super::mock::{Mock, refuse, up_to};
 use super::{bulk, failed_lines, increments, input, kill_when, numbered, totals, wait_until};
 
 /// Applies request `number`, sets the flag, and never answers it.
-fn hanging_at(number: usize) -> (Mock, impl Fn() -> bool) {
+pub fn hanging_at(number: usize) -> (Mock, impl Fn() -> bool) {
     let is_hanging = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&is_hanging);
     let mock = Mock::new(move |request, index| {

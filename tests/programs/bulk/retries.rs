@@ -160,8 +160,12 @@ fn operations_on_one_id_keep_their_order_with_one_in_flight() {
         text += &format!("{line}\n");
         expected.insert(id.to_string(), line);
     }
-    let ran = bulk(&input(text), &mock.url, "--id-field id --batch-docs 12 --connections 6 in");
-    assert_eq!((totals(&ran), FAULTS.load(SeqCst)), ((300, 0), 0));
+    let (folder, args) =
+        (input(text), "--id-field id --failures bad --batch-docs 12 --connections 6 in");
+    let (succeeded, unknown) = totals(&bulk(&folder, &mock.url, args));
+    // The lines that follow a lost reply on their id are sent, but can't be vouched for.
+    assert_eq!((succeeded + unknown, failed_lines(&folder, "unknown").len()), (300, unknown));
+    assert_eq!(FAULTS.load(SeqCst), 0);
     assert_eq!(mock.index.by_id(), expected);
 }
 
@@ -189,8 +193,7 @@ fn a_refusal_after_a_lost_reply_is_not_called_a_failure() {
     let mock = Mock::new(|request, index| match request.number {
         0 => index.apply(request).and(None),
         _ => {
-            let items =
-                [error(403, "blocked"), error(400, "no fit")].map(|it| json!({"index": it}));
+            let items = [error(500, "odd"), error(400, "no fit")].map(|it| json!({"index": it}));
             Some((200, json!({"items": items}).to_string()))
         }
     });

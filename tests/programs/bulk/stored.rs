@@ -49,3 +49,24 @@ fn a_later_version_is_refused() {
     fs::write(folder.path("at"), r#"{"bulk_checkpoint":99}"#).unwrap();
     assert!(bulk(&folder, &mock.url, "--checkpoint at in").error().contains("of version 99"));
 }
+
+#[test]
+fn version_1_resumes_after_a_last_line_with_no_newline() {
+    for (name, grown, sent) in [
+        ("unterminated", numbered(3), vec![3]),
+        ("unterminated", numbered(2).trim().to_owned() + "{\"n\":3}\n", vec![3]),
+        ("half-written", numbered(3), vec![2, 3]),
+    ] {
+        let len = if name == "unterminated" { 15 } else { 13 };
+        // The file grows before the first run of this version, or after it.
+        for first in [&grown[..], &grown[..len]] {
+            let mock = Mock::plain();
+            let folder = stored(&format!("bulk-1/{name}"), &mock, first);
+            bulk(&folder, &mock.url, "--checkpoint at --failures bad in");
+            fs::write(folder.path("in"), &grown).unwrap();
+            let ran = bulk(&folder, &mock.url, "--checkpoint at --failures bad in");
+            assert_eq!((totals(&ran), &mock.index.numbers()), ((3, 0), &sent), "{first}");
+            assert_eq!(fs::read(folder.path("bad")).unwrap(), b"");
+        }
+    }
+}

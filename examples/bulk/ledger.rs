@@ -1,0 +1,140 @@
+//! What a resumed load must know of single lines, in the form that a checkpoint stores.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::operation::{Operation, Operations, Outcome, Reason};
+use crate::spans::{Place, Spans};
+
+/// A line may be in several sets. Of the first four, the earliest that has it says what became of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    /// Finished, and counted in the totals.
+    pub settled: Spans,
+    /// Succeeded, in a batch that is not counted yet.
+    acknowledged: Spans,
+    /// Failed, in such a batch. Sorted by place.
+    unreported: Vec<Unreported>,
+    /// Sent with no answer, or in flight.
+    in_doubt: Spans,
+    /// For those in doubt, the index that was behind their alias or data stream.
+    write_indexes: BTreeMap<Arc<str>, Spans>,
+    /// In flight, with an id that later lines may have too.
+    pub running: Spans,
+    /// With such an id, and an unanswered attempt that may still land. They stay for the whole load.
+    pub late: Spans,
+    /// Where the input ended, after a whole line with no newline. What is added there is a new line.
+    pub cuts: BTreeSet<Place>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Unreported {
+    place: Place,
+    is_unknown: bool,
+    reason: Reason,
+}
+
+impl Ledger {
+    /// The state of a batch that is still being sent, or that waits to be counted.
+    pub fn under_way(operations: &Operations) -> Self {
+        let unreported = operations.list.iter().filter_map(|it| {
+            let (is_unknown, reason) = match &it.outcome {
+                Outcome::Unknown(reason) => (true, reason),
+                // A second try could meet what later lines made of the document. Others may have one.
+                Outcome::Failed(reason) if it.key.is_some() => (false, reason),
+                _ => return None,
+            };
+            Some(Unreported { place: it.place, is_unknown, reason: reason.clone() })
+        });
+        Self {
+            acknowledged: runs(operations, |it| matches!(it.outcome, Outcome::Succeeded)),
+            unreported: unreported.collect(),
+            running: runs(operations, |it| it.is_in_flight && it.key.is_some()),
+            ..Self::doubts(operations)
+        }
+    }
+
+    /// The state of a batch that the totals include.
+    pub fn counted(operations: &Operations) -> Self {
+        Self { settled: runs(operations, Operation::is_settled), ..Self::doubts(operations) }
+    }
+
+    fn doubts(operations: &Operations) -> Self {
+        let in_doubt = |it: &Operation| (it.in_doubt || it.is_in_flight) && !it.is_settled();
+        let mut write_indexes = BTreeMap::<_, Spans>::new();
+        let is_alike = |a: &Operation, b: &Operation| {
+            in_doubt(a) == in_doubt(b) && a.write_index == b.write_index
+        };
+        for run in operations.list.chunk_by(is_alike).filter(|run| in_doubt(&run[0])) {
+            if let Some(name) = run[0].write_index.clone() {
+                write_indexes
+                    .entry(name)
+                    .or_default()
+                    .insert(run[0].place, run[run.len() - 1].place);
+            }
+        }
+        Self {
+            in_doubt: runs(operations, in_doubt),
+            write_indexes,
+            late: runs(operations, |it| it.may_land_late),
+            cuts: operations.cut.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.settled.add(&other.settled);
+        self.acknowledged.add(&other.acknowledged);
+        self.unreported.extend_from_slice(&other.unreported);
+        self.unreported.sort_by_key(|it| it.place);
+        self.unreported.dedup_by_key(|it| it.place);
+        self.in_doubt.add(&other.in_doubt);
+        for (name, spans) in &other.write_indexes {
+            self.write_indexes.entry(name.clone()).or_default().add(spans);
+        }
+        self.running.add(&other.running);
+        self.late.add(&other.late);
+        self.cuts.extend(&other.cuts);
+    }
+
+    /// Drops what is of no use once everything before `done` is counted.
+    pub fn forget_before(&mut self, done: Place) {
+        let sets = [&mut self.settled, &mut self.acknowledged, &mut self.in_doubt];
+        for spans in sets.into_iter().chain(self.write_indexes.values_mut()) {
+            spans.forget_before(done);
+        }
+        self.write_indexes.retain(|_, spans| !spans.is_empty());
+        self.unreported.retain(|it| it.place >= done);
+        // Late lines are read again, and must be cut as they were.
+        let first_read = self.late.first().map_or(done, |first| first.min(done));
+        self.cuts.retain(|&cut| cut >= first_read);
+    }
+
+    /// Gives an operation that is not counted yet the state that an earlier run left it in.
+    pub fn restore(&self, operation: &mut Operation) {
+        let place = operation.place;
+        if self.acknowledged.contains(place) {
+            operation.outcome = Outcome::Succeeded;
+        } else if let Ok(at) = self.unreported.binary_search_by_key(&place, |it| it.place) {
+            operation.in_doubt = self.unreported[at].is_unknown;
+            operation.give_up(self.unreported[at].reason.clone());
+        } else if self.in_doubt.contains(place) {
+            operation.in_doubt = true;
+            let found = self.write_indexes.iter().find(|(_, spans)| spans.contains(place));
+            operation.write_index = found.map(|(name, _)| name.clone());
+        }
+    }
+}
+
+fn runs(operations: &Operations, wanted: impl Fn(&Operation) -> bool) -> Spans {
+    let mut spans = Spans::default();
+    for run in operations.list.split(|operation| !wanted(operation)) {
+        if let (Some(first), Some(last)) = (run.first(), run.last()) {
+            spans.insert(first.place, last.place);
+        }
+    }
+    spans
+}
