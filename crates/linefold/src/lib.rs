@@ -6,6 +6,7 @@ mod collect;
 mod error;
 mod fingerprint;
 mod frame;
+pub mod group;
 mod input;
 mod partial;
 mod run;
@@ -18,11 +19,14 @@ pub mod table;
 
 pub use bookmark::Bookmark;
 pub use collect::{
-    BatchRecord, Bitmap, KeyMap, Partitioned, RecordBatch, Summary, TopK, bitmap, key_map,
+    BatchRecord, Bitmap, FloatSum, FloatSummary, KeyMap, Merge, Partitioned, RecordBatch, Summary,
+    TopK, bitmap, key_map,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
-pub use input::{ByBatch, ByRecord, Input};
+#[doc(inline)]
+pub use group::Groups;
+pub use input::{ByBatch, ByRecord, ByRow, Input};
 pub use partial::{Ledger, PartialWriter};
 pub use run::{Chunks, Output, Progress};
 pub use source::ReadAt;
@@ -30,7 +34,7 @@ pub use source::ReadAt;
 pub use source::gzip::write_gzip_index;
 pub use split::{Chunk, Record, Records};
 #[doc(inline)]
-pub use table::{Column, Rows, Table, excerpt};
+pub use table::{Column, Field, Row, Rows, Table, Time, excerpt};
 
 #[doc = include_str!("tutorial.md")]
 pub mod tutorial {}
@@ -45,4 +49,5 @@ pub mod fuzzing {
     #[cfg(feature = "gzip")]
     pub use crate::source::gzip::tests::compare as gzip;
     pub use crate::table::tests::compare as columns;
+    pub use crate::table::tests::values;
 }

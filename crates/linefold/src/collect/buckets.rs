@@ -6,7 +6,7 @@ use crate::sync::lock;
 
 /// Copies `from` to `to`, ordered by bucket and otherwise as it was. Returns where each bucket ends.
 #[inline]
-pub(super) fn scatter<T: Copy>(from: &[T], to: &mut [T], bucket: impl Fn(T) -> u8) -> [usize; 256] {
+pub(crate) fn scatter<T: Copy>(from: &[T], to: &mut [T], bucket: impl Fn(T) -> u8) -> [usize; 256] {
     let mut next = [0; 256];
     from.iter().for_each(|&item| next[usize::from(bucket(item))] += 1);
     let mut start = 0;
@@ -23,7 +23,7 @@ pub(super) fn scatter<T: Copy>(from: &[T], to: &mut [T], bucket: impl Fn(T) -> u
 
 /// The buckets of `items` that aren't empty, given their ends.
 #[inline]
-pub(super) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<Item = &'a [T]> {
+pub(crate) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<Item = &'a [T]> {
     let mut start = 0;
     let all = ends.iter().map(move |&end| &items[std::mem::replace(&mut start, end)..end]);
     all.filter(|bucket| !bucket.is_empty())
@@ -32,7 +32,7 @@ pub(super) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<It
 /// Calls `apply` with each job and its locked state. Jobs whose lock is busy are left for last, or
 /// threads that take the locks in the same order would queue behind each other.
 #[inline]
-pub(super) fn for_each_locked<'a, S: 'a, J>(
+pub(crate) fn for_each_locked<'a, S: 'a, J>(
     jobs: impl Iterator<Item = (&'a Mutex<S>, J)>,
     mut apply: impl FnMut(&mut S, J),
 ) {

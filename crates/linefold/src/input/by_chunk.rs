@@ -79,13 +79,16 @@ impl<'a> Input<'a> {
         self.fold(|| (), |(), chunk| visit(chunk), |(), ()| ())
     }
 
-    /// Counts the records, at about the speed of reading them.
+    /// Counts the records, at about the speed of reading them; or of a table, its checked rows.
     ///
     /// ```
     /// assert_eq!(linefold::Input::bytes("a\n\nb").count()?, 3);
     /// # Ok::<(), linefold::Error>(())
     /// ```
     pub fn count(self) -> Result<u64, Error> {
+        if self.rules.table.is_some() {
+            return self.rows().count();
+        }
         let add = |count: &mut u64, chunk: &Chunk<'_>| {
             *count += chunk.records().count() as u64;
             Ok(())

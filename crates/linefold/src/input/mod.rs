@@ -3,6 +3,7 @@
 mod by_batch;
 mod by_chunk;
 mod by_record;
+mod by_row;
 mod identity;
 mod plan;
 mod prepare;
@@ -16,6 +17,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use by_batch::ByBatch;
 pub use by_record::ByRecord;
+pub use by_row::ByRow;
 
 use crate::run::OnProgress;
 use crate::source::{Origin, STDIN, Source};

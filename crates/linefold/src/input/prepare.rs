@@ -41,7 +41,13 @@ impl<'a> Input<'a> {
             return Err(Error::settings(flaw));
         }
         if let Some(table) = &self.rules.table {
+            if let Some(flaw) = table.flaw() {
+                return Err(Error::settings(flaw));
+            }
             let framing = &mut self.rules.framing;
+            if table.multiline && framing.is_lines() {
+                *framing = Framing::any_csv();
+            }
             if let Some(separator) = table.separator.filter(|_| framing.lacks_separator()) {
                 *framing = Framing::csv(separator);
             }

@@ -72,12 +72,22 @@ pub(crate) fn table_blocks<S: Simd>(
 /// The 8 bytes of `text` that end at each of `at`, in order. None of `at` may be below 16.
 #[inline(always)]
 pub(crate) fn words_before<S: Simd>(simd: S, text: &[u8], at: &[u32; 16]) -> [u64x8<S>; 2] {
-    let blocks = gather::<S, 1, 16>(simd, text, at, |k, j| 4 * k + j);
+    word_pairs_before::<S, 16>(simd, text, at)[1]
+}
+
+/// The two words of `text` that start `BACK` bytes before each of `at`: the first ones, and the second.
+#[inline(always)]
+pub(crate) fn word_pairs_before<S: Simd, const BACK: u32>(
+    simd: S,
+    text: &[u8],
+    at: &[u32; 16],
+) -> [[u64x8<S>; 2]; 2] {
+    let blocks = gather::<S, 1, BACK>(simd, text, at, |k, j| 4 * k + j);
     let [a, b, c, d] = each(
         #[inline(always)]
         |k| blocks[k].bitcast::<u64x8<S>>(),
     );
-    [a.unzip_high(b), c.unzip_high(d)]
+    [[a.unzip_low(b), c.unzip_low(d)], [a.unzip_high(b), c.unzip_high(d)]]
 }
 
 /// Calls `apply` with the value at each of `indices`, and the matching one of `items`.
@@ -100,6 +110,20 @@ pub(crate) fn apply_at<V, T: Copy>(
         indices.iter().zip(items).for_each(|(&index, &item)| apply(index, item));
     }
     last_indices.iter().zip(last_items).for_each(|(&index, &item)| apply(index, item));
+}
+
+/// Calls `apply` with the value at each of `indices`, and that index's place among them.
+#[inline(never)]
+pub(crate) fn apply_in_order<V>(
+    values: &mut [V],
+    indices: Indices<'_>,
+    mut apply: impl FnMut(&mut V, usize),
+) {
+    assert!(indices.limit <= values.len());
+    for (at, &index) in indices.all.iter().enumerate() {
+        // SAFETY: each index is below the limit, which is no more than the length.
+        apply(unsafe { values.get_unchecked_mut(index as usize) }, at);
+    }
 }
 
 /// Indices whose greatest is known, so that they need one bounds check in all.

@@ -18,9 +18,19 @@ use fearless_simd::Level;
 pub(crate) use offsets::{Density, Lister, set_bits};
 pub(crate) use utf8::is_utf8;
 
+#[cfg(test)]
+thread_local! {
+    /// Lets a test run the public API at a lower level, on its own thread.
+    pub(crate) static TESTED_LEVEL: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
+
 /// The best level that this CPU has.
 #[inline]
 pub(crate) fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = TESTED_LEVEL.get() {
+        return level;
+    }
     Level::new()
 }
 

@@ -1,5 +1,6 @@
 //! One column of a table: what it holds, and where it is.
 
+use super::TimeFormat;
 use crate::fingerprint::Fingerprint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +10,9 @@ pub(super) enum Kind {
     Bytes,
     Decimal { decimals: u8 },
     Unsigned,
+    Float,
+    Number,
+    Time,
 }
 
 /// Where a column is in each row. A heading or a position converts into one.
@@ -47,11 +51,16 @@ pub struct Column {
     pub(super) kind: Kind,
     pub(super) place: Place,
     pub(super) optional: bool,
+    pub(super) time_format: TimeFormat,
 }
 
 impl Column {
-    fn new(kind: Kind) -> Self {
-        Self { kind, place: Place::Next, optional: false }
+    pub(super) fn new(kind: Kind) -> Self {
+        Self { kind, place: Place::Next, optional: false, time_format: TimeFormat::Standard }
+    }
+
+    pub(super) fn time(time_format: TimeFormat) -> Self {
+        Self { time_format, ..Self::new(Kind::Time) }
     }
 
     /// Text that must be UTF-8, for [`Rows::text`](super::Rows::text).
@@ -122,7 +131,7 @@ impl Column {
     }
 
     pub(super) fn is_numeric(&self) -> bool {
-        matches!(self.kind, Kind::Decimal { .. } | Kind::Unsigned)
+        matches!(self.kind, Kind::Decimal { .. } | Kind::Unsigned | Kind::Float | Kind::Number)
     }
 
     pub(super) fn is_text(&self) -> bool {
@@ -130,12 +139,23 @@ impl Column {
     }
 
     pub(super) fn describe(&self, fingerprint: &mut Fingerprint) {
-        let Self { kind, place, optional } = self;
+        let Self { kind, place, optional, time_format } = self;
         match kind {
             Kind::Text | Kind::Key => fingerprint.add("column", "text"),
             Kind::Bytes => fingerprint.add("column", "bytes"),
             Kind::Decimal { decimals } => fingerprint.add("decimal column", decimals),
             Kind::Unsigned => fingerprint.add("column", "u32"),
+            Kind::Float => fingerprint.add("column", "float"),
+            Kind::Number => fingerprint.add("column", "number"),
+            Kind::Time => fingerprint.add(
+                "time column",
+                match time_format {
+                    TimeFormat::Standard => "",
+                    TimeFormat::UnixSeconds => "unix",
+                    TimeFormat::UnixMilliseconds => "unix-ms",
+                    TimeFormat::Pattern(pattern) => pattern,
+                },
+            ),
         }
         match place {
             Place::Next => {}

@@ -1,5 +1,7 @@
 //! What a caller says about a table.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::column::Kind;
 use super::{Column, DecimalMark, Place, Skipped};
 use crate::fingerprint::Fingerprint;
@@ -47,6 +49,10 @@ use crate::fingerprint::Fingerprint;
 #[derive(Clone, Debug)]
 pub struct Table {
     pub(super) columns: Vec<Column>,
+    /// For each column, a number that no column of another table has.
+    pub(super) ids: Vec<u64>,
+    /// Whether a quoted field may span lines, whatever the input's framing.
+    pub(crate) multiline: bool,
     pub(crate) separator: Option<u8>,
     pub(crate) header: Option<usize>,
     pub(super) decimal_mark: Option<DecimalMark>,
@@ -62,10 +68,19 @@ impl Table {
     ///
     /// If there are none.
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
-        let columns: Vec<_> = columns.into_iter().collect();
-        assert!(!columns.is_empty(), "a table needs a column");
+        let mut table = Self::delimited().multiline(false);
+        columns.into_iter().for_each(|column| _ = table.push(column));
+        assert!(!table.columns.is_empty(), "a table needs a column");
+        table
+    }
+
+    /// A table such as CSV or TSV, with no columns yet. Declare them with [`text`](Self::text),
+    /// [`float`](Self::float) and the like.
+    pub fn delimited() -> Self {
         Self {
-            columns,
+            columns: Vec::new(),
+            ids: Vec::new(),
+            multiline: true,
             separator: None,
             header: None,
             decimal_mark: None,
@@ -73,6 +88,23 @@ impl Table {
             skip_bad_rows: false,
             report: None,
         }
+    }
+
+    /// Adds a column, and returns its index.
+    pub(super) fn push(&mut self, column: Column) -> usize {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        self.columns.push(column);
+        self.ids.push(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        self.columns.len() - 1
+    }
+
+    /// Sets whether a quoted field may span lines. It may in a [`delimited`](Self::delimited) table.
+    ///
+    /// If none does, a shard need not read its file from the start to learn where the quotes are.
+    #[must_use]
+    pub fn multiline(mut self, multiline: bool) -> Self {
+        self.multiline = multiline;
+        self
     }
 
     /// Sets the byte between fields, instead of detecting it.
@@ -123,6 +155,11 @@ impl Table {
         self
     }
 
+    /// Why no input could be read as this table, if so.
+    pub(crate) fn flaw(&self) -> Option<String> {
+        self.columns.iter().find_map(|column| column.time_format.flaw())
+    }
+
     /// What the column at `index` is checked as. Grouping would find a key bad too late to skip it.
     pub(super) fn kind(&self, index: usize) -> Kind {
         match self.columns[index].kind {
@@ -144,13 +181,23 @@ impl Table {
 
     /// Adds the settings that all shards of a job must agree on.
     pub(crate) fn describe(&self, fingerprint: &mut Fingerprint) {
-        let Self { columns, separator, header, decimal_mark, trim, skip_bad_rows, report: _ } =
-            self;
+        let Self {
+            ids: _,
+            multiline,
+            columns,
+            separator,
+            header,
+            decimal_mark,
+            trim,
+            skip_bad_rows,
+            report: _,
+        } = self;
         fingerprint.add("table", "delimited");
         columns.iter().for_each(|column| column.describe(fingerprint));
         fingerprint.add_some("separator", *separator);
         fingerprint.add_some("header lines", *header);
         fingerprint.add_some("decimal mark", decimal_mark.map(DecimalMark::byte));
+        fingerprint.add_flag("multiline", *multiline);
         fingerprint.add_flag("trim", *trim);
         fingerprint.add_flag("skip bad rows", *skip_bad_rows);
     }

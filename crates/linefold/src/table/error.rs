@@ -44,6 +44,11 @@ pub enum TableError {
         /// The field.
         text: String,
     },
+    /// A time's field is in another form, or is not in the calendar.
+    NotATime {
+        /// The field.
+        text: String,
+    },
     /// A number is more precise than its column.
     TooManyDecimals {
         /// The field.
@@ -94,6 +99,8 @@ pub enum TableSetting {
     DecimalMark,
     /// [`Framing::csv`](crate::Framing::csv), which lets a quoted field span lines.
     CsvFraming,
+    /// The format given to [`Table::time_in`](super::Table::time_in).
+    TimeFormat,
 }
 
 impl TableError {
@@ -102,6 +109,7 @@ impl TableError {
         match self {
             Self::TooManyDecimals { .. } => Some(TableSetting::Decimals),
             Self::AmbiguousMark { .. } => Some(TableSetting::DecimalMark),
+            Self::NotATime { .. } => Some(TableSetting::TimeFormat),
             Self::UnclosedQuote => Some(TableSetting::CsvFraming),
             _ => None,
         }
@@ -119,6 +127,7 @@ impl fmt::Display for TableError {
             }
             Self::MissingNumber => write!(f, "a number is missing"),
             Self::MissingValue => write!(f, "a value is missing"),
+            Self::NotATime { text } => write!(f, "\"{text}\" is not a date or time"),
             Self::NotANumber { text } => write!(f, "\"{text}\" is not a number"),
             Self::TooManyDecimals { text, decimals: 0 } => {
                 write!(f, "\"{text}\" is not a whole number")
@@ -143,6 +152,7 @@ impl fmt::Display for TableError {
             Some(TableSetting::CsvFraming) => {
                 write!(f, "; a field that spans lines needs `Framing::csv`")
             }
+            Some(TableSetting::TimeFormat) => write!(f, "; for another form see `Table::time_in`"),
             None => Ok(()),
         }
     }

@@ -120,6 +120,20 @@ impl Spans {
         }
     }
 
+    /// The fields in `rows` of another column.
+    pub(crate) fn pick<'a>(
+        &'a mut self,
+        all: Fields<'a>,
+        rows: impl ExactSizeIterator<Item = usize>,
+    ) -> Fields<'a> {
+        let (starts, ends) = self.reset(rows.len());
+        for ((start, end), row) in starts.iter_mut().zip(ends).zip(rows) {
+            (*start, *end) = (all.starts[row], all.ends[row]);
+        }
+        self.pad();
+        self.fields(all.text)
+    }
+
     /// Starts a column of copies, to be followed by `push` and `finish`.
     pub(crate) fn start_copies(&mut self) {
         self.len = 0;
@@ -161,7 +175,7 @@ impl Spans {
         Fields { text, starts: &self.starts, ends: &self.ends, len: self.len }
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn of<T: AsRef<[u8]>>(fields: &[T]) -> Self {
         let mut spans = Self::default();
         spans.start_copies();

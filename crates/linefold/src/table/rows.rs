@@ -7,7 +7,7 @@ use super::column::Kind;
 use super::format::{RowSpans, Window};
 use super::reader::{BadRow, Cause};
 use super::value::Values;
-use super::{Fields, Table};
+use super::{Fields, Row, Table};
 use crate::BoxError;
 
 /// Up to some thousands of adjacent rows of a [`Table`](super::Table), all good, as columns.
@@ -36,6 +36,12 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
+    }
+
+    /// The rows one by one, for reading by [`Field`](super::Field).
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+        (0..self.len()).map(|index| Row { rows: self, index })
     }
 
     /// The fields of any column, as they are written but for their quotes.
@@ -94,7 +100,10 @@ impl<'a> Rows<'a> {
     #[track_caller]
     fn numeric(&self, column: usize, optional: bool) -> &'a Values {
         let declared = &self.table.columns[column];
-        assert!(declared.is_numeric(), "column {column} does not hold numbers");
+        assert!(
+            matches!(declared.kind, Kind::Decimal { .. } | Kind::Unsigned),
+            "column {column} does not hold exact numbers"
+        );
         let is = if optional { "is not" } else { "is" };
         assert!(declared.optional == optional, "column {column} {is} optional");
         &self.values[column]

@@ -15,7 +15,7 @@ use crate::simd::{Aligned, blocks, gather, shuffles_whole_words};
 use crate::table::{Fields, GROUP};
 
 /// The most rows in one lookup.
-pub(super) const ROWS: usize = 2560;
+pub(crate) const ROWS: usize = 2560;
 
 /// Buffers that a map keeps between batches.
 #[derive(Default)]

@@ -14,7 +14,8 @@ mod traits;
 use std::ops::AddAssign;
 
 use keys::Keys;
-use lookup::{Lookup, ROWS};
+use lookup::Lookup;
+pub(crate) use lookup::ROWS;
 pub use traits::{IntoIter, Iter};
 
 use crate::simd::{
@@ -103,7 +104,8 @@ impl<V> KeyMap<V> {
         assert_eq!(keys.len(), items.len(), "each key needs one item");
         let mut apply = apply;
         for (first, items) in (0..).step_by(ROWS).zip(items.chunks(ROWS)) {
-            let (indices, values) = self.look_up(keys.slice(first..first + items.len()));
+            let (indices, values) =
+                self.look_up(keys.slice(first..first + items.len()), &V::default);
             gather::apply_at(values, indices, items, &mut apply);
         }
     }
@@ -117,7 +119,8 @@ impl<V> KeyMap<V> {
         V: Default,
     {
         for first in (0..keys.len()).step_by(ROWS) {
-            let (indices, values) = self.look_up(keys.slice(first..keys.len().min(first + ROWS)));
+            let (indices, values) =
+                self.look_up(keys.slice(first..keys.len().min(first + ROWS)), &V::default);
             for (row, &index) in (first..).zip(*indices) {
                 apply(&mut values[index as usize], index as usize, row);
             }
@@ -165,7 +168,7 @@ impl<V> KeyMap<V> {
                 }
             }
             copies.finish_copies();
-            let (indices, values) = self.look_up(copies.fields(&[]));
+            let (indices, values) = self.look_up(copies.fields(&[]), &V::default);
             // Even a small map's values are far away if another thread was the last to update them.
             if size_of_val(values) <= CACHED_BYTES {
                 indices.iter().for_each(|&index| prefetch(values, index as usize));
@@ -183,14 +186,15 @@ impl<V> KeyMap<V> {
 
     /// The indices of at most [`ROWS`] keys, and the values that they index.
     #[inline]
-    fn look_up(&mut self, keys: Fields<'_>) -> (Indices<'_>, &mut [V])
-    where
-        V: Default,
-    {
+    pub(crate) fn look_up(
+        &mut self,
+        keys: Fields<'_>,
+        new: &dyn Fn() -> V,
+    ) -> (Indices<'_>, &mut [V]) {
         let values = &mut self.values;
         let on_new = &mut || {
             pages::reserve(values, 1);
-            values.push(V::default());
+            values.push(new());
         };
         let indices = self.lookup.run(simd::level(), &mut self.keys, keys, on_new);
         if size_of_val(&values[..]) > CACHED_BYTES {
@@ -236,6 +240,17 @@ impl<V> KeyMap<V> {
             }
         }
         self
+    }
+
+    /// Divides the entries among `count` maps, as `map_of` says.
+    pub(crate) fn split(self, count: usize, map_of: impl Fn(&[u8]) -> usize) -> Vec<Self> {
+        let mut maps = Vec::from_iter((0..count).map(|_| Self::new()));
+        maps.iter_mut().for_each(|map| map.keys.reach = self.keys.reach);
+        for (index, value) in self.values.into_iter().enumerate() {
+            let key = self.keys.get(index);
+            maps[map_of(key)].push(key, self.keys.hashes[index], value);
+        }
+        maps
     }
 
     fn push(&mut self, key: &[u8], hash: u32, value: V) -> usize {

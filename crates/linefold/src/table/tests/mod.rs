@@ -5,6 +5,7 @@ mod layouts;
 mod numbers;
 #[cfg(test)]
 mod rows;
+pub mod values;
 
 use std::cell::RefCell;
 
@@ -32,6 +33,10 @@ fn transcript(table: &Table, reader: Reader<'_>) -> Vec<String> {
                     String::from_utf8_lossy(&rows.text(at)[row]).into()
                 }
                 _ if column.optional => format!("{:?}", rows.optional_numbers(at)[row]),
+                Kind::Float | Kind::Number => {
+                    rows.values[at].floats[rows.rows.start + row].to_string()
+                }
+                Kind::Time => rows.values[at].times[rows.rows.start + row].to_string(),
                 Kind::Unsigned => rows.u32s(at)[row].to_string(),
                 Kind::Decimal { .. } => rows.numbers(at)[row].to_string(),
             });

@@ -30,6 +30,11 @@ pub(crate) struct Notation {
     pub(in crate::table) mark_is_given: bool,
 }
 
+impl Notation {
+    /// That of programs, whose numbers have a decimal point wherever they run.
+    pub(in crate::table) const POINT: Self = Self { mark: DecimalMark::Point, mark_is_given: true };
+}
+
 /// How the numbers of a column are written.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::table) struct Format {
@@ -53,8 +58,12 @@ pub(super) struct Parts<'a> {
 }
 
 impl Format {
-    pub(super) fn new(kind: Kind, Notation { mark, mark_is_given }: Notation) -> Self {
-        let decimals = if let Kind::Decimal { decimals } = kind { decimals } else { 0 };
+    pub(in crate::table) fn new(kind: Kind, Notation { mark, mark_is_given }: Notation) -> Self {
+        let decimals = match kind {
+            Kind::Decimal { decimals } => decimals,
+            Kind::Float | Kind::Number => u8::MAX,
+            _ => 0,
+        };
         Self { decimals, unsigned: kind == Kind::Unsigned, mark, mark_is_given }
     }
 

@@ -201,7 +201,7 @@ fn parse_wide<S: Simd, const FRACTION: bool>(
 }
 
 /// The factors that join digits in twos, those in fours, and those in eights.
-struct Weights<S: Simd> {
+pub(super) struct Weights<S: Simd> {
     twos: u16x32<S>,
     fours: i16x32<S>,
     eights: u64x8<S>,
@@ -210,7 +210,7 @@ struct Weights<S: Simd> {
 impl<S: Simd> Weights<S> {
     /// For runs of eight bytes that are all digits, but for a zero in the `mark`'s place.
     #[inline(always)]
-    fn skipping(simd: S, mark: Option<usize>) -> Self {
+    pub(super) fn skipping(simd: S, mark: Option<usize>) -> Self {
         let power = |places: Range<usize>| {
             10_u64.pow(places.filter(|&place| Some(place) != mark).count() as u32)
         };
@@ -225,7 +225,7 @@ impl<S: Simd> Weights<S> {
 
     /// The value of each run, whose first digit is its highest.
     #[inline(always)]
-    fn eights(&self, digits: u8x64<S>) -> u64x8<S> {
+    pub(super) fn eights(&self, digits: u8x64<S>) -> u64x8<S> {
         let twos = (digits.bitcast::<u16x32<S>>() * self.twos) >> 8;
         let fours: u64x8<S> = twos.cast_signed().pairwise_dot_product(self.fours).bitcast();
         (fours & 0xFFFF_FFFF) * self.eights + (fours >> 32)

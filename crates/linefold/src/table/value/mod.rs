@@ -2,6 +2,10 @@
 
 pub(super) mod decimal;
 pub(super) mod digits;
+pub(super) mod float;
+pub(super) mod float_digits;
+mod number;
+pub(super) mod time;
 
 use std::cell::OnceCell;
 
@@ -9,6 +13,8 @@ pub use decimal::DecimalMark;
 pub(crate) use decimal::Notation;
 use decimal::{Format, is_missing};
 use fearless_simd::{Level, dispatch};
+pub use number::Number;
+pub use time::{Time, TimeFormat, TimeUnit};
 
 use super::column::Kind;
 use super::fields::{Fields, GROUP, trim};
@@ -21,6 +27,10 @@ use crate::simd::Aligned;
 pub(super) struct Values {
     pub(super) integers: Aligned<i64>,
     pub(super) u32s: Vec<u32>,
+    pub(super) floats: Aligned<f64>,
+    /// What each [`Number`] has beyond its float. It is empty if none has anything.
+    pub(super) rests: Vec<f64>,
+    pub(super) times: Vec<Time>,
     /// Whether each row has a value. It is empty if all have.
     pub(super) present: Vec<bool>,
     /// The integers of an optional column in the form that `Rows` shows, made if they are asked for.
@@ -72,7 +82,41 @@ impl Values {
                     });
                 }
             }
+            kind @ (Kind::Float | Kind::Number) => {
+                let (format, floats) = (Format::new(kind, notation), &mut self.floats);
+                floats.grow(fields.len() + GROUP);
+                float_digits::parse(level, format, fields, floats, declined);
+                judge.parse(declined, floats, |field| float::parse(format, field));
+                if kind == Kind::Number {
+                    find_rests(level, format, fields, floats, &mut self.rests);
+                }
+            }
+            Kind::Time => {
+                let (format, times) = (&table.columns[index].time_format, &mut self.times);
+                times.resize(fields.len(), Time::default());
+                time::kernel::parse(level, format, fields, times, &mut self.integers, declined);
+                judge.parse(declined, times, |field| format.parse(field));
+            }
         }
+    }
+}
+
+/// Reads again the numbers that are too large for their `floats` to be exact.
+fn find_rests(
+    level: Level,
+    format: Format,
+    fields: Fields<'_>,
+    floats: &[f64],
+    rests: &mut Vec<f64>,
+) {
+    let is_large = |float: &f64| float.abs() >= float::INEXACT;
+    rests.clear();
+    let floats = &floats[..fields.len()];
+    if dispatch!(level, _ => floats.iter().fold(false, |any, float| any | is_large(float))) {
+        rests.extend(floats.iter().zip(fields.iter()).map(|(float, field)| {
+            let exact = is_large(float).then(|| float::parse_number(format, field).ok()).flatten();
+            exact.map_or(0.0, |number| number.rest)
+        }));
     }
 }
 

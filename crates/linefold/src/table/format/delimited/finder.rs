@@ -137,11 +137,17 @@ impl<'a> Finder<'a> {
         if self.table.columns.iter().any(|column| !column.is_text() && !column.optional) {
             return;
         }
-        for (row, field) in window.columns[0].spans.fields(window.text).iter().enumerate() {
+        if window.columns.is_empty() {
+            self.scanner.column(window.text, 0, false, &mut self.spare);
+        }
+        let spare = std::mem::take(&mut self.spare);
+        let spans = window.columns.first().map_or(&spare, |column| &column.spans);
+        for (row, field) in spans.fields(window.text).iter().enumerate() {
             if field.iter().all(|byte| matches!(byte, b' ' | b'\t')) && self.is_filler(row) {
                 window.faults.push(Fault::of_row(row, TableError::MissingNumber));
             }
         }
+        self.spare = spare;
     }
 
     /// Fills the window with copies of the fields that the plain parser finds.

@@ -181,7 +181,7 @@ impl<'a> Sample<'a> {
     fn width(&self, names: Option<&Line<'a>>, data: &[Line<'a>], needed: usize) -> (usize, usize) {
         let first = names.or(data.first());
         let width = first.map_or(0, |line| line.cells.len()).max(needed);
-        if self.table.columns.iter().any(|column| !matches!(column.place, Place::Next)) {
+        if needed == 0 || self.table.columns.iter().any(|column| column.place != Place::Next) {
             return (width, width);
         }
         // Spreadsheets may end every row with the same empty fields.

@@ -1,0 +1,252 @@
+//! Exact sums of floats.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::str::FromStr;
+
+use super::long_sum::LongSum;
+use crate::BoxError;
+use crate::table::Number;
+
+/// How far a value's exponent may be above the unit of the quick sum.
+const WINDOW: u32 = 62;
+/// The unit of a sum that has had no value. No exponent is within a window of it.
+const NO_UNIT: u32 = 1 << 20;
+
+/// The exact sum of some `f64`s, which is rounded only when it is read.
+///
+/// So it is the same to the bit in any order, on any number of threads and machines. `+=` joins two.
+///
+/// ```
+/// use linefold::FloatSum;
+///
+/// let sum: FloatSum = [1e100, 0.1, -1e100, 0.2].into_iter().collect();
+/// assert_eq!(sum.value(), 0.1 + 0.2);
+/// assert_eq!(sum.exact().to_string().parse::<FloatSum>()?, sum);
+/// # Ok::<(), linefold::BoxError>(())
+/// ```
+#[derive(Clone)]
+pub struct FloatSum {
+    /// The values of about the first one's size, as a whole number of units.
+    quick: i128,
+    /// The unit is that of the lowest bit of a float with this biased exponent, which is at least 1.
+    unit: u32,
+    /// The other values, and whatever `quick` had no room for.
+    long: Option<Box<LongSum>>,
+}
+
+impl FloatSum {
+    /// The sum of no values.
+    pub fn new() -> Self {
+        Self { quick: 0, unit: NO_UNIT, long: None }
+    }
+
+    /// Adds `value`.
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        let (mantissa, exponent) = split(value);
+        // Zero has the least exponent of all, yet is common, and must not take the slow way.
+        let shift =
+            if value == 0.0 { self.unit / NO_UNIT * 64 } else { exponent.wrapping_sub(self.unit) };
+        let units = i128::from(mantissa) * i128::from(1_i64.wrapping_shl(shift));
+        match self.quick.checked_add(units) {
+            Some(sum) if shift <= WINDOW => self.quick = sum,
+            _ => self.add_slowly(value),
+        }
+    }
+
+    /// Adds `number`, exactly even if it is a whole number that no float holds.
+    #[inline]
+    pub fn add_number(&mut self, number: Number) {
+        self.add(number.nearest);
+        if number.rest != 0.0 {
+            self.add_slowly(number.rest);
+        }
+    }
+
+    #[cold]
+    fn add_slowly(&mut self, value: f64) {
+        let (mantissa, exponent) = split(value);
+        if !value.is_finite() {
+            self.long.get_or_insert_default().not_finite += value;
+        } else if self.quick == 0 {
+            // The window is put around the value, and below the exponent of infinity.
+            let exponent = if value == 0.0 { 1023 } else { exponent };
+            self.unit = exponent.saturating_sub(WINDOW / 2).clamp(1, 2046 - WINDOW);
+            self.quick = i128::from(mantissa) << (exponent - self.unit);
+        } else {
+            self.add_units(mantissa.into(), exponent);
+        }
+    }
+
+    /// Adds so many of the unit of the exponent `unit`, to a sum that has a unit of its own.
+    fn add_units(&mut self, units: i128, unit: u32) {
+        let zeros = units.trailing_zeros().min(127);
+        let scaled = match unit.checked_sub(self.unit) {
+            Some(up) => (up < units.unsigned_abs().leading_zeros()).then(|| units << up.min(127)),
+            None => (self.unit - unit <= zeros).then(|| units >> (self.unit - unit)),
+        };
+        match scaled.and_then(|scaled| self.quick.checked_add(scaled)) {
+            Some(sum) => self.quick = sum,
+            None if units == 0 => {}
+            None => {
+                // Moving all of `quick` out leaves it room for the values to come.
+                let long = self.long.get_or_insert_default();
+                match scaled {
+                    Some(scaled) => {
+                        long.add(std::mem::replace(&mut self.quick, scaled), self.unit - 1)
+                    }
+                    None => long.add(units, unit - 1),
+                }
+            }
+        }
+    }
+
+    /// Whether no value has been added.
+    pub fn is_empty(&self) -> bool {
+        self.unit == NO_UNIT && self.long.is_none()
+    }
+
+    /// The float that is nearest to the sum. It is infinite if the sum is too large.
+    pub fn value(&self) -> f64 {
+        match self.long {
+            // Between these exponents the unit is a normal float, and so is the product.
+            None if (53..1900).contains(&self.unit) => {
+                self.quick as f64 * f64::from_bits(u64::from(self.unit - 52) << 52)
+            }
+            _ => self.to_long().round(),
+        }
+    }
+
+    /// The sum, if it is exactly a whole number of up to 31 digits.
+    pub fn to_i128(&self) -> Option<i128> {
+        let (mut rest, mut whole) = (self.clone(), 0);
+        // Two floats hold such a number between them.
+        for _ in 0..2 {
+            let part = rest.value();
+            whole += Number::from_f64(part)?.to_i128()?;
+            rest.add(-part);
+        }
+        (rest.value() == 0.0).then_some(whole)
+    }
+
+    /// The sum as text from which [`parse`](str::parse) gets it back exactly, as for a partial result.
+    ///
+    /// That is terms such as `-5p-3`, for -5 × 2⁻³, with `+` between them. Equal sums have the same
+    /// text, but for an [empty](Self::is_empty) one, which has none.
+    pub fn exact(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            let (long, mut mark) = (self.to_long(), "");
+            for (units, bit) in long.terms() {
+                write!(
+                    f,
+                    "{}{units}p{}",
+                    std::mem::replace(&mut mark, "+"),
+                    i64::from(bit) - 1074
+                )?;
+            }
+            match long.not_finite == 0.0 && (self.is_empty() || !mark.is_empty()) {
+                true => Ok(()),
+                false => write!(f, "{mark}{}", long.not_finite),
+            }
+        })
+    }
+
+    fn to_long(&self) -> LongSum {
+        let mut long = self.long.as_deref().cloned().unwrap_or_default();
+        if self.quick != 0 {
+            long.add(self.quick, self.unit - 1);
+        }
+        long
+    }
+}
+
+/// A finite float is its mantissa times the unit of its exponent.
+#[inline(always)]
+fn split(value: f64) -> (i64, u32) {
+    let bits = value.to_bits();
+    let exponent = ((bits >> 52) as u32 & 0x7FF).max(1);
+    let size = ((bits & u64::MAX >> 1) - (u64::from(exponent - 1) << 52)) as i64;
+    let sign = bits.cast_signed() >> 63;
+    ((size ^ sign) - sign, exponent)
+}
+
+impl Default for FloatSum {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl AddAssign for FloatSum {
+    fn add_assign(&mut self, other: Self) {
+        // The sum with the larger unit is put in terms of the smaller one.
+        let mut sums = [(self.quick, self.unit), (other.quick, other.unit)];
+        sums.sort_by_key(|&(quick, unit)| (quick == 0, unit));
+        let [first, (quick, unit)] = sums;
+        (self.quick, self.unit) = first;
+        if quick != 0 {
+            self.add_units(quick, unit);
+        }
+        if let Some(theirs) = other.long {
+            self.long.get_or_insert_default().add_all(&theirs);
+        }
+    }
+}
+
+impl Extend<f64> for FloatSum {
+    fn extend<I: IntoIterator<Item = f64>>(&mut self, values: I) {
+        values.into_iter().for_each(|value| self.add(value));
+    }
+}
+
+impl FromIterator<f64> for FloatSum {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut sum = Self::new();
+        sum.extend(values);
+        sum
+    }
+}
+
+/// Reads what [`exact`](Self::exact) shows.
+impl FromStr for FloatSum {
+    type Err = BoxError;
+
+    fn from_str(text: &str) -> Result<Self, BoxError> {
+        let mut sum = Self::new();
+        for term in text.split_terminator('+') {
+            let Some((units, power)) = term.split_once('p') else {
+                sum.add(term.parse()?);
+                continue;
+            };
+            let (units, power) = (units.parse::<i128>()?, power.parse::<i16>()?);
+            let bit = u32::try_from(i32::from(power) + 1074).ok();
+            let bit =
+                bit.filter(|&bit| bit <= LongSum::HIGHEST_BIT).ok_or("the sum is out of range")?;
+            if sum.unit == NO_UNIT {
+                sum.unit = (bit + 1).min(2046 - WINDOW);
+            }
+            sum.add_units(units, bit + 1);
+        }
+        Ok(sum)
+    }
+}
+
+/// Sums are equal if their exact values are.
+impl PartialEq for FloatSum {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_long() == other.to_long()
+    }
+}
+
+/// Shows the [`value`](Self::value).
+impl fmt::Display for FloatSum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value().fmt(f)
+    }
+}
+
+impl fmt::Debug for FloatSum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.value(), f)
+    }
+}

@@ -1,0 +1,199 @@
+//! The operations that take the rows of a table.
+
+use std::fmt;
+
+use crate::group::{Aggregate, Grouping, Groups, Key, Picked};
+use crate::{Bookmark, BoxError, Chunk, Error, Input, Output, Row, Rows, run};
+
+/// Drops the rows that fail a test from a list of a batch's rows.
+type Filter<'a> = Box<dyn Fn(&Rows<'_>, &mut Vec<u16>) + Send + Sync + 'a>;
+
+/// An [`Input`] whose operations take the checked rows of its [`table`](Input::table).
+///
+/// Each fails at the earliest bad row, even one that a filter would have dropped. The
+/// [`group`](crate::group) module has an example.
+#[must_use = "an input does nothing until an operation runs on it"]
+pub struct ByRow<'a> {
+    input: Input<'a>,
+    filters: Filters<'a>,
+}
+
+struct Filters<'a>(Vec<Filter<'a>>);
+
+/// Operations on a [`table`](Self::table). Give the settings first.
+impl<'a> Input<'a> {
+    /// Switches to operations on the table's rows.
+    pub fn rows(self) -> ByRow<'a> {
+        ByRow { input: self, filters: Filters(Vec::new()) }
+    }
+
+    /// Short for `rows().`[`filter(keep)`](ByRow::filter).
+    pub fn filter(self, keep: impl Fn(&Row<'_>) -> bool + Send + Sync + 'a) -> ByRow<'a> {
+        self.rows().filter(keep)
+    }
+
+    /// Groups the rows by `key`, and works out `aggregate` for each group.
+    ///
+    /// Memory follows the number of keys, on any number of threads. The [`group`](crate::group) module
+    /// lists the keys and aggregates.
+    ///
+    /// ```
+    /// use linefold::{Input, Table};
+    ///
+    /// let mut weather = Table::delimited();
+    /// let (town, degrees) = (weather.text(0), weather.float(1));
+    /// let input = Input::bytes("Oslo;5.5\nLima;19.2\nOslo;-1.5\n").table(weather);
+    /// let towns = input.group_by(town, degrees.summary())?;
+    /// assert_eq!(towns.get("Oslo").unwrap().mean(), Some(2.0));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn group_by<K: Key, A: Aggregate>(
+        self,
+        key: K,
+        aggregate: A,
+    ) -> Result<Groups<K::Value, A::State>, Error> {
+        self.rows().group_by(key, aggregate)
+    }
+}
+
+impl<'a> ByRow<'a> {
+    /// Keeps only the rows that `keep` accepts. Of several filters, each sees what the earlier ones kept.
+    pub fn filter(mut self, keep: impl Fn(&Row<'_>) -> bool + Send + Sync + 'a) -> Self {
+        self.filters.0.push(Box::new(move |rows, listed| {
+            let mut kept = 0;
+            for at in 0..listed.len() {
+                // Writing every row and counting only some needs no branch.
+                let row = listed[at];
+                listed[kept] = row;
+                kept += usize::from(keep(&Row { rows, index: row.into() }));
+            }
+            listed.truncate(kept);
+        }));
+        self
+    }
+
+    /// Counts the rows.
+    pub fn count(self) -> Result<u64, Error> {
+        let Self { input, filters } = self.checked()?;
+        let add = |count: &mut u64, chunk: &Chunk<'_>| {
+            filters.for_each_batch(chunk, &mut |_, picked| {
+                *count += picked.len() as u64;
+                Ok(())
+            })
+        };
+        input.fold(|| 0, add, |a, b| a + b)
+    }
+
+    /// As [`Input::group_by`], for the rows that the filters keep.
+    pub fn group_by<K: Key, A: Aggregate>(
+        self,
+        key: K,
+        aggregate: A,
+    ) -> Result<Groups<K::Value, A::State>, Error> {
+        let Self { input, filters } = self.checked()?;
+        let threads = if input.threads == 0 { run::cores() } else { input.threads };
+        let grouping = Grouping::new(key, aggregate, threads, run::cores());
+        let last = input.fold(
+            || grouping.worker(),
+            |worker, chunk| {
+                filters.for_each_batch(chunk, &mut |rows, picked| {
+                    grouping.add(worker, rows, picked);
+                    Ok(())
+                })
+            },
+            |ours, theirs| grouping.merge(ours, theirs),
+        )?;
+        Ok(grouping.finish(last))
+    }
+
+    /// Works out `aggregate` for all the rows as one group. [`group::fold`](crate::group::fold) has an
+    /// example.
+    pub fn aggregate<A: Aggregate>(self, aggregate: A) -> Result<A::State, Error> {
+        let of_no_rows = aggregate.start();
+        Ok(self.group_by((), aggregate)?.into_states().next().unwrap_or(of_no_rows))
+    }
+
+    /// Calls `visit` with every row, in no particular order. Its error gets the row's line.
+    pub fn for_each(
+        self,
+        visit: impl Fn(&Row<'_>) -> Result<(), BoxError> + Sync,
+    ) -> Result<(), Error> {
+        let Self { input, filters } = self.checked()?;
+        input.for_each(|chunk| filters.for_each_row(chunk, &visit))
+    }
+
+    /// Writes what `render` appends for each row, in input order, as [`Input::write_ordered`] does.
+    ///
+    /// ```
+    /// use linefold::{Input, Table};
+    ///
+    /// let mut trips = Table::delimited();
+    /// let fare = trips.float("fare");
+    /// let mut dear = Vec::new();
+    /// let input = Input::bytes("id,fare\n1,8.5\n2,31\n").table(trips).filter(|row| row[fare] > 20.0);
+    /// input.write_ordered(&mut dear, |row, out| Ok(out.extend([row.record(), b"\n"].concat())))?;
+    /// assert_eq!(dear, b"2,31\n");
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn write_ordered<'w>(
+        self,
+        writer: impl Into<Output<'w>>,
+        render: impl Fn(&Row<'_>, &mut Vec<u8>) -> Result<(), BoxError> + Sync,
+    ) -> Result<Bookmark, Error> {
+        let Self { input, filters } = self.checked()?;
+        input
+            .write_ordered(writer, |chunk, out| filters.for_each_row(chunk, |row| render(row, out)))
+    }
+
+    fn checked(self) -> Result<Self, Error> {
+        match self.input.rules.table {
+            Some(_) => Ok(self),
+            None => Err(Error::settings("rows need `Input::table`")),
+        }
+    }
+}
+
+impl Filters<'_> {
+    fn for_each_batch(
+        &self,
+        chunk: &Chunk<'_>,
+        visit: &mut dyn FnMut(&Rows<'_>, Picked<'_>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        let mut listed = Vec::new();
+        chunk.for_each_batch(|rows| {
+            if !self.0.is_empty() {
+                listed.clear();
+                listed.extend(0..u16::try_from(rows.len()).expect("a window has few rows"));
+                self.0.iter().for_each(|filter| filter(rows, &mut listed));
+            }
+            let is_all = self.0.is_empty() || listed.len() == rows.len();
+            visit(
+                rows,
+                if is_all {
+                    Picked::Run { first: 0, len: rows.len() }
+                } else {
+                    Picked::Listed(&listed)
+                },
+            )
+        })
+    }
+
+    fn for_each_row(
+        &self,
+        chunk: &Chunk<'_>,
+        mut visit: impl FnMut(&Row<'_>) -> Result<(), BoxError>,
+    ) -> Result<(), BoxError> {
+        self.for_each_batch(chunk, &mut |rows, picked| {
+            (0..picked.len()).try_for_each(|at| {
+                let row = Row { rows, index: picked.get(at) };
+                visit(&row).map_err(|cause| chunk.error_at(row.record(), cause).into())
+            })
+        })
+    }
+}
+
+impl fmt::Debug for ByRow<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ByRow").field("input", &self.input).finish_non_exhaustive()
+    }
+}
