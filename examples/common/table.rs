@@ -78,6 +78,9 @@ pub(crate) fn with_flag(fault: &TableError, command: &clap::Command) -> String {
         Some(TableSetting::Decimals) if has_decimals => "; raise --decimals",
         Some(TableSetting::DecimalMark) => "; say which with --decimal-mark , or --decimal-mark .",
         Some(TableSetting::CsvFraming) => "; a field that spans lines needs --csv",
+        Some(TableSetting::TimeFormat) => {
+            "; for another form give --time-format, such as %d/%m/%Y or unix"
+        }
         _ => "",
     };
     format!("{fault:#}{advice}")

@@ -58,6 +58,8 @@ pub enum Kind {
     Numbers,
     /// Rows `42,2026-02-03`, for `checkins`
     Checkins,
+    /// A CSV of taxi trips with 19 columns, for `summarize`
+    Trips,
     /// JSON Lines, for `bulk`; with --keys their ids repeat
     Documents,
 }

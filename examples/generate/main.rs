@@ -22,6 +22,7 @@ fn main() -> ExitCode {
                 let users = args.keys.unwrap_or(1_000_000);
                 generate::checkins(count, Site { users, scattered, days, shuffled })
             }
+            Kind::Trips => generate::trips(count),
             Kind::Documents => generate::documents(count, args.keys),
         };
         rows.seed = args.seed;

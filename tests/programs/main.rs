@@ -14,4 +14,5 @@ mod saving;
 #[cfg(target_os = "linux")]
 mod shortages;
 mod stations;
+mod summarize;
 mod support;

@@ -5,6 +5,7 @@ mod comments;
 mod documents;
 mod numbers;
 mod stations;
+mod trips;
 
 use std::io::Write;
 
@@ -14,6 +15,7 @@ pub use documents::documents;
 use fastrand::Rng;
 pub use numbers::numbers;
 pub use stations::{Station, demo_stations, made_up_stations, stations};
+pub use trips::trips;
 
 use crate::Result;
 

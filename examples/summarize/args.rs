@@ -1,0 +1,77 @@
+//! The command line.
+
+use common::{InputArgs, PartialArgs, TableArgs};
+
+use crate::aggregate::{AggregateArgs, Wanted};
+use crate::condition::Where;
+use crate::keys::By;
+use crate::print::Output;
+
+const COLUMNS: &str = "COL is a heading, or @N for field N, counted from 1.
+
+Example:
+  summarize --by zone --by 'hour(pickup)' --count --mean fare --where 'fare > 0' trips.csv.gz";
+
+/// Count, sum and otherwise summarize the rows of a table, by any keys.
+#[derive(clap::Parser)]
+#[command(name = "summarize", version, after_help = COLUMNS)]
+pub struct Args {
+    /// Group by this text, or by number(COL), minute(COL), hour(COL), day(COL), month(COL) or year(COL)
+    #[arg(long, value_name = "COL", value_parser = By::parse)]
+    pub by: Vec<By>,
+    /// Keep only the rows for which `COL OP VALUE` holds, where OP is =, !=, <, <=, > or >=
+    #[arg(long = "where", value_name = "TEST", value_parser = Where::parse)]
+    pub conditions: Vec<Where>,
+    /// Print only the N groups with the largest first aggregate
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// How to print the groups [default: a table on a terminal, otherwise JSON Lines]
+    #[arg(long, value_name = "FORM")]
+    pub output: Option<Output>,
+    /// How times are written: unix, unix-ms, or a strptime format such as %d/%m/%Y [default: the year first, or as in an access log]
+    #[arg(long, value_name = "FORMAT", value_parser = crate::columns::parse_time_format)]
+    pub time_format: Option<linefold::table::TimeFormat>,
+    #[command(flatten)]
+    pub aggregates: AggregateArgs,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub table: TableArgs,
+    #[command(flatten)]
+    pub partial: PartialArgs,
+}
+
+impl Args {
+    /// Counts if nothing else is asked for, and gives a bare `--demo` a question.
+    pub fn with_defaults(mut self) -> Self {
+        if self.input.demo && self.by.is_empty() && self.aggregates.0.is_empty() {
+            common::note("demo: --by borough --by 'month(pickup)' --count --mean fare --sum tip");
+            self.by.extend(["borough", "month(pickup)"].into_iter().flat_map(By::parse));
+            let asked = [("count", ""), ("mean", "fare"), ("sum", "tip")];
+            self.aggregates
+                .0
+                .extend(asked.into_iter().flat_map(|(flag, text)| Wanted::parse(flag, text)));
+        }
+        if self.aggregates.0.is_empty() {
+            self.aggregates.0.extend(Wanted::parse("count", ""));
+        }
+        self
+    }
+
+    /// The headings of the output: the keys, and then the aggregates.
+    pub fn labels(&self) -> impl Iterator<Item = &str> {
+        let keys = self.by.iter().map(|by| &by.label[..]);
+        keys.chain(self.aggregates.0.iter().map(|wanted| &wanted.label[..]))
+    }
+
+    /// What a partial result's lines mean. A merge must have the same.
+    pub fn job(&self) -> String {
+        let labels = serde_json::Value::from_iter(self.labels());
+        format!("summarize {labels} by the first {}", self.by.len())
+    }
+
+    /// What all shards must agree on, beside the job and the table.
+    pub fn condition_texts(&self) -> Vec<&str> {
+        self.conditions.iter().map(|condition| &condition.text[..]).collect()
+    }
+}

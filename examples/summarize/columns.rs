@@ -1,0 +1,70 @@
+//! The columns that the flags name, each declared once for each type that it is read as.
+
+use linefold::table::{Number, Place, TimeFormat};
+use linefold::{Field, Table, Time};
+
+/// Reads `@3` as a position, and anything else as a heading.
+pub fn parse_place(text: &str) -> Result<Place, String> {
+    let digits =
+        text.strip_prefix('@').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    match digits.map(str::parse::<usize>) {
+        Some(Ok(0)) => Err("fields are counted from @1".into()),
+        Some(Ok(number)) => Ok(Place::At(number - 1)),
+        _ if text.trim().is_empty() => Err("expected a heading, or @N for field N".into()),
+        _ => Ok(text.into()),
+    }
+}
+
+pub fn parse_time_format(text: &str) -> Result<TimeFormat, &'static str> {
+    match TimeFormat::from(text) {
+        TimeFormat::Pattern(pattern) if !pattern.contains('%') => {
+            Err("expected unix, unix-ms or a format such as %d/%m/%Y")
+        }
+        format => Ok(format),
+    }
+}
+
+type Declared<T> = Vec<(Place, Field<Option<T>>)>;
+
+pub struct Columns {
+    table: Table,
+    pub time_format: TimeFormat,
+    texts: Declared<String>,
+    numbers: Declared<Number>,
+    times: Declared<Time>,
+}
+
+impl Columns {
+    pub fn new(table: Table, time_format: Option<TimeFormat>) -> Self {
+        let (texts, numbers, times) = Default::default();
+        Self { table, time_format: time_format.unwrap_or_default(), texts, numbers, times }
+    }
+
+    pub fn text(&mut self, place: &Place) -> Field<Option<String>> {
+        once(&mut self.texts, place, || self.table.optional().text(place.clone()))
+    }
+
+    pub fn number(&mut self, place: &Place) -> Field<Option<Number>> {
+        once(&mut self.numbers, place, || self.table.optional().number(place.clone()))
+    }
+
+    pub fn time(&mut self, place: &Place) -> Field<Option<Time>> {
+        let format = self.time_format.clone();
+        once(&mut self.times, place, || self.table.optional().time_in(place.clone(), format))
+    }
+
+    pub fn into_table(self) -> Table {
+        self.table
+    }
+}
+
+fn once<T>(
+    declared: &mut Declared<T>,
+    place: &Place,
+    declare: impl FnOnce() -> Field<Option<T>>,
+) -> Field<Option<T>> {
+    if let Some((_, field)) = declared.iter().find(|(known, _)| known == place) {
+        return *field;
+    }
+    declared.push_mut((place.clone(), declare())).1
+}

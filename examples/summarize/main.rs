@@ -1,0 +1,77 @@
+//! Counts, sums and other aggregates of a table's rows, by any keys.
+
+#![forbid(unsafe_code)]
+
+mod aggregate;
+mod args;
+mod columns;
+mod condition;
+mod keys;
+mod partial;
+mod print;
+mod quantile;
+mod state;
+
+use std::process::ExitCode;
+
+use aggregate::Aggregator;
+use args::Args;
+use columns::Columns;
+use common::{Result, generate};
+use condition::Condition;
+use linefold::group::{Aggregate, AnyKey, AnyValue};
+use linefold::{Groups, Input, Table};
+use state::State;
+
+/// The result, where `S` holds one [`State`] for each aggregate.
+type Summaries<S> = Groups<Vec<AnyValue<'static>>, S>;
+
+fn main() -> ExitCode {
+    common::main(|args: Args| {
+        let args = args.with_defaults();
+        let mut columns = Columns::new(Table::delimited(), args.time_format.clone());
+        let keys = args.by.iter().map(|by| by.declare(&mut columns)).collect();
+        let aggregates: Vec<_> =
+            args.aggregates.0.iter().map(|it| it.declare(&mut columns)).collect();
+        let conditions = args.conditions.iter().map(|it| it.declare(&mut columns));
+        let conditions = conditions.collect::<Result<_>>()?;
+        let mut input = args.input.open(|| generate::trips(1_000_000))?;
+        if !args.partial.merge {
+            input = args.table.apply(input, columns.into_table());
+        }
+        // A single state stays in the map itself, which counts when there are millions of groups.
+        match <[Aggregator; 1]>::try_from(aggregates) {
+            Ok(one) => run(&args, input, keys, conditions, one),
+            Err(several) => run(&args, input, keys, conditions, several),
+        }
+    })
+}
+
+fn run<A: Aggregate<State: AsRef<[State]> + AsMut<[State]> + Sync> + Clone>(
+    args: &Args,
+    input: Input<'_>,
+    keys: Vec<AnyKey>,
+    conditions: Vec<Condition>,
+    aggregates: A,
+) -> Result {
+    let mut step = args.partial.step(args.job());
+    let mut groups = if args.partial.merge {
+        partial::merge(&mut step, input, keys.len(), &aggregates)?
+    } else {
+        let rows = step.over(input, &format!("{:?}", args.condition_texts()))?.rows();
+        let rows = conditions.into_iter().fold(rows, |rows, condition| condition.apply(rows));
+        rows.group_by(keys, aggregates.clone())?
+    };
+    args.table.note_skipped();
+    if args.partial.partial {
+        return partial::print(step, &groups);
+    }
+    if args.by.is_empty() {
+        // The one group is there even if no row is.
+        groups.add(Vec::new(), aggregates.start());
+    }
+    let first = |states: &A::State| states.as_ref()[0].value();
+    let groups = args.top.map_or_else(|| groups.sorted(), |count| groups.top(count, first));
+    let rows: Vec<_> = groups.into_iter().map(|(key, states)| (key, states.as_ref())).collect();
+    print::print(args, &rows)
+}
