@@ -97,7 +97,8 @@ impl Checkpoint {
     /// Where to start reading.
     pub fn bookmark(&self) -> Bookmark {
         let Saved { done, before_late, lines, .. } = &self.earlier;
-        let &(file, offset) = if lines.late.is_empty() { done } else { before_late.min(done) };
+        let start = if lines.late.is_empty() { done } else { before_late.min(done) };
+        let Bookmark { file, offset } = start.0;
         // The first line of a file with a BOM is reached only from the top.
         Bookmark { file, offset: if offset > BOM.len() as u64 { offset } else { 0 } }
     }
@@ -118,7 +119,7 @@ impl Checkpoint {
             *has_gap |= operations.is_unterminated;
             *has_gap |= !operations.list.iter().all(Operation::is_settled);
             if !*has_gap {
-                saved.done = saved.done.max((end.file, end.offset));
+                saved.done = saved.done.max(Place(end));
                 saved.lines.forget_before(saved.done);
             }
             if saved.lines.late.first().is_none_or(|first| first >= saved.done) {

@@ -44,6 +44,7 @@ impl Identity {
             ("server-ids", json!(args.server_ids)),
             ("actions", json!(args.actions)),
             ("pipeline", json!(args.pipeline)),
+            ("encoding", json!(args.input.encoding)),
             ("shard", json!(args.input.shard.map(|(index, count)| format!("{index}/{count}")))),
         ];
         let settings: Map<_, _> = settings.into_iter().map(|(k, v)| (k.into(), v)).collect();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use linefold::{BatchRecord, RecordBatch};
+use linefold::{BatchRecord, Bookmark, RecordBatch};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::action::{Action, Body};
@@ -79,15 +79,13 @@ impl Planner<'_> {
     /// A record is one line, unless an earlier run found the input's end inside it.
     fn for_each_line<'b>(&self, record: BatchRecord<'b>, mut visit: impl FnMut(Place, &'b [u8])) {
         let (file, start, text) = (record.file_index(), record.offset(), record.bytes());
-        let mut from = 0;
-        for &(_, cut) in
-            self.earlier.lines.cuts.range((file, start)..(file, start + text.len() as u64))
-        {
-            let to = (cut - start) as usize;
-            visit((file, start + from as u64), trim(&text[from..to]));
+        let (place, mut from) = (|at: usize| Place::new(file, start + at as u64), 0);
+        for cut in self.earlier.lines.cuts.range(place(0)..place(text.len())) {
+            let to = (cut.0.offset - start) as usize;
+            visit(place(from), trim(&text[from..to]));
             from = to;
         }
-        visit((file, start + from as u64), trim(&text[from..]));
+        visit(place(from), trim(&text[from..]));
     }
 
     /// Prepares for the last file to grow, if it ends in this batch with no newline.
@@ -104,7 +102,7 @@ impl Planner<'_> {
                 Outcome::Failed(reason) if operation.text.is_empty() => {
                     operation.outcome = Outcome::Unfinished(reason.clone());
                 }
-                _ => operations.cut = Some((end.file, end.offset)),
+                _ => operations.cut = Some(Place(end)),
             }
         }
     }
@@ -130,7 +128,7 @@ impl Planner<'_> {
             None if self.args.server_ids => Repeat::Doubles,
             None => {
                 push(out, &["\"_id\":\"", &self.earlier.load]);
-                out.extend_from_slice(&id_suffix(operation.place));
+                write_place(out, operation.place);
                 out.push(b'"');
                 Repeat::OwnId
             }
@@ -158,12 +156,12 @@ pub fn trim(line: &[u8]) -> &[u8] {
     line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
 }
 
-/// Three bytes of the file's number and six of the offset. The server stores an id in URL-safe base64
-/// as its bytes, and ids that ascend are the cheapest for it to look up.
-fn id_suffix((file, offset): Place) -> [u8; 12] {
-    let number = (file as u128) << 48 | u128::from(offset);
-    let mut suffix = [0; 12];
-    let encoded = BASE64_URL_SAFE_NO_PAD.encode_slice(&number.to_be_bytes()[7..], &mut suffix);
-    encoded.expect("nine bytes make twelve characters");
-    suffix
+/// Ends a generated id with three bytes of the file's number and six of the offset, or with more if they
+/// don't fit. The server stores an id in URL-safe base64 as its bytes, and ids that ascend are the
+/// cheapest for it to look up.
+fn write_place(out: &mut Vec<u8>, Place(Bookmark { file, offset }): Place) {
+    let number = ((file as u128) << 48 | u128::from(offset)).to_be_bytes();
+    let (bytes, mut text) = (&number[if file >> 24 == 0 { 7 } else { 1 }..], [0; 20]);
+    let len = BASE64_URL_SAFE_NO_PAD.encode_slice(bytes, &mut text).expect("15 bytes take 20");
+    out.extend_from_slice(&text[..len]);
 }

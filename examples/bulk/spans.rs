@@ -1,9 +1,30 @@
 //! Sets of places in the input, kept as ranges.
 
+use linefold::Bookmark;
 use serde::{Deserialize, Serialize};
 
-/// An input's number, and an offset in its text.
-pub type Place = (usize, u64);
+/// Where a line starts. Places sort in input order, and are stored as a pair of numbers.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "(usize, u64)", into = "(usize, u64)")]
+pub struct Place(pub Bookmark);
+
+impl Place {
+    pub fn new(file: usize, offset: u64) -> Self {
+        Self(Bookmark { file, offset })
+    }
+}
+
+impl From<(usize, u64)> for Place {
+    fn from((file, offset): (usize, u64)) -> Self {
+        Self::new(file, offset)
+    }
+}
+
+impl From<Place> for (usize, u64) {
+    fn from(Place(Bookmark { file, offset }): Place) -> Self {
+        (file, offset)
+    }
+}
 
 /// The first and last place of each range. They are sorted, and don't overlap.
 #[derive(Clone, Default, Serialize, Deserialize)]

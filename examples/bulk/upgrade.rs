@@ -11,17 +11,18 @@ use crate::action::Action;
 use crate::args::Args;
 use crate::checkpoint::{Saved, Tally};
 use crate::plan;
+use crate::spans::Place;
 
 /// If `saved.done` is at the end of such a line, moves it to the line's start.
 pub fn from_version_1(saved: &mut Saved, args: &Args) -> Result {
-    let (file, end) = saved.done;
+    let (file, end) = saved.done.into();
     if file + 1 != args.input.files.len() || args.input.shard.is_some() {
         return Ok(());
     }
     let Some((start, text)) = unterminated_line(&args.input.files[file], end, args)? else {
         return Ok(());
     };
-    saved.done = (file, start);
+    saved.done = Place::new(file, start);
     let line = plan::trim(&text);
     if line.is_empty() {
         return Ok(());
@@ -30,7 +31,7 @@ pub fn from_version_1(saved: &mut Saved, args: &Args) -> Result {
         return forget_last_failure(&mut saved.tally);
     }
     saved.lines.settled.insert(saved.done, saved.done);
-    saved.lines.cuts.insert((file, end));
+    saved.lines.cuts.insert(Place::new(file, end));
     Ok(())
 }
 

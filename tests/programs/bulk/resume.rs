@@ -108,6 +108,7 @@ fn a_checkpoint_is_for_one_load_whose_last_file_may_grow() {
         ("--index other in", "--index was \"docs\", and is now \"other\""),
         ("--shard 0/2 in", "--shard was null, and is now \"0/2\""),
         ("--id-field n in", "--id-field was null"),
+        ("--encoding latin1 in", "--encoding was null"),
         ("in in", "the number of inputs was 1"),
     ] {
         assert!(run(args).error().contains(difference), "{args}");
