@@ -18,18 +18,28 @@ pub fn clean_up_on_signal() {
 
 #[cfg(unix)]
 fn start() {
+    use std::time::{Duration, Instant};
+
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
     use signal_hook::iterator::Signals;
     use signal_hook::low_level::emulate_default_handler;
+
+    /// `timeout` signals its child and then its whole group. Two this close count as one.
+    const SAME_SIGNAL: Duration = Duration::from_millis(250);
 
     // Without a thread the signals keep their usual effect, and the next run cleans up.
     let Ok(mut signals) = Signals::new([0; 0]) else { return };
     let handle = signals.handle();
     let thread = std::thread::Builder::new().spawn(move || {
+        let mut noticed: Option<Instant> = None;
         for signal in &mut signals {
             let notice = ON_FIRST.lock().unwrap_or_else(PoisonError::into_inner).take();
             match notice {
-                Some(notice) => notice(),
+                Some(notice) => {
+                    notice();
+                    noticed = Some(Instant::now());
+                }
+                None if noticed.is_some_and(|it| it.elapsed() < SAME_SIGNAL) => {}
                 // The parent then sees which signal it was, which ends a shell's loop.
                 None => linefold::save::clean_up(|| _ = emulate_default_handler(signal)),
             }

@@ -65,8 +65,11 @@ mod signals {
             command(&folder, &mock.url, "--actions --checkpoint at in").spawn().unwrap();
         wait_until(is_hanging);
         first_signal(&mut child, "TERM");
+        // `timeout` sends two in a row, and means one.
         signal(&child, "TERM");
-        assert_eq!(child.wait().unwrap().signal(), Some(15));
+        std::thread::sleep(Duration::from_millis(500));
+        signal(&child, "INT");
+        assert_eq!(child.wait().unwrap().signal(), Some(2));
         assert_eq!(std::fs::read_dir(&folder.0).unwrap().count(), 2);
     }
 }
