@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use common::{Result, in_file};
@@ -53,18 +53,26 @@ pub struct Tally {
 pub struct Checkpoint {
     /// As this run found it.
     pub earlier: Saved,
-    store: Option<Mutex<Store>>,
+    store: Option<Store>,
 }
 
 struct Store {
     path: PathBuf,
+    state: Mutex<State>,
+    /// How many of the state's changes the file has. It is locked while the file is written.
+    written: Mutex<u64>,
+    _lock: Lock,
+}
+
+#[derive(Default)]
+struct State {
+    changes: u64,
     /// What earlier runs left, and the batches that this one has counted.
     saved: Saved,
     /// By batch, those that it has begun and not yet counted.
     under_way: BTreeMap<u64, Ledger>,
     /// Some line is left for the next run, so `done` stays before it.
     has_gap: bool,
-    _lock: Lock,
 }
 
 impl Checkpoint {
@@ -88,10 +96,10 @@ impl Checkpoint {
         if !running.is_empty() && !is_over(&saved.load) {
             saved.lines.late.add(&running);
         }
-        let (path, earlier) = (path.clone(), saved.clone());
-        let store = Store { path, saved, under_way: BTreeMap::new(), has_gap: false, _lock };
-        store.save(&args.input.files)?;
-        Ok(Self { earlier, store: Some(Mutex::new(store)) })
+        saved.write(path, &args.input.files)?;
+        let state = State { saved: saved.clone(), ..State::default() }.into();
+        let store = Store { path: path.clone(), state, written: 0.into(), _lock };
+        Ok(Self { earlier: saved, store: Some(store) })
     }
 
     /// Where to start reading.
@@ -103,16 +111,17 @@ impl Checkpoint {
         Bookmark { file, offset: if offset > BOM.len() as u64 { offset } else { 0 } }
     }
 
-    /// Records the state of a batch, before each of its requests and after it.
-    pub fn record(&self, operations: &Operations) -> Result {
-        self.update(|store| {
-            store.under_way.insert(operations.batch, Ledger::under_way(operations));
-        })
+    /// Notes the state of a batch for the next save, before each of its requests and after it.
+    pub fn note(&self, operations: &Operations) {
+        if self.store.is_some() {
+            let ledger = Ledger::under_way(operations);
+            self.change(|state| _ = state.under_way.insert(operations.batch, ledger));
+        }
     }
 
-    /// Records what became of the next batch in input order, which ends at `end`.
+    /// Saves what became of the next batch in input order, which ends at `end`.
     pub fn advance(&self, operations: &Operations, end: Bookmark, tally: &Tally) -> Result {
-        self.update(|Store { saved, under_way, has_gap, .. }| {
+        self.change(|State { saved, under_way, has_gap, .. }| {
             under_way.remove(&operations.batch);
             saved.tally = tally.clone();
             saved.lines.add(&Ledger::counted(operations));
@@ -125,26 +134,38 @@ impl Checkpoint {
             if saved.lines.late.first().is_none_or(|first| first >= saved.done) {
                 saved.before_late = saved.done;
             }
-        })
+        });
+        self.save()
     }
 
-    fn update(&self, change: impl FnOnce(&mut Store)) -> Result {
-        let Some(store) = &self.store else { return Ok(()) };
-        let mut store = store.lock().expect("no panic under the lock");
-        change(&mut store);
-        store.save(&[])
+    /// Returns once all that has been noted is on disk. Threads that wait together share one write.
+    pub fn save(&self) -> Result {
+        let Some(Store { path, state, written, .. }) = &self.store else { return Ok(()) };
+        let wanted = lock(state).changes;
+        let mut written = lock(written);
+        if *written >= wanted {
+            return Ok(());
+        }
+        let state = lock(state);
+        let (mut saved, changes) = (state.saved.clone(), state.changes);
+        state.under_way.values().for_each(|batch| saved.lines.add(batch));
+        drop(state);
+        saved.write(path, &[])?;
+        *written = changes;
+        Ok(())
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        if let Some(store) = &self.store {
+            let mut state = lock(&store.state);
+            change(&mut state);
+            state.changes += 1;
+        }
     }
 }
 
-impl Store {
-    fn save(&self, inputs: &[PathBuf]) -> Result {
-        let mut saved = self.saved.clone();
-        self.under_way.values().for_each(|batch| saved.lines.add(batch));
-        common::write_whole(&self.path, inputs, |out| {
-            serde_json::to_writer(&mut *out, &saved)?;
-            Ok(writeln!(out)?)
-        })
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no panic under the lock")
 }
 
 impl Saved {
@@ -158,6 +179,11 @@ impl Saved {
         getrandom::fill(&mut random)?;
         let load = BASE64_URL_SAFE_NO_PAD.encode(random);
         Ok(Self { bulk_checkpoint: VERSION, load, ..Self::default() })
+    }
+
+    fn write(&self, path: &Path, inputs: &[PathBuf]) -> Result {
+        let text = serde_json::to_string(self)?;
+        common::write_whole(path, inputs, |out| Ok(writeln!(out, "{text}")?))
     }
 
     /// `None` if there is no file yet, or an empty one such as `mktemp` makes.

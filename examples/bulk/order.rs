@@ -56,6 +56,11 @@ impl Order {
         state.ready.remove(&batch).filter(|_| !state.is_halted)
     }
 
+    /// Whether `take_ready` would return operations at once.
+    pub fn has_ready(&self, batch: u64) -> bool {
+        self.lock().ready.contains_key(&batch)
+    }
+
     /// Lets the next operation on each of these ids go.
     pub fn release(&self, keys: impl Iterator<Item = u64>) {
         let mut state = self.lock();

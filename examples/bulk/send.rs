@@ -84,11 +84,16 @@ impl Round<'_> {
         {
             let request = self.settle_rolled_over(&taken);
             let wait = if request.is_empty() { None } else { self.attempt(&request)? };
-            // The next operation on an id goes only once this one's fate is known to all, and on disk.
+            // The next operation on an id goes only once this one's fate is noted.
             stragglers.add(self.operations, taken.iter().copied());
-            checkpoint.record(self.operations)?;
+            checkpoint.note(self.operations);
             let taken = taken.iter().map(|&index| &self.operations.list[index]);
             order.release(taken.filter(|it| it.is_settled()).filter_map(|it| it.key));
+            // A request that follows at once saves before it is sent.
+            let has_next = !self.groups.is_empty() || order.has_ready(self.operations.batch);
+            if wait.is_some() || !has_next {
+                checkpoint.save()?;
+            }
             if let Some(wait) = wait {
                 order.sleep(wait);
             }
@@ -129,7 +134,8 @@ impl Round<'_> {
             return Ok(None);
         }
         request.iter().for_each(|&index| list[index].is_in_flight = true);
-        checkpoint.record(self.operations)?;
+        checkpoint.note(self.operations);
+        checkpoint.save()?;
         let tag = format!("{}{:016x}", tag_prefix(&checkpoint.earlier.load), fastrand::u64(..));
         let body = self.operations.body(request);
         let (len, mut text) = (body.len(), Vec::new());
