@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use common::{InputArgs, PartialArgs, TableArgs, dates};
+use common::{InputArgs, PartialArgs, TableArgs};
 use jiff::civil::Date;
 
 use crate::format::DateFormat;
@@ -44,7 +44,8 @@ pub struct Args {
 }
 
 fn parse_day(text: &str) -> Result<Date, &'static str> {
-    dates::parse_date(text.as_bytes()).ok_or("expected a day of the calendar, such as 2026-02-03")
+    crate::format::parse_date(text.as_bytes())
+        .ok_or("expected a day of the calendar, such as 2026-02-03")
 }
 
 /// The month's first day.

@@ -1,9 +1,8 @@
 //! The date in a row's second field.
 
-use common::dates;
 use jiff::civil::{Date, date};
 use jiff::fmt::strtime;
-use linefold::excerpt;
+use linefold::{Time, excerpt};
 
 /// How dates are written: as a `strptime` format says, or by default with the year first.
 #[derive(Clone, Debug, Default)]
@@ -52,8 +51,16 @@ impl Format {
     }
 }
 
+/// Reads `2026-02-03`, `2026/2/3`, `2026.2.3` or `20260203`, with no time.
+pub fn parse_date(text: &[u8]) -> Option<Date> {
+    let text = Some(text.trim_ascii()).filter(|text| text.len() <= SHORT)?;
+    let (time, []) = Time::split_prefix(text)? else { return None };
+    let (year, month, day) = time.date();
+    Date::new(year as i16, month as i8, day as i8).ok()
+}
+
 fn parse_year_first(text: &[u8]) -> Result<Date, String> {
-    dates::parse_date(text).ok_or_else(|| {
+    parse_date(text).ok_or_else(|| {
         let has_year = text.get(..4).is_some_and(|year| year.iter().all(u8::is_ascii_digit));
         let shown = excerpt(text);
         // Eight digits may be a date in another order.

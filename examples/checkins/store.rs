@@ -104,5 +104,5 @@ fn date_of(path: &Path) -> Result<Option<Date>> {
         return Ok(None);
     }
     let unnamed = || format!("{}: expected a name such as 2026-02-03.{EXTENSION}", path.display());
-    Ok(Some(common::dates::parse_date(stem).ok_or_else(unnamed)?))
+    Ok(Some(crate::format::parse_date(stem).ok_or_else(unnamed)?))
 }

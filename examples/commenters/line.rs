@@ -1,7 +1,7 @@
 //! The parts of a comment line.
 
-use common::{Result, dates};
-use linefold::{BoxError, Chunk, excerpt};
+use common::Result;
+use linefold::{BoxError, Chunk, Time, excerpt};
 use memchr::{memchr, memmem};
 
 use crate::summary::Comment;
@@ -38,7 +38,7 @@ impl<'a> Marker<'a> {
 /// Reads `2022-09-09 20:36:37,user,comment` as a user's name and a comment.
 #[inline(always)]
 pub fn parse(fields: &[u8]) -> Result<(&str, Comment)> {
-    if let Some((time, [b',', rest @ ..])) = dates::split_date_time(fields)
+    if let Some((time, [b',', rest @ ..])) = split_time(fields)
         && let Some(comma) = memchr(b',', rest)
         && let Ok(name) = str::from_utf8(&rest[..comma])
     {
@@ -47,10 +47,18 @@ pub fn parse(fields: &[u8]) -> Result<(&str, Comment)> {
     Err(fault(fields))
 }
 
+/// Takes a date with its time, and the spaces around them, off the start of `text`.
+#[inline(always)]
+fn split_time(text: &[u8]) -> Option<(Time, &[u8])> {
+    let (time, rest) = Time::split_prefix(text.trim_ascii_start())?;
+    let has_clock = text[..text.len() - rest.len()].iter().rev().any(|&byte| byte == b':');
+    has_clock.then_some((time, rest.trim_ascii_start()))
+}
+
 #[cold]
 fn fault(fields: &[u8]) -> BoxError {
     let message = match Vec::from_iter(fields.splitn(3, |&byte| byte == b','))[..] {
-        [time, name, _] => match dates::split_date_time(time) {
+        [time, name, _] => match split_time(time) {
             Some((_, [])) => format!("\"{}\" is not UTF-8", excerpt(name)),
             _ => format!("\"{}\" is not a time such as 2022-09-09 20:36:37", excerpt(time)),
         },

@@ -2,16 +2,20 @@
 
 use std::io::{self, Write};
 
+use linefold::Time;
+
 use crate::rank::Rank;
 
 /// A fraction of a second is only shown if there is one.
-const TIME: &str = "%Y-%m-%d %H:%M:%S%.f";
+fn spelt(time: Time) -> String {
+    time.to_string().replace('T', " ")
+}
 
 pub fn json(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"answer":["#)?;
     for (place, Rank { count, distinct, latest, name }) in top.iter().enumerate() {
         let comma = if place > 0 { "," } else { "" };
-        let (latest, name) = (latest.strftime(TIME), String::from_utf8_lossy(name.0));
+        let (latest, name) = (spelt(*latest), String::from_utf8_lossy(name.0));
         let name = serde_json::Value::from(name);
         write!(out, r#"{comma}{{"RECENT_DATE":"{latest}","NAME":{name},"#)?;
         write!(out, r#""STAT_COUNT":{count},"STAT_DISTINCT_COUNT":{distinct}}}"#)?;
@@ -22,7 +26,7 @@ pub fn json(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
 
 /// The name comes last, since only a terminal knows how wide it is.
 pub fn table(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
-    let times: Vec<_> = top.iter().map(|rank| rank.latest.strftime(TIME).to_string()).collect();
+    let times: Vec<_> = top.iter().map(|rank| spelt(rank.latest)).collect();
     let width = times.iter().map(String::len).max().unwrap_or(0);
     writeln!(
         out,

@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use jiff::civil::DateTime;
-use linefold::TopK;
+use linefold::{Time, TopK};
 
 use crate::summary::Part;
 
@@ -12,7 +11,7 @@ use crate::summary::Part;
 pub struct Rank<Name> {
     pub count: u64,
     pub distinct: usize,
-    pub latest: DateTime,
+    pub latest: Time,
     pub name: Reverse<Name>,
 }
 

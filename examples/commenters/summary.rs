@@ -1,7 +1,6 @@
 //! What is kept of the comments: for each user a count, the latest time, and a hash of each text.
 
-use jiff::civil::DateTime;
-use linefold::{KeyMap, Partitioned};
+use linefold::{KeyMap, Partitioned, Time};
 
 /// The bits of a comment's XXH3-128 that are kept. They are the same on every machine.
 pub const HASH_BITS: u32 = 96;
@@ -12,13 +11,13 @@ const FEW_TEXTS: usize = 1 << 16;
 #[derive(Clone, Copy)]
 pub struct Comment {
     pub count: u64,
-    pub latest: DateTime,
+    pub latest: Time,
     pub hash: u128,
 }
 
 impl Comment {
     #[inline]
-    pub fn new(time: DateTime, text: &[u8]) -> Self {
+    pub fn new(time: Time, text: &[u8]) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_128(text) % (1 << HASH_BITS);
         Self { count: 1, latest: time, hash }
     }
@@ -49,13 +48,8 @@ impl Summary {
 
 /// `max` with no branch: with many users, the one that it would wait for is seldom in the cache.
 #[inline]
-fn later(a: DateTime, b: DateTime) -> DateTime {
-    let order = |time: DateTime| {
-        let parts = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
-        let seconds =
-            parts.iter().fold(time.year().into(), |all: i64, &part| all << 8 | i64::from(part));
-        i128::from(seconds) << 64 | i128::from(time.subsec_nanosecond() as u32)
-    };
+fn later(a: Time, b: Time) -> Time {
+    let order = |time: Time| i128::from(time.unix_seconds()) << 64 | i128::from(time.nanosecond());
     *std::hint::select_unpredictable(order(a) < order(b), &b, &a)
 }
 
@@ -63,12 +57,12 @@ fn later(a: DateTime, b: DateTime) -> DateTime {
 #[repr(align(32))]
 pub struct User {
     pub count: u64,
-    pub latest: DateTime,
+    pub latest: Time,
 }
 
 impl Default for User {
     fn default() -> Self {
-        Self { count: 0, latest: DateTime::MIN }
+        Self { count: 0, latest: Time::MIN }
     }
 }
 

@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-pub mod dates;
 mod exit;
 mod files;
 mod framing;

@@ -23,6 +23,9 @@ pub struct Args {
     /// Stop at the earliest match
     #[arg(long)]
     pub first: bool,
+    /// Print only the first of each record; an empty REGEX matches them all
+    #[arg(long, conflicts_with = "shard")]
+    pub unique: bool,
     /// Compress the output, as BGZF that any gzip tool reads
     #[arg(long)]
     pub gzip: bool,

@@ -37,6 +37,14 @@ fn main() -> ExitCode {
             let text = [header.into_inner(), first].map(Option::unwrap_or_default).concat();
             return Ok(output.write_all(&text)?);
         }
+        if args.unique {
+            return Ok(input.write_distinct(output, |chunk, out| {
+                print_header(&args, chunk, out.unkeyed());
+                pattern.for_each_match(chunk, usize::MAX, |record| {
+                    print(&args, record, out.piece(record))
+                })
+            })?);
+        }
         input.write_ordered(output, |chunk, out| {
             print_header(&args, chunk, out);
             pattern.for_each_match(chunk, usize::MAX, |record| print(&args, record, out))

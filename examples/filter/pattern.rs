@@ -48,6 +48,9 @@ impl Pattern {
         most: usize,
         visit: impl FnMut(Record<'_>) -> Result,
     ) -> Result {
+        if self.regex.as_str().is_empty() {
+            return chunk.records().take(most).try_for_each(visit);
+        }
         // A clone has its own scratch space, where threads would contend for a shared one.
         let regex = std::cell::LazyCell::new(|| self.regex.clone());
         let Some(required) = &self.required else {

@@ -120,3 +120,23 @@ fn each_line_of_a_slow_pipe_comes_out_before_the_next_goes_in() {
         assert!(child.wait().unwrap().success());
     }
 }
+
+#[test]
+fn unique_keeps_the_first_of_each_record_in_order() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let numbers: Vec<_> = (0..60_000).map(|_| rng.u32(..30_000)).collect();
+    let mut seen = std::collections::HashSet::new();
+    let expected = crate::support::lines(numbers.iter().filter(|&&number| seen.insert(number)));
+    let (first, second) =
+        (crate::support::lines(&numbers[..9]), crate::support::lines(&numbers[9..]));
+    let folder = Folder::with(&[("a", first.as_bytes()), ("b", second.as_bytes())]);
+    for size in ["100", "1M"] {
+        let args = ["--unique", "", "a", "b", "--threads", "3", "--chunk-size", size];
+        assert!(folder.run("filter", &args).ok() == expected);
+        let packed = folder.run("filter", &[&args[..], &["--gzip"]].concat()).stdout;
+        assert!(folder.pipe("filter", &[""], &packed).ok() == expected);
+    }
+    let ran =
+        folder.pipe("filter", &["--unique", "-n", "--header", "1", "[ah]"], b"h\na\r\nb\nh\na");
+    assert_eq!(ran.ok(), "h\n2:a\r\n4:h\n");
+}

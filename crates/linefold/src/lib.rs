@@ -19,8 +19,8 @@ pub mod table;
 
 pub use bookmark::Bookmark;
 pub use collect::{
-    BatchRecord, Bitmap, FloatSum, FloatSummary, KeyMap, Merge, Partitioned, RecordBatch, Summary,
-    TopK, bitmap, key_map,
+    BatchRecord, Bitmap, FloatSum, FloatSummary, KeyMap, KeyedOutput, Merge, Partitioned,
+    RecordBatch, Summary, TopK, bitmap, key_map,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
@@ -29,6 +29,7 @@ pub use group::Groups;
 pub use input::{ByBatch, ByRecord, ByRow, Input};
 pub use partial::{Ledger, PartialWriter};
 pub use run::{Chunks, Output, Progress};
+pub use simd::{Words, words};
 pub use source::ReadAt;
 #[cfg(feature = "gzip")]
 pub use source::gzip::write_gzip_index;

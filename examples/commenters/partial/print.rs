@@ -6,8 +6,7 @@ use std::fs::File;
 use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD_NO_PAD as BASE64;
 use common::{Result, Step};
-use jiff::civil::DateTime;
-use linefold::PartialWriter;
+use linefold::{PartialWriter, Time};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::{Finalists, HASH_LEN};
@@ -97,7 +96,7 @@ fn hash_bytes(text: &Text) -> [u8; HASH_LEN] {
 struct Entries(String);
 
 impl Entries {
-    fn push(&mut self, name: &[u8], count: u64, latest: DateTime, last: impl Display) -> Result {
+    fn push(&mut self, name: &[u8], count: u64, latest: Time, last: impl Display) -> Result {
         Ok(write!(self.0, " {},{count},{latest},{last}", percent_encode(name, ESCAPED))?)
     }
 

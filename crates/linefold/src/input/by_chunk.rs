@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use crate::collect::{KeyedOutput, Seen};
 use crate::run::{self, Fold, Mapped, Sink};
 use crate::{Bookmark, BoxError, Chunk, Chunks, Error, ErrorKind, Input, Output};
 
@@ -146,8 +147,38 @@ impl<'a> Input<'a> {
             mapped(chunk, render(chunk, out).map(|()| chunk.bookmark()))
         };
         self.keeping_bookmark(|input, bookmark| {
-            run::write_ordered(input.into_work(true)?, writer.into(), &render, bookmark)
+            run::write_ordered(input.into_work(true)?, writer.into(), &render, None, bookmark)
         })
+    }
+
+    /// Writes the first piece of each key that `render` makes, in input order.
+    ///
+    /// Keys are told apart by their XXH3-128, and each distinct one takes 21 to 43 bytes of memory. The
+    /// odds that two of a billion collide are 1 in 10²¹, though keys could be made to. The rest is as
+    /// for [`write_ordered`](Self::write_ordered), but a run can't be resumed.
+    ///
+    /// ```
+    /// let mut unique = Vec::new();
+    /// linefold::Input::bytes("b\na\nb\nc\na\n").write_distinct(&mut unique, |chunk, out| {
+    ///     Ok(chunk.lines().for_each(|line| out.piece(line).extend(line.iter().chain(b"\n"))))
+    /// })?;
+    /// assert_eq!(unique, b"b\na\nc\n");
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn write_distinct<'w>(
+        self,
+        writer: impl Into<Output<'w>>,
+        render: impl Fn(&Chunk<'_>, &mut KeyedOutput<'_>) -> Result<(), BoxError> + Sync,
+    ) -> Result<(), Error> {
+        let render = |chunk: &Chunk<'_>, buffer: &mut Vec<u8>| {
+            let mut out = KeyedOutput::new(buffer);
+            let rendered = render(chunk, &mut out);
+            out.finish();
+            mapped(chunk, rendered.map(|()| chunk.bookmark()))
+        };
+        let (mut seen, work) = (Seen::default(), self.into_work(true)?);
+        let edit = &mut |buffer: &mut Vec<u8>| seen.sift(buffer);
+        run::write_ordered(work, writer.into(), &render, Some(edit), &mut Bookmark::default())
     }
 
     /// The first `Some` that `find` returns, in input order. Later work stops, and its errors don't count.

@@ -176,7 +176,7 @@ impl ByRecord<'_> {
             (Some(reached), rendered)
         };
         self.0.keeping_bookmark(|input, bookmark| {
-            run::write_ordered(input.into_work(true)?, writer.into(), &render_chunk, bookmark)
+            run::write_ordered(input.into_work(true)?, writer.into(), &render_chunk, None, bookmark)
         })
     }
 

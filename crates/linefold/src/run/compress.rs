@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use super::Work;
 use super::execute::LULL;
-use super::output::{Render, render_ordered};
+use super::output::{Edit, Render, render_ordered};
 use crate::source::gzip::{BLOCK_TEXT, Compressor, END_MARKER};
 use crate::sync::lock;
 use crate::{Bookmark, Error, ErrorKind};
@@ -24,15 +24,18 @@ pub(super) fn write_ordered(
     work: Work<'_>,
     writer: &mut dyn Write,
     render: Render<'_>,
+    edit: Option<Edit<'_>>,
     bookmark: &mut Bookmark,
 ) -> Result<(), Error> {
     let press = Press::default();
     let has_pipe = work.jobs.iter().any(|job| job.has_pipe());
     let mut packer = Packer::new(&press, *bookmark, work.threads, has_pipe);
+    let is_final = edit.is_none();
     let result = render_ordered(
         work,
         render,
-        &|output| press.work(output),
+        edit,
+        &|output| press.work(output, is_final),
         has_pipe,
         &mut |output, members, reached| {
             packer.add(output, members, reached);
@@ -68,12 +71,14 @@ struct Press {
 }
 
 impl Press {
-    /// A worker's share: returns the members for `output` if it is long, and takes up some offers.
-    fn work(&self, output: &[u8]) -> Option<Vec<u8>> {
-        for _ in 0..=output.len().min(ENOUGH).div_ceil(BLOCK_TEXT) {
+    /// A worker's share: returns the members for `output` if it is long and will not be edited, and
+    /// takes up some offers.
+    fn work(&self, output: &[u8], is_final: bool) -> Option<Vec<u8>> {
+        let offered = if is_final { output.len().min(ENOUGH) } else { output.len() };
+        for _ in 0..=offered.div_ceil(BLOCK_TEXT) {
             self.take_offer();
         }
-        (output.len() >= ENOUGH).then(|| self.compress(output))
+        (is_final && output.len() >= ENOUGH).then(|| self.compress(output))
     }
 
     fn take_offer(&self) -> bool {

@@ -14,6 +14,9 @@ use crate::{Bookmark, Chunk, Error, ErrorKind};
 pub(crate) type Render<'r> =
     &'r (dyn Fn(&Chunk<'_>, &mut Vec<u8>) -> (Option<Bookmark>, Result<(), Error>) + Sync);
 
+/// Changes each chunk's output just before it is written, and so in input order.
+pub(crate) type Edit<'e> = &'e mut dyn FnMut(&mut Vec<u8>);
+
 /// Where [`write_ordered`](crate::Input::write_ordered) writes. Every [`Write`] converts into one.
 pub struct Output<'w> {
     writer: Box<dyn Write + 'w>,
@@ -77,14 +80,15 @@ pub(crate) fn write_ordered(
     work: Work<'_>,
     mut output: Output<'_>,
     render: Render<'_>,
+    edit: Option<Edit<'_>>,
     bookmark: &mut Bookmark,
 ) -> Result<(), Error> {
     let writer = &mut *output.writer;
     #[cfg(feature = "gzip")]
     if output.is_gzip {
-        return super::compress::write_ordered(work, writer, render, bookmark);
+        return super::compress::write_ordered(work, writer, render, edit, bookmark);
     }
-    render_ordered(work, render, &|_| (), false, &mut |output, (), reached| {
+    render_ordered(work, render, edit, &|_| (), false, &mut |output, (), reached| {
         if !output.is_empty() {
             writer.write_all(output).and_then(|()| writer.flush())?;
         }
@@ -102,6 +106,7 @@ type Deliver<'d, T> = &'d mut dyn FnMut(&[u8], T, Bookmark) -> io::Result<()>;
 pub(super) fn render_ordered<T: Send>(
     work: Work<'_>,
     render: Render<'_>,
+    mut edit: Option<Edit<'_>>,
     prepare: &(dyn Fn(&[u8]) -> T + Sync),
     minds_lulls: bool,
     deliver: Deliver<'_, T>,
@@ -115,6 +120,7 @@ pub(super) fn render_ordered<T: Send>(
         (reached.map(|reached| (prepare(&output), output, reached)), result)
     };
     let mut sink = |(prepared, mut output, reached): (T, Vec<u8>, Bookmark)| {
+        edit.iter_mut().for_each(|edit| edit(&mut output));
         deliver(&output, prepared, reached).map_err(|error| Error::new(ErrorKind::Sink, error))?;
         if output.capacity() <= most_kept {
             output.clear();

@@ -11,12 +11,14 @@ pub(crate) mod gather;
 mod guard_pages;
 mod offsets;
 mod utf8;
+mod words;
 
 pub(crate) use aligned::Aligned;
 pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, running_parity};
 use fearless_simd::Level;
 pub(crate) use offsets::{Density, Lister, set_bits};
 pub(crate) use utf8::is_utf8;
+pub use words::{Words, words};
 
 #[cfg(test)]
 thread_local! {

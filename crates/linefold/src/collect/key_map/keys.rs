@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::hash::{HEAD, Reach, Seed, head_of};
-use super::pages;
+use crate::collect::huge_pages;
 use crate::simd::gather::prefetch;
 
 /// The last byte of a long key's head. A short key has its length there.
@@ -107,7 +107,7 @@ impl Keys {
         if index == capacity(self.buckets.len()) {
             self.rebuild((2 * self.buckets.len()).max(16));
         }
-        pages::reserve(&mut self.heads, 1);
+        huge_pages::reserve(&mut self.heads, 1);
         self.heads.push(if key.len() < HEAD {
             head_of(key)
         } else {
@@ -129,7 +129,7 @@ impl Keys {
     fn rebuild(&mut self, buckets: usize) {
         assert!(self.len() < MOST_KEYS, "a KeyMap holds at most 2^30 keys");
         self.buckets = Vec::new();
-        pages::reserve(&mut self.buckets, buckets);
+        huge_pages::reserve(&mut self.buckets, buckets);
         self.buckets.resize(buckets, [u8::MAX; 16]);
         for index in 0..self.len() {
             self.prefetch_after(&self.hashes, index);
@@ -175,7 +175,7 @@ fn capacity(buckets: usize) -> usize {
 fn store_long(long: &mut Vec<u8>, key: &[u8]) -> [u8; HEAD] {
     let start = long.len().saturating_sub(SLACK);
     long.truncate(start);
-    pages::reserve(long, key.len() + SLACK);
+    huge_pages::reserve(long, key.len() + SLACK);
     long.extend_from_slice(key);
     long.extend([0; SLACK]);
     (u128::from(LONG) << 120 | (key.len() as u128) << 64 | start as u128).to_le_bytes()

@@ -5,7 +5,6 @@ mod hash;
 mod keys;
 mod long;
 mod lookup;
-mod pages;
 mod row_set;
 #[cfg(test)]
 mod tests;
@@ -18,11 +17,12 @@ use lookup::Lookup;
 pub(crate) use lookup::ROWS;
 pub use traits::{IntoIter, Iter};
 
+use super::huge_pages;
 use crate::simd::{
     self,
     gather::{self, Indices, prefetch},
 };
-use crate::table::{Fields, Spans};
+use crate::table::{AFTER, BEFORE, Fields, Spans};
 
 /// Items of an array larger than this are fetched ahead of their use.
 const CACHED_BYTES: usize = 512 << 10;
@@ -184,6 +184,61 @@ impl<V> KeyMap<V> {
         self.copies = copies;
     }
 
+    /// Calls `apply` with the value of each of `keys`, in order. The keys are slices of `text`.
+    ///
+    /// This is [`update_from`](Self::update_from) with no copy of the keys. One from elsewhere is
+    /// still right, but slow.
+    ///
+    /// ```
+    /// use linefold::{Input, KeyMap, words};
+    ///
+    /// let counts = Input::bytes("to be or\nnot to be\n").fold(
+    ///     KeyMap::new,
+    ///     |counts, chunk| Ok(counts.update_within(chunk, words(chunk), |count: &mut u64| *count += 1)),
+    ///     KeyMap::merge,
+    /// )?;
+    /// assert_eq!(counts["be"], 2);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    #[inline]
+    pub fn update_within<K: AsRef<[u8]>>(
+        &mut self,
+        text: &[u8],
+        keys: impl IntoIterator<Item = K>,
+        mut apply: impl FnMut(&mut V),
+    ) where
+        V: Default,
+    {
+        // The kernels load some bytes around each key, and their offsets have 32 bits.
+        let last_end = text.len().min(u32::MAX as usize).saturating_sub(AFTER);
+        let (mut spans, mut keys) = (std::mem::take(&mut self.copies), keys.into_iter());
+        loop {
+            let ((starts, ends), mut len, mut stray) = (spans.reset(ROWS), 0, None);
+            for (start, end) in starts.iter_mut().zip(ends) {
+                let Some(key) = keys.next() else { break };
+                let at = key.as_ref().as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+                let after = at.wrapping_add(key.as_ref().len());
+                if !(BEFORE..=last_end).contains(&at) || after > last_end {
+                    stray = Some(key);
+                    break;
+                }
+                (*start, *end, len) = (at as u32, after as u32, len + 1);
+            }
+            if len > 0 {
+                spans.reset(len);
+                spans.pad();
+                let (indices, values) = self.look_up(spans.fields(text), &V::default);
+                gather::apply_in_order(values, indices, |value, _| apply(value));
+            }
+            match stray {
+                Some(key) => apply(self.get_or_default(key)),
+                None if len < ROWS => break,
+                None => {}
+            }
+        }
+        self.copies = spans;
+    }
+
     /// The indices of at most [`ROWS`] keys, and the values that they index.
     #[inline]
     pub(crate) fn look_up(
@@ -193,7 +248,7 @@ impl<V> KeyMap<V> {
     ) -> (Indices<'_>, &mut [V]) {
         let values = &mut self.values;
         let on_new = &mut || {
-            pages::reserve(values, 1);
+            huge_pages::reserve(values, 1);
             values.push(new());
         };
         let indices = self.lookup.run(simd::level(), &mut self.keys, keys, on_new);
@@ -255,7 +310,7 @@ impl<V> KeyMap<V> {
 
     fn push(&mut self, key: &[u8], hash: u32, value: V) -> usize {
         let index = self.keys.push(key, hash);
-        pages::reserve(&mut self.values, 1);
+        huge_pages::reserve(&mut self.values, 1);
         self.values.push(value);
         index
     }

@@ -50,10 +50,13 @@ pub enum TimeUnit {
 }
 
 impl Time {
+    /// The start of the year 0.
+    pub const MIN: Self = Self { seconds: days_since_1970(0, 1, 1) * DAY, nanoseconds: 0 };
+
     /// The time so long after the start of 1970, if it is in range.
     #[inline]
     pub fn from_unix(seconds: i64, nanoseconds: u32) -> Option<Self> {
-        let years = const { days_since_1970(0, 1, 1) * DAY..days_since_1970(10_000, 1, 1) * DAY };
+        let years = const { Self::MIN.seconds..days_since_1970(10_000, 1, 1) * DAY };
         let is_valid = years.contains(&seconds) && nanoseconds < 1_000_000_000;
         is_valid.then_some(Self { seconds, nanoseconds })
     }

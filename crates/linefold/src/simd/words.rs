@@ -1,0 +1,116 @@
+//! The words of a slice.
+
+use std::fmt;
+use std::iter::FusedIterator;
+
+use fearless_simd::{dispatch, prelude::*};
+
+use super::{Density, Lister, blocks, for_each_word};
+
+/// The bytes that are searched at a time.
+const STRETCH: usize = 4096;
+
+/// The runs of `text` that have no ASCII whitespace, as [`str::split_ascii_whitespace`] gives them.
+///
+/// They are found 64 bytes at a time. [`KeyMap::update_within`](crate::KeyMap::update_within) counts them.
+///
+/// ```
+/// assert!(linefold::words(b" to be,\n\tor").eq([&b"to"[..], b"be,", b"or"]));
+/// ```
+#[inline]
+pub fn words(text: &[u8]) -> Words<'_> {
+    Words { stretch: &[], rest: text, edges: Box::new([0; STRETCH + 65]), next: 0, len: 0 }
+}
+
+/// The iterator of [`words`].
+#[derive(Clone)]
+pub struct Words<'a> {
+    /// The text that `edges` refers to, and the text after it. No word is partly in both.
+    stretch: &'a [u8],
+    rest: &'a [u8],
+    /// The start and the end of each word, of which those in `next..len` are still to come.
+    edges: Box<[u16; STRETCH + 65]>,
+    next: usize,
+    len: usize,
+}
+
+/// Lists where the words of `text` start and end, and returns how many offsets that makes.
+fn find_edges(text: &[u8], density: Density, edges: &mut [u16]) -> usize {
+    let (mut found, mut was_inside) = (0, 0);
+    dispatch!(super::level(), simd => {
+        // A byte is whitespace if it is the one that this has for its low four bits.
+        let spaces = blocks::repeat(simd, *b" \0\0\0\0\0\0\0\0\t\n\0\x0C\r\0\0");
+        let mut lister = Lister::new(simd, density, 0);
+        for_each_word(simd, text, #[inline(always)] |word, valid| {
+            let inside = !spaces.swizzle_dyn_within_blocks(word & 15).simd_eq(word).to_bitmask() & valid;
+            let before = inside << 1 | std::mem::replace(&mut was_inside, inside >> 63);
+            found += lister.list(inside ^ before, &mut edges[found..]);
+        });
+    });
+    // A word that reaches the very end has no edge there yet.
+    edges[found] = text.len() as u16;
+    found.next_multiple_of(2)
+}
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        while self.next == self.len {
+            let len = match self.rest.get(..STRETCH) {
+                None => self.rest.len().checked_sub(1)?,
+                Some(most) if let Some(last) = most.iter().rposition(u8::is_ascii_whitespace) => {
+                    last
+                }
+                Some(_) => {
+                    // One word fills the whole stretch.
+                    let end = self.rest.iter().position(u8::is_ascii_whitespace);
+                    return self.rest.split_off(..end.unwrap_or(self.rest.len()));
+                }
+            } + 1;
+            let density = Density::like(self.len, self.stretch.len());
+            (self.stretch, self.rest) = self.rest.split_at(len);
+            (self.next, self.len) = (0, find_edges(self.stretch, density, &mut self.edges[..]));
+        }
+        let [start, end] = *self.edges[self.next..].first_chunk()?;
+        self.next += 2;
+        Some(&self.stretch[start.into()..end.into()])
+    }
+}
+
+impl FusedIterator for Words<'_> {}
+
+impl fmt::Debug for Words<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Words").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::KeyMap;
+
+    #[test]
+    fn words_and_their_counts_agree_with_a_plain_split() {
+        let mut rng = fastrand::Rng::with_seed(8);
+        for case in 0..120 {
+            crate::simd::TESTED_LEVEL.set(rng.choice(crate::simd::levels()));
+            let gaps = *rng.choice(&[1, 3, 7, 3000]).unwrap();
+            let len = if case % 4 == 0 { 64 * rng.usize(..200) } else { rng.usize(..20_000) };
+            let byte = |_| match rng.u16(..gaps) {
+                0 => *rng.choice(b" \t\n\x0B\x0C\r").unwrap(),
+                _ => *rng.choice(b"ab0\0\xA0\x89").unwrap(),
+            };
+            let text: Vec<u8> = (0..len).map(byte).collect();
+            let plain = text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+            assert!(super::words(&text).eq(plain.clone()), "case {case}");
+
+            let (mut counts, mut expected) = (KeyMap::<u64>::new(), KeyMap::new());
+            let elsewhere = [&b"not of the text"[..]];
+            plain.chain(elsewhere).for_each(|word| expected.increment(word));
+            counts.update_within(&text, super::words(&text).chain(elsewhere), |count| *count += 1);
+            assert!(counts.iter().eq(&expected), "case {case}");
+        }
+    }
+}
