@@ -45,6 +45,7 @@ impl Identity {
             ("actions", json!(args.actions)),
             ("pipeline", json!(args.pipeline)),
             ("encoding", json!(args.input.encoding)),
+            ("entry", json!(Some(&args.input.entry).filter(|globs| !globs.is_empty()))),
             ("shard", json!(args.input.shard.map(|(index, count)| format!("{index}/{count}")))),
         ];
         let settings: Map<_, _> = settings.into_iter().map(|(k, v)| (k.into(), v)).collect();

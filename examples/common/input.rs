@@ -13,7 +13,7 @@ use crate::{Result, Usage, note};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// Plain or compressed files; `-` is standard input, as is none
+    /// Plain or compressed files, or archives; `-` is standard input, as is none
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Run on input generated in memory
@@ -31,6 +31,9 @@ pub struct InputArgs {
     /// The encoding of files with no BOM, such as windows-1252, shift_jis or utf-16le
     #[arg(long, value_name = "LABEL")]
     pub encoding: Option<String>,
+    /// Read only the files in zip and tar archives that match; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub entry: Vec<String>,
     /// Read only shard I of N, counted from 0
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub shard: Option<(usize, usize)>,
@@ -80,6 +83,7 @@ impl InputArgs {
         if let Some(label) = &self.encoding {
             input = input.encoding(label);
         }
+        input = self.entry.iter().fold(input, |input, glob| input.entry(glob));
         if let Some((index, count)) = self.shard {
             input = input.shard(index, count);
         }

@@ -39,7 +39,7 @@ fn bad_input_is_one_line_and_no_result() {
     let folder = Folder::with(&[
         ("open.csv", b"k,v\n\"a,1\nb,2\n"),
         ("long", b"a\n0123456789\n"),
-        ("x.xz", b"\xfd7zXZ\0\0\n"),
+        ("x.lz4", b"\x04\x22\x4d\x18\n"),
     ]);
     let error = |args: &[&str]| folder.run("count", args).error();
     assert_eq!(error(&["--csv", "open.csv"]), "count: open.csv:2: a quote is never closed");
@@ -49,7 +49,7 @@ fn bad_input_is_one_line_and_no_result() {
     );
     assert_eq!(error(&["long", "."]), "count: .: this is a directory");
     assert!(error(&["long", "no\nfile"]).starts_with(r"count: no\nfile: "));
-    assert!(error(&["x.xz"]).starts_with("count: x.xz: this is xz data"));
+    assert!(error(&["x.lz4"]).starts_with("count: x.lz4: this is LZ4 data"));
     assert!(error(&["--shard", "0/2"]).contains("a pipe cannot be sharded"));
 }
 

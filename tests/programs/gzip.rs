@@ -13,7 +13,7 @@ fn folder_with(text: &[u8]) -> Folder {
     folder
 }
 
-fn shell(folder: &Folder, line: &str) -> Vec<u8> {
+pub fn shell(folder: &Folder, line: &str) -> Vec<u8> {
     let output = Command::new("sh").args(["-ec", line]).current_dir(&folder.0).output().unwrap();
     assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
     output.stdout

@@ -5,6 +5,7 @@ mod checkins;
 mod commenters;
 mod count;
 mod filter;
+mod formats;
 mod generate;
 mod gzip;
 mod members;

@@ -8,6 +8,7 @@ mod records;
 mod shapes;
 mod sums;
 mod tutorial;
+mod zip;
 
 use std::fs::File;
 use std::path::Path;
@@ -24,6 +25,7 @@ const JOBS: &[&[Job]] = &[
     tutorial::JOBS,
     shapes::JOBS,
     sums::JOBS,
+    zip::JOBS,
 ];
 
 fn main() -> Result {

@@ -56,7 +56,7 @@ pub(crate) struct Details {
     pub(crate) line: Option<u64>,
     /// Set when only the chunk is known, not the record.
     pub(crate) last_line: Option<u64>,
-    /// Damage to compressed data, found after its text had caused this error.
+    /// A fault of the file, such as a wrong checksum, found after its text had caused this error.
     pub(crate) damage: Option<String>,
     pub(crate) bookmark: Option<Bookmark>,
     /// Made by a closure for its own chunk, unlike the error of a run nested in that closure.
@@ -69,7 +69,8 @@ pub(crate) struct Details {
 pub enum ErrorKind {
     /// An input could not be read or decompressed, or a thread could not start.
     Io,
-    /// An input is in a format that can't be read, such as xz.
+    /// An input is in a format that can't be read, such as Parquet, or is an archive whose
+    /// entries need a choice.
     Unsupported,
     /// The text doesn't divide into the records that were asked for.
     Framing,
@@ -198,7 +199,7 @@ impl fmt::Display for Error {
             write!(f, " (byte {offset})")?;
         }
         match damage {
-            Some(damage) => write!(f, "; the file is corrupt: {damage}"),
+            Some(damage) => write!(f, "; {damage}"),
             None => Ok(()),
         }
     }

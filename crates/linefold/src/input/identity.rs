@@ -29,11 +29,20 @@ impl Input<'_> {
         }
         let mut sources = self.sources.iter().chain(self.mates.iter().flatten());
         let inputs = sources.all(|source| source.describe(&mut hash)).then(|| hash.digest());
-        let Rules { encoding, framing, header, table, hold_back, chunk_size: _, max_record: _ } =
-            &self.rules;
+        let Rules {
+            encoding,
+            entries,
+            framing,
+            header,
+            table,
+            hold_back,
+            chunk_size: _,
+            max_record: _,
+        } = &self.rules;
         let mut settings = Fingerprint::default();
         settings.add("rules", RULES_VERSION);
         encoding.iter().for_each(|encoding| settings.add("encoding", encoding.name()));
+        entries.iter().for_each(|glob| settings.add("entry", glob));
         framing.describe(&mut settings);
         match header {
             None => {}

@@ -63,6 +63,7 @@ impl<'a> Input<'a> {
     fn new(sources: Vec<Source<'a>>) -> Self {
         let rules = Rules {
             encoding: None,
+            entries: Vec::new(),
             framing: Framing::lines(),
             header: None,
             table: None,
@@ -174,6 +175,39 @@ impl<'a> Input<'a> {
     /// ```
     pub fn chain(mut self, next: Input<'a>) -> Self {
         self.sources.extend(next.sources);
+        self
+    }
+
+    /// Reads only the entries of zip and tar archives that match `glob`, or that of an earlier call.
+    ///
+    /// A pattern is tried on an entry's whole path and on its file name, and may have `*`, `?` and
+    /// `[...]`. Inputs that are not archives are read all the same. Without a pattern every file in an
+    /// archive is read, and it is an error if they differ in kind, as a README does from CSV files.
+    ///
+    /// Each entry is an input of its own, with its own header, and a path such as `all.zip/a.csv`.
+    ///
+    /// ```
+    /// # let mut archive = tar::Builder::new(Vec::new());
+    /// # for (name, text) in [("README", "Two years.\n"), ("2023.csv", "n\n1\n"), ("2024.csv", "n\n2\n")] {
+    /// #     let mut header = tar::Header::new_gnu();
+    /// #     header.set_size(text.len() as u64);
+    /// #     archive.append_data(&mut header, name, text.as_bytes())?;
+    /// # }
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path = dir.path().join("years.tar");
+    /// # std::fs::write(&path, archive.into_inner()?)?;
+    /// # if cfg!(feature = "tar") {
+    /// let rows = linefold::Input::file(&path).entry("*.csv").header(1).count()?;
+    /// assert_eq!(rows, 2);
+    /// # }
+    /// # Ok::<(), linefold::BoxError>(())
+    /// ```
+    #[cfg(any(feature = "zip", feature = "tar"))]
+    pub fn entry(mut self, glob: &str) -> Self {
+        if let Err(error) = glob::Pattern::new(glob) {
+            self.bad_setting = Some(format!("{glob:?} is not a glob: {}", error.msg));
+        }
+        self.rules.entries.push(glob.into());
         self
     }
 

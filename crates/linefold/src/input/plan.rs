@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::run::OnProgress;
-use crate::source::{Origin, Seekable, Source, or_panic};
+use crate::source::{Opened, Origin, Seekable, Source, or_panic};
 use crate::split::{Rules, Selection, scale};
 use crate::{Chunk, Error, Input};
 
@@ -23,10 +23,11 @@ impl<'a> Input<'a> {
     /// Give each to [`range`](Self::range), here or on another machine: together they hold every record
     /// exactly once. Some may be empty.
     ///
-    /// A plain file's ranges are [aligned](Self::plan_aligned) to its records. A gzip file's are cut
-    /// from the length in its trailer and a few short samples. That length may be wrong, so the last
-    /// range ends at `u64::MAX`. Unless the file is BGZF or has an index, reading a part inflates all
-    /// that comes before it. zstd and UTF-16 are decoded once to learn their length.
+    /// A plain file's ranges are [aligned](Self::plan_aligned) to its records. A compressed file's are
+    /// cut from the length that it states, or from a few short samples. That length may be wrong, so
+    /// the last range ends at `u64::MAX`. What it costs to read a part is as for a
+    /// [`shard`](Self::shard). A file that shards leave whole, and an archive, which must hold one
+    /// file, are decoded once to learn their length.
     ///
     /// ```
     /// use linefold::Input;
@@ -44,7 +45,7 @@ impl<'a> Input<'a> {
     /// a shard, a range or a bookmark is set; or if the source can't be read.
     pub fn plan(self, parts: usize) -> Result<Vec<Range<u64>>, Error> {
         let planner = Planner::new(self, parts)?;
-        match planner.source.plain_len() {
+        match planner.plain_len {
             Some(_) => planner.aligned(),
             None => Ok(ranges(&planner.cuts, u64::MAX)),
         }
@@ -72,6 +73,8 @@ impl<'a> Input<'a> {
 
 struct Planner<'a> {
     source: Seekable<'a>,
+    /// The length of the text, if it is stored as it is.
+    plain_len: Option<u64>,
     name: Option<Arc<Path>>,
     rules: Rules<'a>,
     threads: usize,
@@ -97,17 +100,18 @@ impl<'a> Planner<'a> {
             .map_err(|_| Error::settings("a plan needs exactly one input"))?;
         let name = source.name.clone();
         let named = |error| or_panic(Error::io(error)).in_file(name.as_deref());
-        let opened = source.open().map_err(named)?.with_encoding(input.rules.encoding);
-        let Some(source) = opened.into_seekable().map_err(named)? else {
+        let Some(source) = source.open().and_then(Opened::into_seekable).map_err(named)? else {
             let error = Error::settings("a pipe cannot be planned; give a file");
             return Err(error.in_file(name.as_deref()));
         };
-        let estimate = source.estimate_len().map_err(named)?;
+        let is_text = source.is_text(input.rules.encoding);
+        let estimate = if is_text { source.estimate_len().map_err(named)? } else { None };
+        let plain_len = source.plain_len().filter(|_| is_text);
         let rules = Rules { header: None, table: None, hold_back: false, ..input.rules };
         let (threads, cancel, on_progress) =
             (input.threads, input.cancel, input.on_progress.into());
         let mut planner =
-            Self { source, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
+            Self { source, plain_len, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
         let len = match estimate {
             Some(len) => len,
             None => planner.pass().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
@@ -123,11 +127,12 @@ impl<'a> Planner<'a> {
     }
 
     fn pass(&self) -> Input<'a> {
-        Input { on_progress: self.on_progress.take(), ..self.input() }
+        // As a range, it refuses an archive of several entries.
+        Input { on_progress: self.on_progress.take(), ..self.input() }.range(0..u64::MAX)
     }
 
     fn aligned(&self) -> Result<Vec<Range<u64>>, Error> {
-        match self.source.plain_len() {
+        match self.plain_len {
             Some(len) if self.rules.framing.is_local() => self.align_by_peeking(len),
             _ => self.align_in_one_pass(),
         }
@@ -161,7 +166,7 @@ impl<'a> Planner<'a> {
             reached = end;
             Ok(ControlFlow::Continue(()))
         })?;
-        let len = self.source.plain_len().unwrap_or(reached);
+        let len = self.plain_len.unwrap_or(reached);
         starts.resize(self.cuts.len(), len);
         Ok(ranges(&starts, len))
     }

@@ -110,10 +110,11 @@ impl<'a> Input<'a> {
     /// balanced by stored bytes. Each sees its files' headers, and its errors name the true line. A
     /// pipe can't be sharded.
     ///
-    /// A shard reads only its own part of a plain, BGZF or indexed file. It reads from the file's start
-    /// in other gzip files, and for CSV, fixed lines, a self-overlapping terminator or pairs; such a
-    /// file stays whole if it about fits a shard. zstd files, and text that must be converted to UTF-8, always
-    /// stay whole.
+    /// A shard reads only its own part of a plain, BGZF, indexed gzip or xz file, and of zstd frames
+    /// that state their lengths. It reads from the file's start in other compressed files, and for CSV,
+    /// fixed lines, a self-overlapping terminator or pairs; such a file stays whole if it about fits a
+    /// shard. The entries of a zip or plain tar archive are shared out as files are. A compressed tar
+    /// archive, a single zstd frame and text that must be converted to UTF-8 always stay whole.
     ///
     /// ```
     /// let shard = |index| linefold::Input::bytes("a\nb\nc\nd\ne\n").shard(index, 2).count();

@@ -1,10 +1,12 @@
 //! Chunks one at a time, with no executor.
 
+use std::collections::VecDeque;
+use std::fmt;
 use std::iter::FusedIterator;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, vec};
 
 use super::Work;
+use super::schedule::weight_without;
 use crate::source::{Buffer, Stop, or_panic};
 use crate::split::{Draw, Feed, Job};
 use crate::{Chunk, Error, ErrorKind};
@@ -21,7 +23,7 @@ type Prepare<'a> = Box<dyn FnOnce() -> Result<Work<'a>, Error> + Send + 'a>;
 struct Reading<'a> {
     work: Work<'a>,
     draw: Draw,
-    jobs: vec::IntoIter<Job<'a>>,
+    jobs: VecDeque<Job<'a>>,
     /// With its weight.
     feed: Option<(Feed<'a>, Option<u64>)>,
     finished_bytes: u64,
@@ -65,7 +67,7 @@ impl<'a> Chunks<'a> {
 impl<'a> Reading<'a> {
     fn new(work: Work<'a>, must_stay_awake: bool) -> Self {
         let mut work = Work { threads: 1, ..work };
-        let (draw, jobs) = (work.draw(must_stay_awake), std::mem::take(&mut work.jobs).into_iter());
+        let (draw, jobs) = (work.draw(must_stay_awake), std::mem::take(&mut work.jobs).into());
         Self { work, draw, jobs, feed: None, finished_bytes: 0, spare: Buffer::default() }
     }
 
@@ -74,18 +76,23 @@ impl<'a> Reading<'a> {
         if let Some(chunk) = self.work.only_chunk.take() {
             return Some((Some(chunk), None));
         }
-        let Some((feed, weight)) = &self.feed else {
-            let job = self.jobs.next()?;
+        let is_cancelled = || stop() || self.work.cancel.is_some_and(|cancel| cancel.load(Relaxed));
+        let Some((feed, weight)) = &mut self.feed else {
+            let job = self.jobs.pop_front()?;
             let weight = job.weight();
-            let opened = Feed::open(job, &self.work.rules, self.draw);
+            let opened = Feed::open(job, &self.work.rules, self.draw, &is_cancelled);
             return Some((None, opened.map(|feed| self.feed = Some((feed, weight))).err()));
         };
-        let is_cancelled = || stop() || self.work.cancel.is_some_and(|cancel| cancel.load(Relaxed));
         let Some(mut piece) = feed.pull(&mut self.spare, &is_cancelled).filter(|_| !is_cancelled())
         else {
             return Some((None, Some(Error::cancelled())));
         };
-        if let Some(error) = piece.error.as_mut().filter(|error| error.kind() != ErrorKind::Io) {
+        let entries = feed.later_jobs(Some(&mut piece));
+        *weight = weight_without(*weight, &entries);
+        entries.into_iter().rev().for_each(|entry| self.jobs.push_front(entry));
+        let is_about_text =
+            |error: &&mut Error| !matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported);
+        if let Some(error) = piece.error.as_mut().filter(is_about_text) {
             error.0.damage = feed.damage_before(u64::MAX, &is_cancelled);
         }
         let done = self.finished_bytes

@@ -7,15 +7,15 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::pool::{Duties, Pool, Reading};
-use super::schedule::{Key, Place, Schedule, Task};
+use super::schedule::{JobNumber, Key, Place, Schedule, Task};
 use super::{Reporter, Work};
 use crate::source::{Buffer, or_panic};
-use crate::split::{Draw, Feed, Rules};
+use crate::split::{Draw, Feed, Job, Rules};
 use crate::sync::{lock, wait};
 use crate::{Chunk, Error, ErrorKind};
 
@@ -76,7 +76,7 @@ struct Run<'a, 'f, S, T> {
     wake_worker: Condvar,
     wake_caller: Condvar,
     /// The job of `ending`, for waits inside sources to poll without the lock.
-    ended_job: AtomicUsize,
+    ended_job: AtomicU64,
     cancelled: AtomicBool,
 }
 
@@ -140,7 +140,7 @@ impl Work<'_> {
             state: Mutex::new(state),
             wake_worker: Condvar::new(),
             wake_caller: Condvar::new(),
-            ended_job: usize::MAX.into(),
+            ended_job: u64::MAX.into(),
             cancelled: false.into(),
         };
         let fail =
@@ -190,9 +190,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
             } else if let Some(sink) = sink.as_mut().filter(|_| wanted)
                 && let Some((value, last)) = state.results.remove(&awaited)
             {
-                let next = Key { block: awaited.block + 1, ..awaited };
-                state.schedule.awaited =
-                    if last { Key { job: awaited.job + 1, block: 0 } } else { next };
+                state.schedule.await_next(last);
                 state.schedule.deliver();
                 self.wake_next(state);
                 self.sink(sink, awaited, value);
@@ -325,18 +323,22 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         on_more: &mut dyn FnMut(u64),
     ) {
         let is_new = matches!(task.from, Place::Unopened(_));
+        let has_ended = || self.ended_job.load(Relaxed) <= task.job;
+        let stop = || has_ended() || self.is_cancelled();
         let feed = &*outcome.feed.insert(match task.from {
             Place::Open(feed) => feed,
-            Place::Unopened(job) => match Feed::open(job, &self.rules, self.draw) {
+            Place::Unopened(job) => match Feed::open(*job, &self.rules, self.draw, &stop) {
                 Ok(feed) => Arc::new(feed),
                 Err(error) => return outcome.ending = Some(Ending::Failed(error, None)),
             },
         });
-        let has_ended = || self.ended_job.load(Relaxed) <= task.job;
-        let Some(piece) = feed.pull(&mut worker.spare, &|| has_ended() || self.is_cancelled())
-        else {
-            return;
-        };
+        if is_new {
+            self.add_entries(task.job, feed.later_jobs(None), on_more);
+        }
+        let Some(mut piece) = feed.pull(&mut worker.spare, &stop) else { return };
+        if piece.last {
+            self.add_entries(task.job, feed.later_jobs(Some(&mut piece)), on_more);
+        }
         outcome.key.block = piece.index;
         let len = piece.chunk.as_ref().map_or(0, |chunk| chunk.len());
         outcome.long_bytes = if len > self.rules.ordinary_len() { len } else { 0 };
@@ -372,6 +374,15 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         });
     }
 
+    fn add_entries(&self, job: JobNumber, entries: Vec<Job<'a>>, on_more: &mut dyn FnMut(u64)) {
+        if !entries.is_empty() {
+            let mut state = self.lock();
+            state.schedule.add_entries(job, entries);
+            self.announce(state);
+            on_more(u64::MAX);
+        }
+    }
+
     /// Merges a finished worker's state with those of the others, pairwise and so in parallel.
     fn retire(&self, worker: Worker<S>) {
         let Some(mut mine) = worker.state else { return };
@@ -388,7 +399,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
                 Err(payload) => {
                     return self.end(
                         self.lock(),
-                        Key { job: usize::MAX, block: 0 },
+                        Key { job: u64::MAX, block: 0 },
                         Ending::Panicked(payload),
                     );
                 }

@@ -1,11 +1,15 @@
 //! The one interface through which every source feeds a run.
 
 use std::io;
+use std::time::Duration;
 
 use super::{Buffer, Text};
 
 /// Polled during long waits; true once the caller no longer wants the result.
 pub(crate) type Stop<'a> = &'a dyn Fn() -> bool;
+
+/// How often a wait polls its [`Stop`].
+pub(super) const STOP_POLL: Duration = Duration::from_millis(10);
 
 /// Which part of a source's text is wanted, and in what pieces.
 #[derive(Clone, Copy, Debug)]
@@ -16,10 +20,8 @@ pub(crate) struct Request {
     /// Where the first block starts.
     pub(crate) from: u64,
     /// Where the reader expects to stop. It may read on a little, so this only limits work done ahead.
-    #[cfg_attr(not(feature = "gzip"), expect(dead_code, reason = "only gzip works ahead"))]
     pub(crate) until: u64,
     /// How many threads may call [`Blocks::next`] at once.
-    #[cfg_attr(not(feature = "gzip"), expect(dead_code, reason = "only gzip works ahead"))]
     pub(crate) threads: usize,
 }
 
@@ -61,4 +63,10 @@ pub(crate) trait Blocks<'a>: Send + Sync {
 
     /// Whether a second caller would only wait or speculate, and is better spent on another file.
     fn is_serial(&self) -> bool;
+
+    /// Reads on to any checksum that covers the blocks so far but is no part of their `checked`, as
+    /// that of a whole archive does. Returns the fault, if there is one.
+    fn find_damage(&self, _stop: Stop<'_>) -> Option<io::Error> {
+        None
+    }
 }

@@ -14,11 +14,27 @@ pub(super) type Reader<'a> = Box<dyn Read + Send + 'a>;
 /// Bounds a file that decompresses to itself.
 const MOST_LAYERS: usize = 3;
 
+const ZIP_IN_A_STREAM: &str = "a zip archive (as .xlsx files are), which has its directory at its \
+    end and so can't be read from a pipe or under compression";
+
 /// What a decoder, perhaps on another thread, has found so far.
 #[derive(Default)]
 pub(super) struct Gauge {
     pub(super) stored_offset: AtomicU64,
     pub(super) compressed: AtomicBool,
+    /// Set if what it gives is not text but a tar archive.
+    pub(super) is_tar: AtomicBool,
+}
+
+/// What a decoder needs to know beyond the bytes themselves.
+#[derive(Clone, Copy)]
+pub(crate) struct Decoding {
+    pub(crate) encoding: Option<Encoding>,
+    /// Whether no record can end before a line does. A slow pipe then loses nothing by a wait for
+    /// its first line, which gives time for a tar archive's signature to come.
+    pub(crate) has_lines: bool,
+    /// Whether the bytes are an entry of an archive, and so may not be another.
+    pub(crate) is_entry: bool,
 }
 
 /// A reader of the text in `stored`. It reads nothing until it is read itself.
@@ -26,11 +42,16 @@ pub(super) struct Gauge {
 /// An error from `stored` comes back unchanged, and reading can go on after it.
 pub(super) fn decode<'a>(
     stored: impl Read + Send + 'a,
-    encoding: Option<Encoding>,
+    decoding: Decoding,
     gauge: Arc<Gauge>,
 ) -> Reader<'a> {
-    let stored = Sniffed::new(Box::new(Metered { stored, gauge: Arc::clone(&gauge) }));
-    Box::new(Layers { innermost: stored, text: None, depth: 0, encoding, gauge })
+    let stored = Sniffed::new(metered(stored, &gauge));
+    Box::new(Layers { innermost: stored, text: None, depth: 0, decoding, gauge })
+}
+
+/// `stored`, with its bytes counted in `gauge`.
+pub(super) fn metered<'a>(stored: impl Read + Send + 'a, gauge: &Arc<Gauge>) -> Reader<'a> {
+    Box::new(Metered { stored, gauge: Arc::clone(gauge) })
 }
 
 /// Finds one layer of compression after another on its first read, until it comes to text.
@@ -39,13 +60,14 @@ struct Layers<'a> {
     innermost: Sniffed<'a>,
     text: Option<Reader<'a>>,
     depth: usize,
-    encoding: Option<Encoding>,
+    decoding: Decoding,
     gauge: Arc<Gauge>,
 }
 
 impl Layers<'_> {
     fn remove_one(&mut self) -> io::Result<()> {
-        let format = self.innermost.format(self.encoding.is_some())?;
+        let Decoding { encoding, has_lines, is_entry } = self.decoding;
+        let format = self.innermost.format(has_lines || is_entry || encoding.is_some())?;
         let bytes =
             Box::new(mem::replace(&mut self.innermost, Sniffed::new(Box::new(io::empty()))));
         self.text = Some(match format {
@@ -58,8 +80,16 @@ impl Layers<'_> {
                 self.depth += 1;
                 return Ok(());
             }
-            Format::Plain if self.encoding.is_none() => bytes,
-            Format::Plain | Format::Utf16 => to_utf8(bytes, self.encoding)?,
+            Format::Plain if encoding.is_none() => bytes,
+            Format::Plain | Format::Utf16 => to_utf8(bytes, encoding)?,
+            Format::Zip | Format::Tar if is_entry => {
+                return Err(refusal("an archive inside an archive"));
+            }
+            Format::Tar => {
+                self.gauge.is_tar.store(true, Relaxed);
+                bytes
+            }
+            Format::Zip => return Err(refusal(ZIP_IN_A_STREAM)),
             Format::Index => Box::new(Discarded(bytes)),
             Format::Foreign(what) => return Err(refusal(what)),
         });
@@ -125,7 +155,13 @@ impl<'a> Sniffed<'a> {
     /// Reads until the format shows. Unless `is_patient`, signatures far from the start are not
     /// waited for.
     fn format(&mut self, is_patient: bool) -> io::Result<Format> {
-        let may_wait = |head: &[u8]| is_patient && head.len() < HEAD_LEN && !head.contains(&b'\n');
+        let may_wait = |head: &[u8]| {
+            // A tar archive starts with a name that is padded with zeros.
+            let could_be_tar = is_patient || memchr::memmem::find(head, b"\0\0").is_some();
+            let has_a_line = memchr::memchr2(b'\n', b'\r', head).is_some();
+            let is_open = head.len() < HEAD_LEN && matches!(Format::of(head), Format::Plain);
+            could_be_tar && is_open && !has_a_line
+        };
         while !self.ended && (Format::is_undecided(&self.head) || may_wait(&self.head)) {
             self.read_head()?;
         }
@@ -149,8 +185,10 @@ impl Read for Sniffed<'_> {
             }
             // What was not waited for is looked for on the way.
             self.read_head()?;
-            if let Format::Foreign(what) = Format::of(&self.head) {
-                return Err(refusal(what));
+            match Format::of(&self.head) {
+                Format::Foreign(what) => return Err(refusal(what)),
+                Format::Tar => return Err(refusal("a tar archive")),
+                _ => {}
             }
         }
         let read = (&self.head[self.replayed..]).read(buffer)?;

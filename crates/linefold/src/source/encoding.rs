@@ -23,7 +23,6 @@ impl Encoding {
 /// The cause of an I/O error that belongs to one line of the text.
 #[derive(Debug, thiserror::Error)]
 #[error("the text is not valid {0}")]
-#[cfg_attr(not(feature = "utf16"), allow(dead_code))]
 pub(crate) struct Malformed(&'static str);
 
 impl Malformed {

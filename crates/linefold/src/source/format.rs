@@ -9,6 +9,8 @@ pub(super) enum Format {
     Plain,
     Compressed(&'static Compression),
     Utf16,
+    Zip,
+    Tar,
     /// Our own index of a gzip file. A glob may catch it, so it counts as empty.
     Index,
     /// Recognised only so that it is not taken for text.
@@ -24,9 +26,6 @@ const SIGNATURES: &[(&[u8], Format)] = &[
     (b"\0\0\xfe\xff", Format::Foreign("UTF-32 text")),
     (b"\xff\xfe", Format::Utf16),
     (b"\xfe\xff", Format::Utf16),
-    (b"BZh?1AY&SY", Format::Foreign("bzip2 data")),
-    (b"BZh?\x17rE8P\x90", Format::Foreign("bzip2 data")),
-    (b"\xfd7zXZ\0", Format::Foreign("xz data")),
     (b"]\0\0??\xff\xff\xff\xff\xff\xff\xff\xff", Format::Foreign("LZMA data")),
     (b"LZIP\x01", Format::Foreign("lzip data")),
     (b"\x89LZO\0", Format::Foreign("lzop data")),
@@ -35,8 +34,9 @@ const SIGNATURES: &[(&[u8], Format)] = &[
     (b"\x1f\x9d", Format::Foreign("Unix compress (.Z) data")),
     (b"7z\xbc\xaf\x27\x1c", Format::Foreign("a 7z archive")),
     (b"Rar!\x1a\x07", Format::Foreign("a RAR archive")),
-    (b"PK\x03\x04", Format::Foreign("a zip archive (as .xlsx files are)")),
-    (b"PK\x05\x06", Format::Foreign("a zip archive")),
+    (b"PK\x03\x04", Format::Zip),
+    (b"PK\x05\x06", Format::Zip),
+    (b"PK\x07\x08", Format::Foreign("a zip archive in several parts")),
     (b"\xd0\xcf\x11\xe0\xa1\xb1", Format::Foreign("an Office document (as .xls files are)")),
     (b"PAR1\x15", Format::Foreign("a Parquet file")),
     (b"ARROW1\0\0", Format::Foreign("an Arrow or Feather file")),
@@ -69,6 +69,19 @@ fn is_cut_within(signature: &[u8], head: &[u8]) -> bool {
     let could_be_text =
         || head.len() < 4 && signature[..head.len()].iter().all(u8::is_ascii_graphic);
     head.len() < signature.len() && matches(signature, head) && !could_be_text()
+}
+
+/// The oldest tar format has no signature, but its header has octal numbers in fixed places.
+fn is_tar(head: &[u8]) -> bool {
+    let is_octal = |byte: &u8| matches!(byte, b'0'..=b'7' | b' ' | 0);
+    let has_digit = |field: &[u8]| field.iter().any(u8::is_ascii_digit);
+    match head.get(TAR_SIGNATURE_AT..) {
+        Some(b"ustar\x0000" | b"ustar  \0") => true,
+        Some(b"\0\0\0\0\0\0\0\0") => {
+            head[100..156].iter().all(is_octal) && head[100..156].chunks(8).all(has_digit)
+        }
+        _ => false,
+    }
 }
 
 /// Whether `head` starts with a zlib header: DEFLATE, no preset dictionary, and a valid check.
@@ -104,11 +117,12 @@ impl Format {
         let head = &head[..head.len().min(HEAD_LEN)];
         let known = signatures().find(|&(signature, format)| {
             head.len() >= signature.len() && matches(signature, head)
-                || matches!(format, Self::Compressed(_)) && is_cut_within(signature, head)
+                || matches!(format, Self::Compressed(_) | Self::Zip)
+                    && is_cut_within(signature, head)
         });
-        match (known, head.get(TAR_SIGNATURE_AT..)) {
-            (Some((_, format)), _) => format,
-            (None, Some(b"ustar\x0000" | b"ustar  \0")) => Self::Foreign("a tar archive"),
+        match known {
+            Some((_, format)) => format,
+            _ if is_tar(head) => Self::Tar,
             _ if is_zlib(head) => Self::Foreign("zlib data (as Hadoop's .deflate files are)"),
             _ => Self::Plain,
         }

@@ -1,13 +1,16 @@
-//! An input that is open, and not yet being read.
+//! From an input that is open to its text, or to its entries if it is an archive.
 
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use super::decode::Reader;
+use super::archive::{self, Entry, Wanted};
+use super::decode::{Decoding, Reader};
+use super::format::Format;
 use super::read_at::Stored;
+use super::relay::Relay;
 use super::stream::Stream;
-use super::{Blocks, Encoding, Pace, ReadAt, Request, Seekable};
+use super::{Blocks, Pace, ReadAt, Request, Seekable, Stop};
 
 pub(crate) enum Opened<'a> {
     Seekable(Seekable<'a>),
@@ -16,22 +19,36 @@ pub(crate) enum Opened<'a> {
     Pipe(Reader<'static>),
 }
 
+/// How a run reads whatever it opens.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading {
+    pub(crate) block_size: usize,
+    pub(crate) threads: usize,
+    pub(crate) pace: Pace,
+    pub(crate) decoding: Decoding,
+}
+
+impl Reading {
+    /// The request for all of a text.
+    pub(super) fn whole(&self) -> Request {
+        Request { block_size: self.block_size, from: 0, until: u64::MAX, threads: self.threads }
+    }
+}
+
+pub(crate) enum Unpacked<'a> {
+    Text(TextSource<'a>),
+    /// Every entry that is wanted, or the first alone if the archive can only be read in order.
+    Archive(Vec<Entry<'a>>),
+}
+
+/// The text of a file or of an archive's entry.
+pub(crate) enum TextSource<'a> {
+    Seekable(Seekable<'a>),
+    /// It can be read only once, and from its start.
+    Stream(Box<Stream<'a>>),
+}
+
 impl<'a> Opened<'a> {
-    /// Has a file's text read as `encoding`. For a stream, that is left to `into_blocks`.
-    pub(crate) fn with_encoding(mut self, encoding: Option<Encoding>) -> Self {
-        if let Self::Seekable(seekable) = &mut self {
-            seekable.encoding = encoding;
-        }
-        self
-    }
-
-    pub(crate) fn seekable(&self) -> Option<&Seekable<'a>> {
-        match self {
-            Self::Seekable(seekable) => Some(seekable),
-            _ => None,
-        }
-    }
-
     /// The source as one that can be read again, unless it is a pipe or hides its length.
     pub(crate) fn into_seekable(self) -> io::Result<Option<Seekable<'a>>> {
         match self {
@@ -43,16 +60,58 @@ impl<'a> Opened<'a> {
         }
     }
 
-    pub(crate) fn into_blocks(
+    /// Finds out what the input holds, which waits for a pipe's first block. `None` if `stop` ended that.
+    pub(crate) fn unpack(
         self,
-        encoding: Option<Encoding>,
-        request: Request,
-        pace: Pace,
-    ) -> Box<dyn Blocks<'a> + 'a> {
+        reading: Reading,
+        wanted: Wanted,
+        stop: Stop<'_>,
+    ) -> Option<io::Result<Unpacked<'a>>> {
+        let text = match self {
+            Self::Seekable(file) => match (file.format, file.is_compressed) {
+                (Format::Zip, false) => return Some(archive::list_zip(&file.stored, wanted)),
+                (Format::Tar, false) => return Some(archive::list_tar(&file.stored, wanted)),
+                (Format::Tar, true) => {
+                    return archive::stream_tar(file.relay(reading.threads), false, wanted, stop);
+                }
+                _ => file.into_text(reading),
+            },
+            Self::Unsized(file) => TextSource::Stream(Stream::steady(file, reading).into()),
+            Self::Pipe(reader) => TextSource::Stream(Stream::blocking(reader, reading).into()),
+        };
+        match text {
+            TextSource::Stream(stream) if stream.holds_tar(stop)? => {
+                let is_pipe = stream.is_pipe;
+                let relay = Relay::new(stream, reading.threads);
+                archive::stream_tar(relay, is_pipe, wanted, stop)
+            }
+            text => Some(Ok(Unpacked::Text(text))),
+        }
+    }
+}
+
+impl<'a> TextSource<'a> {
+    pub(crate) fn empty(reading: Reading) -> Self {
+        Self::Stream(Stream::steady(io::empty(), reading).into())
+    }
+
+    pub(crate) fn seekable(&self) -> Option<&Seekable<'a>> {
+        match self {
+            Self::Seekable(seekable) => Some(seekable),
+            Self::Stream(_) => None,
+        }
+    }
+
+    /// Whether reading it may block for any length of time.
+    pub(crate) fn is_pipe(&self) -> bool {
+        matches!(self, Self::Stream(stream) if stream.is_pipe)
+    }
+
+    /// A stream's blocks are those that it was opened for, whatever the `request`.
+    pub(crate) fn into_blocks(self, request: Request) -> Box<dyn Blocks<'a> + 'a> {
         match self {
             Self::Seekable(seekable) => seekable.blocks(request),
-            Self::Unsized(file) => Box::new(Stream::steady(file, encoding, request)),
-            Self::Pipe(reader) => Box::new(Stream::blocking(reader, encoding, request, pace)),
+            Self::Stream(stream) => stream,
         }
     }
 }

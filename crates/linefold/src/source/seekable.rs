@@ -8,8 +8,9 @@ use super::contents::Contents;
 use super::format::{Format, HEAD_LEN, refusal};
 use super::plain::{Memory, Plain};
 use super::read_at::{InOrder, Stored};
+use super::relay::{Relay, Relayed};
 use super::stream::Stream;
-use super::{Blocks, Encoding, Request};
+use super::{Blocks, Encoding, Reading, Request, TextSource};
 
 /// A file shorter than this is read whole, in one call.
 pub(super) const SMALL_FILE: u64 = 1 << 16;
@@ -19,10 +20,9 @@ pub(crate) struct Seekable<'a> {
     pub(super) stored: Stored<'a>,
     contents: Arc<dyn Contents + 'a>,
     /// Whether `contents` are decoded from the stored bytes.
-    is_compressed: bool,
+    pub(super) is_compressed: bool,
     /// The format of `contents`.
-    format: Format,
-    pub(super) encoding: Option<Encoding>,
+    pub(super) format: Format,
 }
 
 impl<'a> Seekable<'a> {
@@ -41,39 +41,55 @@ impl<'a> Seekable<'a> {
             }
             _ => None,
         };
-        let is_compressed = decoded.is_some();
-        let contents = decoded.unwrap_or_else(|| Arc::new(raw));
-        let format = Format::of(contents.head());
-        Ok(Self { stored, contents, is_compressed, format, encoding: None })
+        Ok(match decoded {
+            Some(contents) => Self::decoded(stored, contents),
+            None => Self { is_compressed: false, ..Self::decoded(stored, Arc::new(raw)) },
+        })
     }
 
-    /// The contents, if they are the text itself. Otherwise the text can only be had as a stream.
-    fn text(&self) -> Option<&(dyn Contents + 'a)> {
-        (matches!(self.format, Format::Plain) && self.encoding.is_none()).then_some(&*self.contents)
+    pub(super) fn decoded(stored: Stored<'a>, contents: Arc<dyn Contents + 'a>) -> Self {
+        Self { stored, format: Format::of(contents.head()), contents, is_compressed: true }
     }
 
-    /// The length of the text, if it is stored as it is.
+    /// Whether the contents are the text itself, if they are said to be in `encoding`.
+    ///
+    /// The methods below describe the contents, and so the text only if this holds.
+    pub(crate) fn is_text(&self, encoding: Option<Encoding>) -> bool {
+        matches!(self.format, Format::Plain) && encoding.is_none()
+    }
+
+    /// Their length, if they are stored as they are.
     pub(crate) fn plain_len(&self) -> Option<u64> {
-        (self.text().is_some() && !self.is_compressed).then_some(self.stored.len)
+        (!self.is_compressed).then_some(self.stored.len)
     }
 
-    /// Whether blocks can be asked for from any offset.
     pub(crate) fn can_skip(&self) -> bool {
-        self.text().is_some_and(Contents::can_skip)
+        self.contents.can_skip()
     }
 
-    /// The length of the text, perhaps wrong, if it can be had without decoding it all.
     pub(crate) fn estimate_len(&self) -> io::Result<Option<u64>> {
-        self.text().map_or(Ok(None), Contents::estimate_len)
+        self.contents.estimate_len()
     }
 
     pub(crate) fn blocks(&self, request: Request) -> Box<dyn Blocks<'a> + 'a> {
-        match self.text() {
-            Some(text) => text.blocks(request),
-            None => {
-                Box::new(Stream::steady(InOrder::new(self.stored.clone()), self.encoding, request))
-            }
+        self.contents.blocks(request)
+    }
+
+    pub(super) fn relay(&self, threads: usize) -> Arc<Relay<'a>> {
+        Relay::new(self.blocks(Relay::request(threads)), threads)
+    }
+
+    /// Its text, which is a stream if it lies under further layers.
+    pub(super) fn into_text(self, reading: Reading) -> TextSource<'a> {
+        if self.is_text(reading.decoding.encoding) {
+            return TextSource::Seekable(self);
         }
+        TextSource::Stream(Box::new(if self.is_compressed {
+            let relay = self.relay(reading.threads);
+            Stream::relayed(Relayed(Arc::clone(&relay)), relay, false, 0, reading)
+        } else {
+            Stream::steady(InOrder::new(self.stored), reading)
+        }))
     }
 }
 

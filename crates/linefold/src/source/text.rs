@@ -57,11 +57,16 @@ impl Buffer {
         self.advance(bytes.len());
     }
 
+    /// Drops the first `len` bytes.
+    pub(super) fn skip(&mut self, len: usize) {
+        self.filled.start += len;
+    }
+
     /// Moves up to `most` bytes from the front of this buffer to the end of `other`.
     pub(crate) fn move_to(&mut self, other: &mut Self, most: usize) -> usize {
         let len = self.len().min(most);
         other.append(&self[..len]);
-        self.filled.start += len;
+        self.skip(len);
         len
     }
 

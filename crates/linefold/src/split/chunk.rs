@@ -123,6 +123,9 @@ impl<'a> Chunk<'a> {
     }
 
     /// Which of the inputs the chunk is from, counted from 0.
+    ///
+    /// Each entry of an archive has an index of its own: entry `n` of input `i` has `i + (n << 32)`,
+    /// or `i + (n << 20)` on a 32-bit system. [`Bookmark`]s compare in input order all the same.
     pub fn file_index(&self) -> usize {
         self.file.index
     }

@@ -1,20 +1,22 @@
 //! One open input, from which any number of workers pull pieces.
 
+use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::entries::{Later, OpenJob, Scope};
 use super::file::File;
-use super::job::{ALL, Part, Window, scale};
+use super::job::{ALL, Part, Subject, Window, scale};
 use super::pair::Mate;
 use super::stitch::{BOM, Loaded, Stitcher};
 use super::turn::Turns;
 use super::{Draw, Job, Piece, Rules};
 use crate::Error;
 use crate::frame::{Survey, count_newlines};
-use crate::source::{Block, Blocks, Buffer, Opened, Request, Seekable, Stop};
-use crate::sync::releasing_on_panic;
+use crate::source::{Block, Blocks, Buffer, Request, Seekable, Stop, TextSource};
+use crate::sync::{lock, releasing_on_panic};
 
 /// How long a failed run reads on in a pipe, for the checksum that could explain the failure.
 const PIPE_CHECK: Duration = Duration::from_millis(500);
@@ -35,14 +37,24 @@ pub(crate) struct Feed<'a> {
     checked: AtomicU64,
     damage: OnceLock<String>,
     is_pipe: bool,
+    weight: Option<u64>,
+    later: Mutex<Later<'a>>,
 }
 
 impl<'a> Feed<'a> {
-    pub(crate) fn open(job: Job<'a>, rules: &Rules<'a>, draw: Draw) -> Result<Self, Error> {
-        let Job { index, source, mate, part, resume } = job;
-        let name = source.name.clone();
+    /// Opens the job's input, or the first entry of it. That may wait for a pipe, until `stop` ends it.
+    pub(crate) fn open(
+        job: Job<'a>,
+        rules: &Rules<'a>,
+        draw: Draw,
+        stop: Stop<'_>,
+    ) -> Result<Self, Error> {
+        let Job { source, mate, scope } = job;
+        let OpenJob { name, text: opened, scope, later } =
+            Job::open(source, scope, rules, draw, stop)?;
+        let Scope { index, part, resume, weight, one_for } = scope;
+        let resume = resume.map(|resume| resume.offset).filter(|&offset| offset > 0);
         let named = |error| Error::io(error).in_file(name.as_deref());
-        let opened = source.open().map_err(named)?.with_encoding(rules.encoding);
         let seekable = opened.seekable();
         let offsets =
             part.offsets(seekable, rules.framing.is_local() && mate.is_none()).map_err(named)?;
@@ -62,20 +74,26 @@ impl<'a> Feed<'a> {
         let part = text_len.flatten().map(|len| offsets.start..offsets.end.min(len));
 
         let Some(source) = mate else {
-            return Ok(Self { part, ..Self::start(file, opened, window, rules, draw)? });
+            return Ok(Self {
+                part,
+                weight,
+                later: later.into(),
+                ..Self::start(file, opened, window, rules, draw)?
+            });
         };
         // Records are paired by counting them from the start, wherever the wanted ones begin.
-        let job = Job { index, source: *source, mate: None, part: Part::Range(ALL), resume: None };
-        let mate = Self::open(job, rules, Draw { threads: 1, ..draw })?;
+        let scope = Scope { index, part: Part::Range(ALL), resume: None, weight: None, one_for };
+        let job = Job { source: Subject::Input(*source), mate: None, scope };
+        let mate = Self::open(job, rules, Draw { threads: 1, ..draw }, stop)?;
         let mate = Mate::new(mate, window.start, offsets.end >= plain_len);
         let feed =
             Self::start(file, opened, Window { start: 0, exact: false, ..window }, rules, draw)?;
-        Ok(Self { part, mate: Some(Box::new(Turns::new(mate))), ..feed })
+        Ok(Self { part, weight, mate: Some(Box::new(Turns::new(mate))), ..feed })
     }
 
     fn start(
         file: Arc<File<'a>>,
-        opened: Opened<'a>,
+        opened: TextSource<'a>,
         mut window: Window,
         rules: &Rules<'a>,
         draw: Draw,
@@ -98,8 +116,8 @@ impl<'a> Feed<'a> {
             until: window.end,
             threads: draw.threads,
         };
-        let is_pipe = matches!(opened, Opened::Pipe(_));
-        let blocks = opened.into_blocks(rules.encoding, request, draw.pace);
+        let is_pipe = opened.is_pipe();
+        let blocks = opened.into_blocks(request);
         Ok(Self {
             stitcher: Turns::new(Stitcher::new(Arc::clone(&file), rules, window, from)),
             file,
@@ -114,6 +132,8 @@ impl<'a> Feed<'a> {
             checked: 0.into(),
             damage: OnceLock::new(),
             is_pipe,
+            weight: None,
+            later: Mutex::default(),
         })
     }
 
@@ -126,7 +146,7 @@ impl<'a> Feed<'a> {
         if rules.has_header() || rules.framing.lacks_separator() {
             let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
             let (opened, window) =
-                (Opened::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });
+                (TextSource::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });
             let top = Self::start(Arc::clone(file), opened, window, &rules, Draw::SERIAL)?;
             let mut spare = Buffer::default();
             while let Some(piece) = top.pull(&mut spare, &|| false) {
@@ -181,7 +201,7 @@ impl<'a> Feed<'a> {
         let block = self.blocks.next(spare, stop)?;
         self.checked.fetch_max(block.checked, Relaxed);
         if let Some(Err(error)) = &block.end {
-            self.damage.get_or_init(|| error.to_string());
+            self.damage.get_or_init(|| describe(error));
         }
         Some(block)
     }
@@ -191,6 +211,18 @@ impl<'a> Feed<'a> {
         if let Some(mate) = &self.mate {
             mate.close();
         }
+    }
+
+    /// Takes the jobs for later entries of the same archive, as far as they can start.
+    ///
+    /// Ask after opening, and again with the last `piece`, which becomes the place of any error.
+    pub(crate) fn later_jobs(&self, piece: Option<&mut Piece<'a>>) -> Vec<Job<'a>> {
+        let piece = piece.filter(|piece| piece.last && piece.error.is_none());
+        let jobs = lock(&self.later).take(piece.is_some().then(|| self.progress(self.weight)));
+        jobs.unwrap_or_else(|error| {
+            piece.into_iter().zip([error]).for_each(|(piece, error)| piece.error = Some(error));
+            Vec::new()
+        })
     }
 
     /// Whether another worker here would only wait for those that are.
@@ -225,6 +257,8 @@ impl<'a> Feed<'a> {
     }
 
     /// Reads on until a checksum has confirmed the text before `offset`, or shown it to be corrupt.
+    ///
+    /// Returns what was found, as a clause to follow the message of an error in that text.
     pub(crate) fn damage_before(&self, offset: u64, stop: Stop<'_>) -> Option<String> {
         let deadline = Instant::now() + PIPE_CHECK;
         let stop = || stop() || (self.is_pipe && Instant::now() > deadline);
@@ -236,6 +270,17 @@ impl<'a> Feed<'a> {
             let block = self.load(&mut spare, &stop).filter(|_| !stop())?;
             block.text.recycle(&mut spare);
         }
-        None
+        let in_archive = match &*lock(&self.later) {
+            Later::InOrder(rest, ..) => rest.find_fault(&stop),
+            _ => None,
+        };
+        in_archive.or_else(|| self.blocks.find_damage(&stop)).as_ref().map(describe)
+    }
+}
+
+fn describe(fault: &io::Error) -> String {
+    match fault.kind() {
+        io::ErrorKind::Unsupported => fault.to_string(),
+        _ => format!("the file is corrupt: {fault}"),
     }
 }

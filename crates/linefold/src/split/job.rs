@@ -2,8 +2,11 @@
 
 use std::io;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
-use crate::source::{Origin, Seekable, Source};
+use super::entries::Scope;
+use crate::source::{Entry, Origin, Seekable, Source};
 use crate::{Bookmark, Error};
 
 /// The settings that leave records out.
@@ -14,13 +17,17 @@ pub(crate) struct Selection {
     pub(crate) resume: Bookmark,
 }
 
-/// One input, and the part of it to read.
+/// One input or one entry of an archive, and the part of it to read.
 pub(crate) struct Job<'a> {
-    pub(super) index: usize,
-    pub(super) source: Source<'a>,
+    pub(super) source: Subject<'a>,
     pub(super) mate: Option<Box<Source<'a>>>,
-    pub(super) part: Part,
-    pub(super) resume: Option<u64>,
+    pub(super) scope: Scope,
+}
+
+pub(super) enum Subject<'a> {
+    Input(Source<'a>),
+    /// With the name of its archive.
+    Entry(Option<Arc<Path>>, Entry<'a>),
 }
 
 #[derive(Clone)]
@@ -28,12 +35,14 @@ pub(super) enum Part {
     /// The records that start at these offsets of the text.
     Range(Range<u64>),
     /// A shard's share of the `len` stored bytes. What text that is depends on their format.
-    Share { stored: Range<u64>, len: u64, fits_a_shard: bool },
+    ///
+    /// A file no longer than `longest_whole` about fits a shard.
+    Share { stored: Range<u64>, len: u64, longest_whole: u64 },
 }
 
 pub(super) const ALL: Range<u64> = 0..u64::MAX;
 /// No records, and not the top of the file either.
-const NOTHING: Range<u64> = 1..1;
+pub(super) const NOTHING: Range<u64> = 1..1;
 
 /// The records of a file that start in `start..end`.
 #[derive(Clone, Copy)]
@@ -71,10 +80,10 @@ impl Selection {
         if mates.as_ref().is_some_and(|mates| mates.len() != count) {
             return Err(Error::settings("paired inputs need the same number of files"));
         }
-        if resume.file >= count.max(1) {
+        if resume.input() >= count.max(1) {
             return Err(Error::settings(format!(
                 "cannot resume in input {} of {count}",
-                resume.file + 1
+                resume.input() + 1
             )));
         }
         let parts = match (self.shard, &self.range) {
@@ -88,25 +97,28 @@ impl Selection {
             (None, range) => vec![Some(Part::Range(range.clone().unwrap_or(ALL))); count],
         };
         let is_paired = mates.is_some();
+        let one_for =
+            if is_paired { Some("a pair") } else { self.range.as_ref().map(|_| "a range") };
+        let job = |index, source: Source<'a>, mate, part: Part| {
+            let resume = Some(resume).filter(|resume| resume.input() == index);
+            let weight = source.len().map(|len| part.weight_in(len));
+            let scope = Scope { index, part, resume, weight, one_for };
+            Job { source: Subject::Input(source), mate, scope }
+        };
         let mut mates = mates.into_iter().flatten().map(Box::new);
         let mut jobs = Vec::with_capacity(count);
         for (index, (source, part)) in sources.into_iter().zip(parts).enumerate() {
             let mate = mates.next();
-            if let Some(part) = part.filter(|_| index >= resume.file) {
-                let resume = (index == resume.file && resume.offset > 0).then_some(resume.offset);
-                jobs.push(Job { index, source, mate, part, resume });
+            if let Some(part) = part.filter(|_| index >= resume.input()) {
+                jobs.push(job(index, source, mate, part));
             }
         }
         if jobs.is_empty() {
             let empty = || Source::new(Origin::Slice(&[]), None);
-            let (source, mate) = (empty(), is_paired.then(|| Box::new(empty())));
-            jobs.push(Job {
-                index: resume.file,
-                source,
-                mate,
-                part: Part::Range(NOTHING),
-                resume: None,
-            });
+            let mate = is_paired.then(|| Box::new(empty()));
+            let mut job = job(resume.file, empty(), mate, Part::Range(NOTHING));
+            job.scope.resume = None;
+            jobs.push(job);
         }
         Ok(jobs)
     }
@@ -128,22 +140,25 @@ fn shares(sources: &[Source<'_>], index: usize, shards: usize) -> Result<Vec<Opt
     let lens = sources.iter().map(len_of).collect::<Result<Vec<u64>, Error>>()?;
     let total: u64 = lens.iter().sum();
     let [start, end] = [index, index + 1].map(|index| scale(total, index as u64, shards as u64));
+    Ok(divide(&lens, start..end, scale(total, 5, 4) / shards as u64))
+}
+
+/// The part of each file that lies in `range`, if files of these `lens` are laid end to end.
+pub(super) fn divide(lens: &[u64], range: Range<u64>, longest_whole: u64) -> Vec<Option<Part>> {
     let mut file_start = 0;
-    let share = |len: u64| {
+    let share = |&len: &u64| {
         let within = |offset: u64| offset.saturating_sub(file_start).min(len);
-        let stored = within(start)..within(end);
+        let stored = within(range.start)..within(range.end);
         file_start += len;
-        let fits_a_shard = len <= scale(total, 5, 4) / shards as u64;
-        (!stored.is_empty()).then_some(Part::Share { stored, len, fits_a_shard })
+        (!stored.is_empty()).then_some(Part::Share { stored, len, longest_whole })
     };
-    Ok(lens.into_iter().map(share).collect())
+    lens.iter().map(share).collect()
 }
 
 impl Job<'_> {
     /// How many stored bytes the job counts for in a progress report. A pipe's aren't known.
     pub(crate) fn weight(&self) -> Option<u64> {
-        let (Part::Share { stored: range, .. } | Part::Range(range)) = &self.part;
-        Some(self.source.len()?.min(range.end.saturating_sub(range.start)))
+        self.scope.weight
     }
 
     pub(crate) fn is_paired(&self) -> bool {
@@ -152,11 +167,17 @@ impl Job<'_> {
 
     /// Whether reading may block for any length of time.
     pub(crate) fn has_pipe(&self) -> bool {
-        self.source.len().is_none() || self.mate.as_ref().is_some_and(|mate| mate.len().is_none())
+        self.scope.weight.is_none() || self.mate.as_ref().is_some_and(|mate| mate.len().is_none())
     }
 }
 
 impl Part {
+    /// About how many of a file's `len` stored bytes it takes.
+    pub(super) fn weight_in(&self, len: u64) -> u64 {
+        let (Self::Share { stored: range, .. } | Self::Range(range)) = self;
+        len.min(range.end.saturating_sub(range.start))
+    }
+
     /// The text offsets that this part stands for. `is_local` tells if records can be found mid-file.
     pub(super) fn offsets(
         &self,
@@ -166,7 +187,7 @@ impl Part {
         let (stored, len, fits_a_shard) = match self {
             Self::Range(range) => return Ok(range.clone()),
             Self::Share { stored, len, .. } if *stored == (0..*len) => return Ok(ALL),
-            Self::Share { stored, len, fits_a_shard } => (stored, *len, *fits_a_shard),
+            Self::Share { stored, len, longest_whole } => (stored, *len, len <= longest_whole),
         };
         // Where the middle is reached by way of the start, a file that about fits a shard stays whole.
         let cuts_cheaply = is_local && source.is_some_and(|source| source.plain_len().is_some());

@@ -7,6 +7,7 @@
 mod chunk;
 #[cfg(feature = "csv")]
 mod csv;
+mod entries;
 mod feed;
 mod file;
 mod header;
@@ -34,6 +35,8 @@ use crate::{Framing, Table};
 pub(crate) struct Rules<'a> {
     /// What text with no BOM is decoded from. Without one its bytes are left as they are.
     pub(crate) encoding: Option<Encoding>,
+    /// Valid glob patterns for the entries of archives to read.
+    pub(crate) entries: Vec<String>,
     pub(crate) framing: Framing<'a>,
     pub(crate) header: Option<HeaderRule<'a>>,
     pub(crate) table: Option<Arc<Table>>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Chunk;
 use crate::table::{Cause, Reader, RowFormat, Skipped, SkippedLine};
-use crate::{BoxError, Error, Rows, Table, simd};
+use crate::{Bookmark, BoxError, Error, Rows, Table, simd};
 
 impl Chunk<'_> {
     /// Calls `visit` with the chunk's rows, in order, a batch of [`Rows`] at a time.
@@ -46,7 +46,7 @@ impl Chunk<'_> {
                 error.0.message = message;
                 return Err(error.into());
             }
-            let place = (self.file_index(), self.offset + at as u64);
+            let place = Bookmark { file: self.file_index(), offset: self.offset + at as u64 };
             let note = || format!("{}{error:#}", prefix());
             let describe = || Ok(self.skipped(place, self.line_of(&self[at..])?, note()));
             report.map_or(Ok(()), |report| report.bad_rows.add(place, describe))
@@ -59,12 +59,12 @@ impl Chunk<'_> {
 
     fn report_titles(&self, report: &Skipped, found: &FoundTable) -> Result<(), Error> {
         found.format.titles().iter().try_for_each(|(line, text)| {
-            let place = (self.file_index(), *line);
+            let place = Bookmark { file: self.file_index(), offset: *line };
             report.titles.add(place, || Ok(self.skipped(place, *line, format!("\"{text}\""))))
         })
     }
 
-    fn skipped(&self, place: (usize, u64), line: u64, note: String) -> SkippedLine {
+    fn skipped(&self, place: Bookmark, line: u64, note: String) -> SkippedLine {
         SkippedLine { place, path: self.path().map(Into::into), line, note }
     }
 }

@@ -63,7 +63,7 @@ pub struct SkippedLines {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SkippedLine {
     /// The index of its input and its offset there.
-    pub(crate) place: (usize, u64),
+    pub(crate) place: crate::Bookmark,
     pub(crate) path: Option<PathBuf>,
     pub(crate) line: u64,
     pub(crate) note: String,
@@ -108,7 +108,7 @@ impl Log {
     /// Counts a line, and has it described only if it is among the earliest so far.
     pub(crate) fn add<E>(
         &self,
-        place: (usize, u64),
+        place: crate::Bookmark,
         describe: impl FnOnce() -> Result<SkippedLine, E>,
     ) -> Result<(), E> {
         let mut lines = self.lock();

@@ -82,15 +82,11 @@ fn missing_files_and_directories_are_named() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    let tar = [&b"a.txt"[..], &[0; 252], b"ustar\x0000", &[0; 247], b"a\nb\n"].concat();
-    let formats: [(&[u8], &str); 7] = [
+    let formats: [(&[u8], &str); 4] = [
         (b"x\x9c\x4b\xe4\x4a\xe2\x02\0\x02\x52\0\xd8", "zlib"),
-        (b"BZh91AY&SY\n\n", "bzip2"),
-        (b"\xfd7zXZ\0\0\n", "xz"),
-        (b"PK\x03\x04\n", "zip"),
+        (b"7z\xbc\xaf\x27\x1c\n", "7z"),
         (b"PAR1\x15\x04\n", "Parquet"),
         (b"BAM\x01\n", "BAM"),
-        (&tar, "tar"),
     ];
     for (bytes, name) in formats {
         each_source(&[bytes], &[(1, 1), (1 << 18, 2)], |way| {

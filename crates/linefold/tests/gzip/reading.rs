@@ -165,15 +165,10 @@ fn progress_counts_compressed_bytes() {
 #[test]
 fn what_is_inside_goes_by_content_too() {
     assert_eq!(copy(Input::bytes(&gzip(&gzip(b"a\nb\n", 6), 6))).unwrap(), b"a\nb\n");
-    let mut tar = vec![0; 1024];
-    tar[..5].copy_from_slice(b"a.log");
-    tar[257..265].copy_from_slice(b"ustar\x0000");
-    for (inside, name) in [(&tar[..], "tar"), (b"BAM\x01\0\0\0\0", "BAM")] {
-        let file = gzip(inside, 6);
-        for input in [Input::bytes(&file), Input::reader(Cursor::new(file.clone()))] {
-            let error = input.count().unwrap_err();
-            assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(name));
-        }
+    let file = gzip(b"BAM\x01\0\0\0\0", 6);
+    for input in [Input::bytes(&file), Input::reader(Cursor::new(file.clone()))] {
+        let error = input.count().unwrap_err();
+        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("BAM"));
     }
 }
 

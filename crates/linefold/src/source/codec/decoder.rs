@@ -20,6 +20,11 @@ pub(crate) trait Decoder: Send {
     /// To read and write nothing asks for more input. If `is_last` says that there is no more, it
     /// means instead that the text has ended well.
     fn decode(&mut self, input: &[u8], is_last: bool, out: &mut [u8]) -> io::Result<Step>;
+
+    /// Whether its text has ended before its input.
+    fn has_ended(&self) -> bool {
+        false
+    }
 }
 
 /// The text that `decoder` makes of `source`, which is read only when there is no text to give.
@@ -67,6 +72,7 @@ impl<R: Read, D: Decoder> Read for Decoded<R, D> {
             self.unread.start += step.read;
             match step {
                 Step { read: 0, wrote: 0 } if self.source_has_ended => break,
+                Step { wrote: 0, .. } if self.decoder.has_ended() => break,
                 Step { read: 0, wrote: 0 } => self.read_more()?,
                 Step { wrote: 0, .. } => {}
                 Step { wrote, .. } => return Ok(wrote),

@@ -1,9 +1,13 @@
 //! Compression formats. To add one, implement [`Codec`] in a new file and list it in [`ALL`].
 
-#[cfg(any(feature = "zstd", feature = "utf16"))]
+#[cfg(feature = "bzip2")]
+mod bzip2;
 pub(super) mod decoder;
 #[cfg(feature = "gzip")]
 pub(crate) mod gzip;
+mod segments;
+#[cfg(feature = "xz")]
+mod xz;
 #[cfg(feature = "zstd")]
 mod zstd;
 
@@ -56,6 +60,8 @@ macro_rules! compression {
 
 pub(super) static ALL: &[Compression] = &[
     compression!("gzip", gzip::Gzip, &[b"\x1f\x8b"]),
+    compression!("bzip2", bzip2::Bzip2, &[b"BZh?1AY&SY", b"BZh?\x17rE8P\x90"]),
+    compression!("xz", xz::Xz, &[b"\xfd7zXZ\0"]),
     compression!("zstd", zstd::Zstd, &[b"\x28\xb5\x2f\xfd", b"?\x2a\x4d\x18"]),
 ];
 

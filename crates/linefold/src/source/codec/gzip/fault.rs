@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Cause {
+pub(in crate::source) enum Cause {
     #[error("it is cut short within a member")]
     Truncated,
     #[error("it is cut short, since BGZF's end marker is missing")]
@@ -26,9 +26,9 @@ pub(super) enum Cause {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("corrupt gzip data at compressed byte {offset}: {cause}")]
-pub(super) struct Fault {
-    pub(super) cause: Cause,
-    pub(super) offset: u64,
+pub(in crate::source) struct Fault {
+    pub(in crate::source) cause: Cause,
+    pub(in crate::source) offset: u64,
 }
 
 impl Cause {

@@ -34,6 +34,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use bgzf::{BLOCK_TEXT, Compressor, END_MARKER};
+#[cfg(feature = "zip")]
+pub(in crate::source) use fault::{Cause, Fault};
 pub use index_writer::write_gzip_index;
 
 use self::decoder::WINDOW;
@@ -63,7 +65,7 @@ impl Codec for Gzip {
     }
 }
 
-struct GzipFile<'a> {
+pub(in crate::source) struct GzipFile<'a> {
     stored: Stored<'a>,
     /// Where to look for an index.
     path: Option<Arc<Path>>,
@@ -100,7 +102,7 @@ impl Contents for GzipFile<'_> {
 }
 
 impl<'a> GzipFile<'a> {
-    fn new(stored: &Stored<'a>, path: Option<Arc<Path>>) -> Self {
+    pub(in crate::source) fn new(stored: &Stored<'a>, path: Option<Arc<Path>>) -> Self {
         let mut head = Vec::with_capacity(HEAD_LEN);
         let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
         let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);

@@ -1,17 +1,15 @@
 //! The schedule behind a lock, worked by whichever threads ask for blocks.
 
 use std::sync::{Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::callers::Callers;
 use super::schedule::{Next, Schedule};
 use super::task::Done;
+use crate::source::block::STOP_POLL;
 use crate::source::read_at::Stored;
 use crate::source::{Block, Blocks, Buffer, Stop};
 use crate::sync::{lock, releasing_on_panic};
-
-/// How often a waiting caller asks whether it should stop.
-const POLL: Duration = Duration::from_millis(10);
 
 pub(super) struct Parallel<'a> {
     stored: Stored<'a>,
@@ -83,7 +81,7 @@ impl<'a> Parallel<'a> {
                 }
                 Next::Wait => {
                     shared.waiting += 1;
-                    drop(self.changed.wait_timeout(shared, POLL));
+                    drop(self.changed.wait_timeout(shared, STOP_POLL));
                     let stopped = stop();
                     shared = self.lock();
                     shared.waiting -= 1;

@@ -1,7 +1,5 @@
 //! zstd as a source.
 
-#![cfg(feature = "zstd")]
-
 use std::io::{self, Cursor, Read, Write};
 
 use linefold::{Error, ErrorKind, Input};

@@ -1,0 +1,203 @@
+//! Finding the files in a tar archive from its headers, with no I/O.
+//!
+//! An archive is made of 512-byte blocks. Each member has a header block and then its data, and
+//! blocks of zeros mark the end. A name or a size that is too long for the header comes in a member
+//! of its own before it: one kind in GNU's format, and another in pax.
+
+use std::io;
+use std::mem;
+use std::ops::Range;
+
+use crate::source::fault::{corrupt, cut_short};
+
+const BLOCK: u64 = 512;
+
+/// The most data in a member that describes the next one.
+const LONGEST_EXTENSION: u64 = 16 << 20;
+
+const NAME: Range<usize> = 0..100;
+const SIZE: Range<usize> = 124..136;
+const CHECKSUM: Range<usize> = 148..156;
+const TYPE: usize = 156;
+const MAGIC: Range<usize> = 257..263;
+const NAME_PREFIX: Range<usize> = 345..500;
+/// In GNU's header of a sparse file, and in each block of its map, whether another such block follows.
+const HEADER_MAP_CONTINUES: usize = 482;
+const MAP_CONTINUES: usize = 504;
+
+/// A regular file.
+pub(super) struct File {
+    pub(super) path: Vec<u8>,
+    /// Where its bytes are in the archive.
+    pub(super) data: Range<u64>,
+    /// False for a sparse file, whose holes are left out, and for one begun in another volume.
+    pub(super) is_whole: bool,
+}
+
+#[derive(Default)]
+enum Expected {
+    #[default]
+    Header,
+    /// Data of this length that describes the next member.
+    LongName(u64),
+    Pax(u64),
+    /// A block of the map that comes between a sparse file's header and its data, of this length.
+    SparseMap(u64),
+}
+
+#[derive(Default)]
+pub(super) struct Headers {
+    /// Where the next part starts, and what it is.
+    position: u64,
+    expected: Expected,
+    /// What earlier members have said of the next.
+    path: Option<Vec<u8>>,
+    size: Option<u64>,
+    is_sparse: bool,
+    /// Whether the last block was zeros. Another archive may follow, as `cat` would join them.
+    is_after_end: bool,
+}
+
+impl Headers {
+    /// The bytes of the archive that it needs next.
+    pub(super) fn wanted(&self) -> Range<u64> {
+        let len = match self.expected {
+            Expected::Header | Expected::SparseMap(_) => BLOCK,
+            Expected::LongName(len) | Expected::Pax(len) => len,
+        };
+        self.position..self.position + len
+    }
+
+    /// Whether the archive may end at offset `len`, with only `rest` of the bytes that are wanted.
+    pub(super) fn finish(&self, rest: &[u8], len: u64) -> io::Result<()> {
+        match self.is_after_end {
+            true if is_zeros(rest) => Ok(()),
+            true => Err(self.corrupt("other data follows the archive's end")),
+            false => Err(cut_short("tar", len)),
+        }
+    }
+
+    /// Takes the bytes that were [wanted](Self::wanted), and returns the file that they complete.
+    pub(super) fn take(&mut self, bytes: &[u8]) -> io::Result<Option<File>> {
+        match mem::take(&mut self.expected) {
+            Expected::Header => return self.take_header(bytes),
+            Expected::LongName(_) => self.path = Some(until_nul(bytes).into()),
+            Expected::Pax(_) => {
+                self.take_pax(bytes).ok_or_else(|| self.corrupt("a pax header is invalid"))?
+            }
+            Expected::SparseMap(size) if bytes[MAP_CONTINUES] != 0 => {
+                self.expected = Expected::SparseMap(size);
+            }
+            Expected::SparseMap(size) => return Ok(Some(self.pass_member(size))),
+        }
+        self.position += (bytes.len() as u64).next_multiple_of(BLOCK);
+        Ok(None)
+    }
+
+    fn take_header(&mut self, header: &[u8]) -> io::Result<Option<File>> {
+        let was_after_end = mem::replace(&mut self.is_after_end, is_zeros(header));
+        if self.is_after_end {
+            self.position += BLOCK;
+            return Ok(None);
+        }
+        let size = match number(&header[SIZE]).filter(|_| has_right_checksum(header)) {
+            Some(size) if self.position + size.max(self.size.unwrap_or(0)) < 1 << 62 => size,
+            _ if was_after_end => return Err(self.corrupt("other data follows the archive's end")),
+            _ => return Err(self.corrupt("a header is damaged")),
+        };
+        self.expected = match header[TYPE] {
+            b'L' | b'x' | b'X' if size > LONGEST_EXTENSION => {
+                return Err(self.corrupt("an extended header is over 16 MiB long"));
+            }
+            b'L' => Expected::LongName(size),
+            b'x' | b'X' => Expected::Pax(size),
+            // A long name for a link's target, or settings for all members: neither matters here.
+            b'K' | b'g' => {
+                self.position += size.next_multiple_of(BLOCK);
+                Expected::Header
+            }
+            kind => {
+                self.path.get_or_insert_with(|| path_in(header));
+                self.is_sparse |= matches!(kind, b'S' | b'M');
+                // Links, devices and folders have no data, whatever size their header gives.
+                let size = self.size.unwrap_or(if matches!(kind, b'1'..=b'6') { 0 } else { size });
+                if kind != b'S' || header[HEADER_MAP_CONTINUES] == 0 {
+                    let is_regular = matches!(kind, 0 | b'0' | b'7' | b'S' | b'M');
+                    return Ok(Some(self.pass_member(size)).filter(|_| is_regular));
+                }
+                Expected::SparseMap(size)
+            }
+        };
+        self.position += BLOCK;
+        Ok(None)
+    }
+
+    /// Moves past the block at `position`, and the `size` bytes of data after it.
+    fn pass_member(&mut self, size: u64) -> File {
+        let start = self.position + BLOCK;
+        let position = start + size.next_multiple_of(BLOCK);
+        let Self { path, is_sparse, .. } = mem::replace(self, Self { position, ..Self::default() });
+        File { path: path.unwrap_or_default(), data: start..start + size, is_whole: !is_sparse }
+    }
+
+    /// Reads records of the form `LENGTH KEY=VALUE\n`, whose values may hold any bytes.
+    fn take_pax(&mut self, mut records: &[u8]) -> Option<()> {
+        let decimal = |digits| str::from_utf8(digits).ok()?.parse::<u64>().ok();
+        while records.first().is_some_and(|&byte| byte != 0) {
+            let digits = memchr::memchr(b' ', records)?;
+            let len = decimal(&records[..digits])?.try_into().ok()?;
+            let record = records.split_off(..len)?.get(digits + 1..)?.strip_suffix(b"\n")?;
+            let (key, value) = record.split_at(memchr::memchr(b'=', record)? + 1);
+            match key {
+                b"path=" => self.path = self.path.take().or(Some(value.into())),
+                b"GNU.sparse.name=" => self.path = Some(value.into()),
+                b"size=" => self.size = Some(decimal(value).filter(|&size| size < 1 << 62)?),
+                _ => {}
+            }
+            self.is_sparse |= key.starts_with(b"GNU.sparse.");
+        }
+        Some(())
+    }
+
+    fn corrupt(&self, why: &str) -> io::Error {
+        corrupt("tar", self.position, why)
+    }
+}
+
+fn is_zeros(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
+
+fn until_nul(field: &[u8]) -> &[u8] {
+    &field[..memchr::memchr(0, field).unwrap_or(field.len())]
+}
+
+/// A field in octal, or if its first bit is set in binary. `None` if it is neither, or 2⁶² or more.
+fn number(field: &[u8]) -> Option<u64> {
+    let number = match field {
+        [0x80, bytes @ ..] => bytes.iter().fold(0, |high, &byte| high << 8 | u128::from(byte)),
+        _ => match str::from_utf8(until_nul(field.trim_ascii_start()).trim_ascii()).ok()? {
+            "" => 0,
+            digits => u128::from_str_radix(digits, 8).ok()?,
+        },
+    };
+    (number < 1 << 62).then_some(number as u64)
+}
+
+/// The checksum is the sum of the header's bytes, with spaces in its own place. Some old programs
+/// took the bytes for signed.
+fn has_right_checksum(header: &[u8]) -> bool {
+    let bytes =
+        || header[..CHECKSUM.start].iter().chain(b"        ").chain(&header[CHECKSUM.end..]);
+    let unsigned = bytes().map(|&byte| i64::from(byte)).sum();
+    let signed = bytes().map(|&byte| i64::from(byte as i8)).sum();
+    number(&header[CHECKSUM]).is_some_and(|stated| [unsigned, signed].contains(&(stated as i64)))
+}
+
+fn path_in(header: &[u8]) -> Vec<u8> {
+    let prefix = if header[MAGIC] == *b"ustar\0" { until_nul(&header[NAME_PREFIX]) } else { &[] };
+    match (prefix, until_nul(&header[NAME])) {
+        ([], name) => name.into(),
+        (prefix, name) => [prefix, b"/", name].concat(),
+    }
+}

@@ -1,0 +1,52 @@
+//! tar. A plain file's entries are listed and then read as files are. Those in a pipe or under
+//! compression can only be read one after another.
+
+mod headers;
+mod stream;
+
+use std::io;
+use std::sync::Arc;
+
+use self::headers::{File, Headers};
+pub(in crate::source) use self::stream::stream;
+use super::choice::Choice;
+use super::{Entry, Wanted};
+use crate::source::read_at::Stored;
+use crate::source::section::Section;
+use crate::source::{Seekable, Unpacked};
+
+pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Result<Unpacked<'a>> {
+    let (mut headers, mut choice, mut entries) =
+        (Headers::default(), Choice::new(wanted), Vec::new());
+    let mut bytes = Vec::new();
+    loop {
+        bytes.clear();
+        Section::new(stored, headers.wanted()).append_to(&mut bytes)?;
+        if headers.wanted().end > stored.len {
+            headers.finish(&bytes, stored.len)?;
+            return choice.finish().map(|()| Unpacked::Archive(entries));
+        }
+        if let Some(file) = headers.take(&bytes)?
+            && let Some((number, name)) = choice.choose(&file.path, file.len())
+        {
+            let (section, len) = (Section::new(stored, file.data.clone()), file.len());
+            let open = Box::new(move |reading| {
+                file.check()?;
+                let entry = Seekable::new(Stored { bytes: Arc::new(section), len }, None, None)?;
+                Ok(entry.into_text(reading))
+            });
+            entries.push(Entry { number, name, stored_len: Some(len), rest: None, open });
+        }
+    }
+}
+
+impl File {
+    fn len(&self) -> u64 {
+        self.data.end - self.data.start
+    }
+
+    fn check(&self) -> io::Result<()> {
+        let what = "a sparse file, or part of a file, in a tar archive";
+        if self.is_whole { Ok(()) } else { Err(crate::source::format::refusal(what)) }
+    }
+}

@@ -1,0 +1,173 @@
+//! A tar archive that can only be read in order.
+//!
+//! An entry's text ends only once the archive has been read up to the next entry that is wanted, or
+//! to its end. So the last entry's end also tells whether all of the archive's checksums were right.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::headers::{File, Headers};
+use crate::source::archive::choice::Choice;
+use crate::source::archive::{Entry, Rest, Wanted};
+use crate::source::fault::cut_short;
+use crate::source::relay::{NotYet, Relay, take_error};
+use crate::source::stream::Stream;
+use crate::source::{Stop, TextSource, Unpacked};
+use crate::sync::lock;
+
+/// How much further a failed run looks for files of another kind.
+const LOOK_AHEAD: u64 = 64 << 20;
+
+/// The first entry that is wanted, if any is. `None` if `stop` ended the wait for it.
+pub(in crate::source) fn stream<'a>(
+    relay: Arc<Relay<'a>>,
+    is_pipe: bool,
+    wanted: Wanted,
+    stop: Stop<'_>,
+) -> Option<io::Result<Unpacked<'a>>> {
+    let walk = Walk {
+        first: wanted.first,
+        choice: Choice::new(wanted),
+        headers: Headers::default(),
+        bytes: Vec::new(),
+        found: Found::Nothing,
+    };
+    let archive = Arc::new(Archive { relay, is_pipe, walk: Mutex::new(walk) });
+    let found = archive.relay.retry(stop, || archive.find_next(u64::MAX))?;
+    Some(found.map(|()| Unpacked::Archive(archive.next().into_iter().collect())))
+}
+
+struct Archive<'a> {
+    relay: Arc<Relay<'a>>,
+    is_pipe: bool,
+    walk: Mutex<Walk>,
+}
+
+struct Walk {
+    /// The number of the first entry that is wanted.
+    first: usize,
+    choice: Choice,
+    headers: Headers,
+    /// What has been read of the bytes that `headers` wants.
+    bytes: Vec<u8>,
+    found: Found,
+}
+
+/// What comes after the entry that is being read.
+enum Found {
+    Nothing,
+    File(usize, String, File),
+    End,
+    Fault(io::Error),
+}
+
+impl Archive<'_> {
+    /// Reads on until something is found, but no further than offset `limit`.
+    fn find_next(&self, limit: u64) -> io::Result<()> {
+        let walk = &mut *lock(&self.walk);
+        loop {
+            match &mut walk.found {
+                Found::Nothing if walk.headers.wanted().start <= limit => {}
+                Found::Fault(error) => return Err(take_error(error)),
+                _ => return Ok(()),
+            }
+            walk.found = match walk.step(&self.relay) {
+                Err(error) if NotYet::is(&error) => return Err(error),
+                found => found.unwrap_or_else(Found::Fault),
+            };
+        }
+    }
+}
+
+impl Walk {
+    fn step(&mut self, relay: &Relay<'_>) -> io::Result<Found> {
+        let wanted = self.headers.wanted();
+        while let missing @ 1.. = wanted.end - wanted.start - self.bytes.len() as u64 {
+            let mut more = [0; 512];
+            let more = &mut more[..missing.min(512) as usize];
+            let read = relay.read_at(more, wanted.end - missing)?;
+            if read == 0 {
+                self.headers.finish(&self.bytes, relay.position())?;
+                return self.choice.finish().map(|()| Found::End);
+            }
+            self.bytes.extend_from_slice(&more[..read]);
+        }
+        let file = self.headers.take(&self.bytes)?;
+        self.bytes.clear();
+        let chosen =
+            file.and_then(|file| Some((self.choice.choose(&file.path, file.len())?, file)));
+        self.choice.check()?;
+        Ok(match chosen {
+            Some(((number, name), file)) if number >= self.first => Found::File(number, name, file),
+            _ => Found::Nothing,
+        })
+    }
+}
+
+impl<'a> Rest<'a> for Archive<'a> {
+    fn next(self: Arc<Self>) -> Option<Entry<'a>> {
+        let mut walk = lock(&self.walk);
+        let (number, name, file) = match std::mem::replace(&mut walk.found, Found::Nothing) {
+            Found::File(number, name, file) => (number, name, file),
+            other => {
+                walk.found = other;
+                return None;
+            }
+        };
+        let stored_before = if number == walk.first { 0 } else { self.relay.stored_offset() };
+        drop(walk);
+        let archive = Arc::clone(&self);
+        let open = Box::new(move |reading| {
+            file.check()?;
+            let (relay, is_pipe) = (Arc::clone(&archive.relay), archive.is_pipe);
+            let bytes = EntryBytes { archive, unread: file.data, has_ended: false };
+            let stream = Stream::relayed(bytes, relay, is_pipe, stored_before, reading);
+            Ok(TextSource::Stream(stream.into()))
+        });
+        Some(Entry { number, name, stored_len: None, rest: Some(self), open })
+    }
+
+    fn find_fault(&self, stop: Stop<'_>) -> Option<io::Error> {
+        lock(&self.walk).first = usize::MAX;
+        lock(&self.walk).found.forget_file();
+        let limit = self.relay.position() + LOOK_AHEAD;
+        self.relay.retry(stop, || self.find_next(limit))?.err()
+    }
+}
+
+impl Found {
+    fn forget_file(&mut self) {
+        if let Self::File(..) = self {
+            *self = Self::Nothing;
+        }
+    }
+}
+
+struct EntryBytes<'a> {
+    archive: Arc<Archive<'a>>,
+    /// Where they are in the archive.
+    unread: Range<u64>,
+    /// Once set, the archive belongs to the next entry.
+    has_ended: bool,
+}
+
+impl Read for EntryBytes<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.is_empty() {
+            if !self.has_ended {
+                self.archive.find_next(u64::MAX)?;
+            }
+            self.has_ended = true;
+            return Ok(0);
+        }
+        let wanted = (self.unread.end - self.unread.start).min(buffer.len() as u64) as usize;
+        match self.archive.relay.read_at(&mut buffer[..wanted], self.unread.start)? {
+            0 if wanted > 0 => Err(cut_short("tar", self.unread.start)),
+            read => {
+                self.unread.start += read as u64;
+                Ok(read)
+            }
+        }
+    }
+}

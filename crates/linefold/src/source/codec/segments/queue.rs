@@ -1,0 +1,312 @@
+//! Which segment is decoded next, and how their text becomes blocks. No threads and no waiting.
+
+use std::collections::VecDeque;
+use std::io;
+use std::mem;
+
+use super::{Checksum, Finder, Segment, SegmentReader};
+use crate::source::{Block, Buffer, Request, Text};
+
+/// What the segments after the first may take, in text and in their readers, for each thread.
+const MEMORY_PER_THREAD: u64 = 48 << 20;
+
+/// The bounds on the text of one task.
+const SHORTEST_PIECE: usize = 64 << 10;
+const LONGEST_PIECE: usize = 1 << 20;
+
+pub(super) enum Next<'a> {
+    Block(Block<'static>),
+    Task(Task<'a>),
+    /// Nothing can be done until a running task is.
+    Wait,
+    Finished,
+}
+
+/// Work to do without the lock. It owns the finder or the reader meanwhile.
+pub(super) enum Task<'a> {
+    Find(Finder<'a>),
+    Decode { start: u64, reader: Box<dyn SegmentReader + 'a>, text: Buffer, len: usize },
+}
+
+pub(super) enum Done<'a> {
+    Found(Finder<'a>, Option<io::Result<Segment<'a>>>),
+    Decoded { start: u64, state: State<'a>, piece: Piece },
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn run(self) -> Done<'a> {
+        let (start, mut reader, mut text, len) = match self {
+            Self::Decode { start, reader, text, len } => (start, reader, text, len),
+            Self::Find(mut finder) => {
+                let found = finder.next();
+                return Done::Found(finder, found);
+            }
+        };
+        text.clear();
+        let mut read = Ok(1);
+        while text.len() < len && matches!(read, Ok(1..)) {
+            read = reader.read(text.space(len - text.len())).inspect(|&read| text.advance(read));
+        }
+        let piece = Piece { text, stored_offset: reader.position() / 8 };
+        let state = match read {
+            Ok(0) => State::Ended(reader.position(), reader.checksum()),
+            Ok(_) => State::Idle(reader),
+            Err(error) => State::Failed(error),
+        };
+        Done::Decoded { start, state, piece }
+    }
+}
+
+/// The text that one task gave.
+pub(super) struct Piece {
+    text: Buffer,
+    /// How far into the file its reader had got.
+    stored_offset: u64,
+}
+
+pub(super) enum State<'a> {
+    /// A task has the reader.
+    Busy,
+    Idle(Box<dyn SegmentReader + 'a>),
+    /// At this bit of the file.
+    Ended(u64, Checksum),
+    Failed(io::Error),
+}
+
+/// A segment that has been found, and whose text is not all in order yet.
+struct Slot<'a> {
+    /// As in [`Segment`]. No two slots have the same `start`.
+    start: u64,
+    offset: Option<u64>,
+    memory: u64,
+    state: State<'a>,
+    /// How much text it has given.
+    len: u64,
+    /// That text, until the slot is the first.
+    pieces: Vec<Piece>,
+}
+
+impl Slot<'_> {
+    /// About how much memory it takes while it is not the first.
+    fn memory(&self) -> u64 {
+        match self.state {
+            // The reader's window may hold a second copy of the text.
+            State::Busy | State::Idle(_) => 2 * self.len + self.memory,
+            State::Ended(..) | State::Failed(_) => self.len,
+        }
+    }
+}
+
+pub(super) struct Queue<'a> {
+    pub(super) request: Request,
+    /// `None` while a task has it, and once `is_all_found`.
+    finder: Option<Finder<'a>>,
+    is_all_found: bool,
+    /// In file order. The first is a true segment, and has passed its pieces on to `ready`.
+    slots: VecDeque<Slot<'a>>,
+    /// The bit at which the last finished segment ended.
+    position: u64,
+    /// What their [`Checksum`]s have come to.
+    checksum: u32,
+    /// Text in order that no block has taken. It ends at `len`, and none is before `request.from`.
+    ready: VecDeque<Piece>,
+    len: u64,
+    /// Where the text of the finished segments ends, all of whose checksums were right.
+    checked: u64,
+    /// Set once `ready` has the last of the text.
+    end: Option<io::Result<()>>,
+    next_block: u64,
+    is_finished: bool,
+    spares: Vec<Buffer>,
+}
+
+impl<'a> Queue<'a> {
+    /// Until `request` is set, it decodes for one thread and blocks of the usual size.
+    pub(super) fn new(finder: Finder<'a>) -> Self {
+        Self {
+            request: Request { block_size: 512 << 10, from: 0, until: u64::MAX, threads: 1 },
+            finder: Some(finder),
+            is_all_found: false,
+            slots: VecDeque::new(),
+            position: 0,
+            checksum: 0,
+            ready: VecDeque::new(),
+            len: 0,
+            checked: 0,
+            end: None,
+            next_block: 0,
+            is_finished: false,
+            spares: Vec::new(),
+        }
+    }
+
+    /// Decodes on this thread until it can return a copy of the first `len` bytes, or all there are.
+    pub(super) fn peek(&mut self, len: usize) -> Vec<u8> {
+        while self.len < len as u64
+            && let Some(task) = self.task()
+        {
+            self.finish(task.run());
+        }
+        self.ready.iter().flat_map(|piece| piece.text.iter().copied()).take(len).collect()
+    }
+
+    /// Whether only one segment is left, so that a second thread could not help to decode.
+    pub(super) fn is_serial(&self) -> bool {
+        self.is_all_found && self.slots.len() <= 1
+    }
+
+    /// What the calling thread should do now. A block may take `spare`.
+    pub(super) fn next(&mut self, spare: &mut Buffer) -> Next<'a> {
+        if self.is_finished {
+            Next::Finished
+        } else if self.end.is_some() || self.len >= self.request.offset_of(self.next_block + 1) {
+            Next::Block(self.take_block(spare))
+        } else {
+            self.task().map_or(Next::Wait, Next::Task)
+        }
+    }
+
+    fn take_block(&mut self, spare: &mut Buffer) -> Block<'static> {
+        let offset = self.request.offset_of(self.next_block).min(self.len);
+        let room = self.request.room_at(offset);
+        let mut stored_offset = self.position / 8;
+        spare.clear();
+        while spare.len() < room
+            && let Some(piece) = self.ready.front_mut()
+        {
+            if spare.is_empty() && piece.text.len() == room {
+                mem::swap(spare, &mut piece.text);
+            } else {
+                piece.text.move_to(spare, room - spare.len());
+            }
+            stored_offset = piece.stored_offset;
+            let used = self.ready.pop_front_if(|piece| piece.text.is_empty());
+            self.spares.extend(used.map(|piece| piece.text));
+        }
+        self.is_finished = spare.len() < room;
+        self.next_block += 1;
+        Block {
+            index: self.next_block - 1,
+            offset,
+            text: Text::Owned(mem::take(spare)),
+            stored_offset,
+            checked: self.checked,
+            end: self.end.take_if(|_| self.is_finished),
+        }
+    }
+
+    /// The task that is needed soonest, unless it would be too far ahead.
+    fn task(&mut self) -> Option<Task<'a>> {
+        if self.end.is_some() {
+            return None;
+        }
+        let threads = self.request.threads;
+        let memory_ahead: u64 = self.slots.iter().skip(1).map(Slot::memory).sum();
+        // A segment whose offset is unknown starts at `self.len` at the earliest.
+        let last_offset = self.slots.back().and_then(|slot| slot.offset).unwrap_or(self.len);
+        let may_work_ahead = memory_ahead < MEMORY_PER_THREAD * threads as u64;
+        let idle = self.slots.iter().position(|slot| matches!(slot.state, State::Idle(_)));
+        match idle {
+            Some(0) => self.decode(0),
+            Some(place) if may_work_ahead => {
+                let is_wanted = self.slots[place].offset.unwrap_or(self.len) < self.request.until;
+                is_wanted.then(|| self.decode(place))?
+            }
+            None if self.slots.is_empty()
+                || may_work_ahead
+                    && self.slots.len() < 2 * threads
+                    && last_offset < self.request.until =>
+            {
+                self.finder.take().map(Task::Find)
+            }
+            _ => None,
+        }
+    }
+
+    fn decode(&mut self, place: usize) -> Option<Task<'a>> {
+        // A piece that is exactly a block needs no copy. Where a segment's offset is not known yet,
+        // the best guess is that it starts where a block does.
+        let slot = &mut self.slots[place];
+        let offset = if place == 0 { self.len } else { slot.offset.unwrap_or(0) + slot.len };
+        let len = match self.request.block_size {
+            ..SHORTEST_PIECE => SHORTEST_PIECE,
+            _ => self.request.room_at(offset).min(LONGEST_PIECE),
+        };
+        let State::Idle(reader) = mem::replace(&mut slot.state, State::Busy) else { return None };
+        let text = self.spares.pop().unwrap_or_default();
+        Some(Task::Decode { start: slot.start, reader, text, len })
+    }
+
+    pub(super) fn finish(&mut self, done: Done<'a>) {
+        let slot = |start, offset, memory, state| Slot {
+            start,
+            offset,
+            memory,
+            state,
+            len: 0,
+            pieces: Vec::new(),
+        };
+        match done {
+            Done::Found(finder, Some(Ok(Segment { start, offset, memory, text }))) => {
+                self.finder = Some(finder);
+                self.slots.push_back(slot(start, offset, memory, State::Idle(text)));
+            }
+            Done::Found(_, Some(Err(error))) => {
+                self.is_all_found = true;
+                self.slots.push_back(slot(u64::MAX, None, 0, State::Failed(error)));
+            }
+            Done::Found(_, None) => self.is_all_found = true,
+            Done::Decoded { start, state, piece } => {
+                // The segment may have proved false meanwhile.
+                if let Some(slot) = self.slots.iter_mut().find(|slot| slot.start == start) {
+                    slot.state = state;
+                    slot.len += piece.text.len() as u64;
+                    slot.pieces.push(piece);
+                }
+            }
+        }
+        if self.end.is_none() {
+            self.end = self.put_in_order().transpose();
+        }
+    }
+
+    /// Moves text from the first slots to `ready`. Returns `Some` if that was the last of it.
+    fn put_in_order(&mut self) -> io::Result<Option<()>> {
+        while let Some(mut slot) = self.slots.pop_front() {
+            if slot.start < self.position {
+                continue;
+            }
+            // This only changes anything after segments that the finder left out.
+            self.len = self.len.max(slot.offset.unwrap_or(0));
+            slot.pieces.drain(..).for_each(|piece| self.push_ready(piece));
+            match slot.state {
+                State::Failed(error) => return Err(error),
+                State::Ended(position, checksum) => {
+                    checksum(&mut self.checksum)?;
+                    (self.position, self.checked) = (position, self.len);
+                }
+                State::Busy | State::Idle(_) => {
+                    self.slots.push_front(slot);
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(self.is_all_found.then_some(()))
+    }
+
+    fn push_ready(&mut self, mut piece: Piece) {
+        let len = piece.text.len() as u64;
+        piece.text.skip(self.request.from.saturating_sub(self.len).min(len) as usize);
+        self.len += len;
+        match self.ready.back_mut() {
+            _ if piece.text.is_empty() => {}
+            // Each piece has a long buffer, so the many short ones that a block may need are joined.
+            Some(last) if piece.text.len() < SHORTEST_PIECE && last.text.len() < LONGEST_PIECE => {
+                last.text.append(&piece.text);
+                last.stored_offset = piece.stored_offset;
+            }
+            _ => return self.ready.push_back(piece),
+        }
+        self.spares.push(piece.text);
+    }
+}

@@ -1,0 +1,14 @@
+//! The errors of damaged files, worded alike for every format.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+
+/// `offset` counts the bytes of the format that is named, not those of the text.
+pub(crate) fn corrupt(format: &str, offset: u64, why: impl Display) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("corrupt {format} data at byte {offset}: {why}"))
+}
+
+pub(crate) fn cut_short(format: &str, offset: u64) -> io::Error {
+    let message = corrupt(format, offset, "it is cut short").to_string();
+    io::Error::new(ErrorKind::UnexpectedEof, message)
+}

@@ -1,0 +1,174 @@
+//! Opening a job's input, and turning an archive into one job for each of its entries.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::job::{ALL, NOTHING, Part, Subject, divide, scale};
+use super::{Draw, Job, Rules};
+use crate::source::{Decoding, Entry, Reading, Rest, Stop, TextSource, Unpacked, Wanted};
+use crate::{Bookmark, Error};
+
+/// A file or an entry that is open.
+pub(super) struct OpenJob<'a> {
+    pub(super) name: Option<Arc<Path>>,
+    pub(super) text: TextSource<'a>,
+    pub(super) scope: Scope,
+    pub(super) later: Later<'a>,
+}
+
+/// What a job reads of its file, and how it counts.
+#[derive(Clone)]
+pub(super) struct Scope {
+    /// The file's [index](crate::Chunk::file_index).
+    pub(super) index: usize,
+    pub(super) part: Part,
+    /// Set if the run resumes in this file, or in an entry of it.
+    pub(super) resume: Option<Bookmark>,
+    /// How many stored bytes it counts for in a progress report. A pipe's aren't known.
+    pub(super) weight: Option<u64>,
+    /// If it is an error for an archive to have several entries, what it is that needs just one.
+    pub(super) one_for: Option<&'static str>,
+}
+
+/// The entries of the same archive that come after a job, and have not been handed to the run.
+#[derive(Default)]
+pub(super) enum Later<'a> {
+    #[default]
+    None,
+    /// These can be read at once.
+    Listed(Vec<Job<'a>>),
+    /// There may be one more when this one has been read. With the archive's name, and the scope
+    /// of this one.
+    InOrder(Arc<dyn Rest<'a> + 'a>, Option<Arc<Path>>, Scope),
+}
+
+impl<'a> Job<'a> {
+    /// Opens the input, or if that is an archive its first entry. Leaves any mate alone.
+    pub(super) fn open(
+        source: Subject<'a>,
+        scope: Scope,
+        rules: &Rules<'a>,
+        draw: Draw,
+        stop: Stop<'_>,
+    ) -> Result<OpenJob<'a>, Error> {
+        let has_lines = rules.framing.is_terminator(b"\n");
+        let decoding = Decoding { encoding: rules.encoding, has_lines, is_entry: false };
+        let Draw { threads, pace } = draw;
+        let reading = Reading { block_size: rules.chunk_size, threads, pace, decoding };
+        let source = match source {
+            Subject::Input(source) => source,
+            Subject::Entry(archive, entry) => return open_entry(archive, entry, scope, reading),
+        };
+        let name = source.name.clone();
+        let named = |error: Error| error.in_file(name.as_deref());
+        let first = scope.resume.map_or(0, Bookmark::entry);
+        let wanted = Wanted { patterns: rules.entries.clone(), first, one_for: scope.one_for };
+        let unpacked = source.open().and_then(|it| it.unpack(reading, wanted, stop).transpose());
+        let unpacked = unpacked.map_err(Error::io).map_err(named)?.ok_or_else(Error::cancelled)?;
+        let has_first =
+            matches!(&unpacked, Unpacked::Archive(all) if all.iter().any(|it| it.number == first));
+        if !has_first && first > 0 {
+            let message = format!("cannot resume in entry {}: there is no such entry", first + 1);
+            return Err(named(Error::settings(message)));
+        }
+        let entries = match unpacked {
+            Unpacked::Text(text) => return Ok(OpenJob { name, text, scope, later: Later::None }),
+            Unpacked::Archive(entries) => entries,
+        };
+        let mut jobs = entry_jobs(&name, entries, &scope).map_err(named)?;
+        let Some(job) = jobs.pop_front() else {
+            return Ok(OpenJob {
+                name,
+                text: TextSource::empty(reading),
+                scope,
+                later: Later::None,
+            });
+        };
+        let mut open = Self::open(job.source, job.scope, rules, draw, stop)?;
+        if !jobs.is_empty() {
+            open.later = Later::Listed(jobs.into());
+        }
+        Ok(open)
+    }
+}
+
+fn open_entry<'a>(
+    archive: Option<Arc<Path>>,
+    mut entry: Entry<'a>,
+    scope: Scope,
+    reading: Reading,
+) -> Result<OpenJob<'a>, Error> {
+    let name: Arc<Path> = archive.as_deref().unwrap_or(Path::new("")).join(&entry.name).into();
+    let later = entry.rest.take().map(|rest| Later::InOrder(rest, archive, scope.clone()));
+    let text = entry.open(reading).map_err(|error| Error::io(error).in_file(Some(&name)))?;
+    Ok(OpenJob { name: Some(name), text, scope, later: later.unwrap_or_default() })
+}
+
+/// The jobs for those of an archive's `entries` that are in its `scope`.
+fn entry_jobs<'a>(
+    archive: &Option<Arc<Path>>,
+    entries: Vec<Entry<'a>>,
+    scope: &Scope,
+) -> Result<VecDeque<Job<'a>>, Error> {
+    let lens: Vec<u64> = entries.iter().map(|it| it.stored_len.unwrap_or(0).max(1)).collect();
+    let parts = match &scope.part {
+        Part::Range(_) => vec![Some(scope.part.clone()); entries.len()],
+        // An archive that can only be read in order stays whole.
+        share if entries.iter().any(|entry| entry.rest.is_some()) => {
+            let offsets = share.offsets(None, false).map_err(Error::io)?;
+            vec![(offsets != NOTHING).then_some(Part::Range(ALL))]
+        }
+        &Part::Share { ref stored, len, longest_whole } => {
+            let to_entries = |offset| scale(lens.iter().sum(), offset, len);
+            divide(
+                &lens,
+                to_entries(stored.start)..to_entries(stored.end),
+                to_entries(longest_whole),
+            )
+        }
+    };
+    let first = scope.resume.map_or(0, Bookmark::entry);
+    let wanted: Vec<_> = (entries.into_iter().zip(parts).zip(lens))
+        .filter(|((entry, _), _)| entry.number >= first)
+        .filter_map(|((entry, part), len)| Some((entry, part.as_ref()?.weight_in(len), part?)))
+        .collect();
+    // The entries share the archive's weight exactly, so that progress ends at its total.
+    let (total, mut before) = (wanted.iter().map(|(_, weight, _)| weight).sum(), 0);
+    let job = |(entry, own, part)| {
+        let share = |weight| scale(weight, before + own, total) - scale(weight, before, total);
+        let scope = Scope { part, weight: scope.weight.map(share), ..scope.clone() };
+        before += own;
+        entry_job(archive, entry, scope)
+    };
+    wanted.into_iter().map(job).collect()
+}
+
+/// `scope` is right for `entry` but for its index and bookmark, which may be those of its archive.
+fn entry_job<'a>(
+    archive: &Option<Arc<Path>>,
+    entry: Entry<'a>,
+    scope: Scope,
+) -> Result<Job<'a>, Error> {
+    let index = Bookmark::file_of_entry(scope.index, entry.number)
+        .ok_or_else(|| Error::settings("the archive has too many entries"))?;
+    let scope =
+        Scope { index, resume: scope.resume.filter(|resume| resume.file == index), ..scope };
+    Ok(Job { source: Subject::Entry(archive.clone(), entry), mate: None, scope })
+}
+
+impl<'a> Later<'a> {
+    /// Takes the jobs that can start now. `read` is given once this job's text has all been read,
+    /// and is the weight that it came to.
+    pub(super) fn take(&mut self, read: Option<u64>) -> Result<Vec<Job<'a>>, Error> {
+        match (&mut *self, read) {
+            (Self::Listed(jobs), _) => Ok(std::mem::take(jobs)),
+            (Self::InOrder(rest, archive, scope), Some(read)) => {
+                let scope = Scope { weight: scope.weight.map(|left| left - read), ..scope.clone() };
+                let next = Arc::clone(rest).next().map(|entry| entry_job(archive, entry, scope));
+                next.into_iter().collect()
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+}
