@@ -13,7 +13,7 @@ use crate::args::Args;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 /// The rest of a reply is of no use, and most of its bytes.
 const WANTED: &str = "filter_path=errors,items.*.status,items.*.error,items.*.failure_store";
-const ADDRESSES: &str = ",items.*._index,items.*._id";
+const ADDRESSES: &str = ",items.*._index,items.*._id,items.*._seq_no";
 
 pub struct Access {
     /// The URL without credentials or a final slash.

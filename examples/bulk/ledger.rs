@@ -28,6 +28,8 @@ pub struct Ledger {
     pub late: Spans,
     /// Where the input ended, after a whole line with no newline. What is added there is a new line.
     pub cuts: BTreeSet<Place>,
+    /// A pipeline has set some line's id, so any two lines may be for one document.
+    pub has_pipeline_ids: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,6 +83,7 @@ impl Ledger {
             write_indexes,
             late: runs(operations, |it| it.may_land_late),
             cuts: operations.cut.into_iter().collect(),
+            has_pipeline_ids: operations.has_pipeline_ids,
             ..Self::default()
         }
     }
@@ -98,6 +101,18 @@ impl Ledger {
         self.running.add(&other.running);
         self.late.add(&other.late);
         self.cuts.extend(&other.cuts);
+        self.has_pipeline_ids |= other.has_pipeline_ids;
+    }
+
+    /// The last line here that a resumed load will not send again.
+    pub fn last_finished(&self) -> Option<Place> {
+        let unreported = self.unreported.last().map(|it| it.place);
+        self.settled.last().max(self.acknowledged.last()).max(unreported)
+    }
+
+    /// The last line here that has been sent, or is finished.
+    pub fn last_sent(&self) -> Option<Place> {
+        self.last_finished().max(self.in_doubt.last())
     }
 
     /// Drops what is of no use once everything before `done` is counted.

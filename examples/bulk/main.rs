@@ -19,6 +19,7 @@ mod ledger;
 mod line;
 mod operation;
 mod order;
+mod overwrites;
 mod pace;
 mod plan;
 mod reply;
@@ -92,6 +93,7 @@ fn load(args: Args) -> Result {
                 Ok(operations)
             },
             |operations, batch| {
+                sender.overwrites.forget_until(operations.batch);
                 // Failures are on disk before the checkpoint passes them.
                 let tally = report.add(&operations, batch)?;
                 checkpoint.advance(&operations, batch.bookmark(), tally)

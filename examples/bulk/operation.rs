@@ -25,6 +25,8 @@ pub struct Operations {
     pub cut: Option<Place>,
     /// Some got no answer, and are not safe to send again.
     pub has_abandoned: bool,
+    /// A reply showed that a pipeline set a document's id.
+    pub has_pipeline_ids: bool,
     /// Why the load can't go on, if this batch found out.
     pub halt: Option<Reason>,
 }
@@ -113,6 +115,13 @@ impl Operations {
         let action = self.lines(index).next().unwrap_or_default();
         let by_op: BTreeMap<&str, Address> = serde_json::from_slice(action).unwrap_or_default();
         by_op.into_values().next().unwrap_or_default()
+    }
+
+    /// Whether `id` is the generated id of an operation that has one. Quicker than [`Self::address`].
+    pub fn has_generated_id(&self, index: usize, id: &str) -> bool {
+        // The text starts `{"index":{"_id":"ID"`, and a generated id needs no escapes.
+        let text = &self.text[self.list[index].text.clone()];
+        text.split(|&byte| byte == b'"').nth(5) == Some(id.as_bytes())
     }
 
     /// A delete has none.

@@ -62,6 +62,9 @@ pub struct Item<'t> {
     index: Option<Text<'t>>,
     #[serde(rename = "_id", borrow)]
     id: Option<Text<'t>>,
+    /// Rises with each write to a shard, so it orders the writes to one document.
+    #[serde(rename = "_seq_no")]
+    pub seq_no: Option<i64>,
 }
 
 impl Item<'_> {

@@ -12,6 +12,7 @@ use crate::args::Args;
 use crate::checkpoint::Checkpoint;
 use crate::operation::{Operations, Outcome, Reason};
 use crate::order::Order;
+use crate::overwrites::Overwrites;
 use crate::pace::{Pace, backoff};
 use crate::reply::{Reply, Server};
 use crate::stragglers::Stragglers;
@@ -25,6 +26,7 @@ pub struct Sender<'a> {
     pace: Pace,
     targets: Targets,
     stragglers: Stragglers,
+    pub overwrites: Overwrites,
 }
 
 /// Halts the load if its thread panics, since other batches may be waiting for that thread's.
@@ -46,7 +48,8 @@ impl<'a> Sender<'a> {
         order: &'a Order,
     ) -> Self {
         let (pace, (targets, stragglers)) = (Pace::new(args.batch_bytes), Default::default());
-        Self { args, server, checkpoint, order, pace, targets, stragglers }
+        let overwrites = Overwrites::new(&checkpoint.earlier.lines, args.actions);
+        Self { args, server, checkpoint, order, pace, targets, stragglers, overwrites }
     }
 
     /// Returns once every operation is settled, or the load is halted.
@@ -136,6 +139,8 @@ impl Round<'_> {
         request.iter().for_each(|&index| list[index].is_in_flight = true);
         checkpoint.note(self.operations);
         checkpoint.save()?;
+        let needs_addresses =
+            self.sender.overwrites.begin(self.operations, request, needs_addresses);
         let tag = format!("{}{:016x}", tag_prefix(&checkpoint.earlier.load), fastrand::u64(..));
         let body = self.operations.body(request);
         let (len, mut text) = (body.len(), Vec::new());

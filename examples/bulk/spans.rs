@@ -39,6 +39,10 @@ impl Spans {
         self.0.first().map(|span| span.0)
     }
 
+    pub fn last(&self) -> Option<Place> {
+        self.0.last().map(|span| span.1)
+    }
+
     pub fn contains(&self, place: Place) -> bool {
         self.0.get(self.ending_before(place)).is_some_and(|&(first, _)| first <= place)
     }

@@ -51,6 +51,11 @@ impl Round<'_> {
                 Fault::Line => operation.give_up(reason),
             }
         }
+        for (index, reason) in self.sender.overwrites.check(self.operations, request, items) {
+            if let outcome @ Outcome::Succeeded = &mut self.operations.list[index].outcome {
+                *outcome = Outcome::Unknown(reason);
+            }
+        }
         self.settle_conflicts(conflicts);
         self.find_unparsed(unparsed);
         let wait = self.retry(again, None);

@@ -65,7 +65,7 @@ fn names_stay_names_in_the_url() {
     let mock = Mock::plain();
     bulk(&input(numbered(1)), &format!("{}/es/", mock.url), "--index <a/{b}>? --pipeline c&d in")
         .ok();
-    let filter = "filter_path=errors,items.*.status,items.*.error,items.*.failure_store,items.*._index,items.*._id";
+    let filter = "filter_path=errors,items.*.status,items.*.error,items.*.failure_store,items.*._index,items.*._id,items.*._seq_no";
     let expected = format!("/es/%3Ca%2F%7Bb%7D%3E%3F/_bulk?{filter}&pipeline=c%26d");
     assert_eq!(mock.requests()[0].target, expected);
 }

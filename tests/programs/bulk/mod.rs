@@ -7,6 +7,7 @@ mod interruptions;
 mod lines;
 mod mock;
 mod opensearch;
+mod pipelines;
 mod refusals;
 mod resume;
 mod retries;

@@ -70,3 +70,23 @@ fn version_1_resumes_after_a_last_line_with_no_newline() {
         }
     }
 }
+
+#[test]
+fn version_1_resumes_after_a_stop_that_passed_a_last_line_with_no_newline() {
+    let grown = format!("[]\n{}{{\"n\":9}}\n", numbered(8).trim());
+    let at_the_stop = &grown[..66];
+    for first in [&grown[..], at_the_stop] {
+        let mock = Mock::plain();
+        let folder = stored("bulk-1/stopped", &mock, first);
+        let mut saved: Value =
+            serde_json::from_slice(&fs::read(folder.path("at")).unwrap()).unwrap();
+        let xxh3 = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(at_the_stop.as_bytes()));
+        saved["identity"]["inputs"][0] = json!({"path": "in", "bytes": 66, "xxh3": xxh3});
+        fs::write(folder.path("at"), saved.to_string()).unwrap();
+        let args = "--checkpoint at --keep-going --failures bad in";
+        bulk(&folder, &mock.url, args);
+        fs::write(folder.path("in"), &grown).unwrap();
+        assert_eq!(totals(&bulk(&folder, &mock.url, args)), (9, 1));
+        assert_eq!(mock.index.numbers(), [3, 4, 5, 9]);
+    }
+}

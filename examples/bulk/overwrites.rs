@@ -1,0 +1,185 @@
+//! Noticing when an earlier line replaces a later one, because an ingest pipeline gave both one id.
+//!
+//! [`Order`](crate::order::Order) can't keep such lines apart, since their id shows only in the
+//! replies. A reply also gives each write's sequence number, which tells the order that they took.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Mutex, MutexGuard};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::ledger::Ledger;
+use crate::operation::{Operation, Operations, Reason, Repeat};
+use crate::reply::Item;
+use crate::spans::Place;
+
+const CREATED: u16 = 201;
+
+pub struct Overwrites {
+    /// Lines may be deletes and updates, and not only whole documents.
+    has_actions: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By a hash of the index and id. It holds only the writes of batches that are under way.
+    documents: HashMap<u64, Document>,
+    /// Lines up to here may have been written under ids that `documents` never had: by an earlier
+    /// run, or by a request that didn't ask for ids.
+    unseen_until: Option<Place>,
+    /// An earlier run saw a pipeline set an id.
+    had_pipeline_ids: bool,
+    /// Whether every line so far was a new document under a generated id. `None` before any reply.
+    is_all_new: Option<bool>,
+    /// The highest batch that has made a request.
+    last_batch: u64,
+}
+
+/// The recent writes to one id. It is right if `last_line` and `last_applied` have the same text.
+struct Document {
+    /// The write that is last in the input.
+    last_line: Write,
+    /// The write that the server applied last.
+    last_applied: Write,
+    /// Some write came to this id without being sent with it.
+    is_redirected: bool,
+    /// Some write was an update, so that more than the last one matters.
+    is_updated: bool,
+    /// Batches after this one were sent after all of these writes, so they can't be out of order.
+    last_batch: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Write {
+    place: Place,
+    seq_no: Option<i64>,
+    text_hash: u64,
+}
+
+impl Overwrites {
+    pub fn new(earlier: &Ledger, has_actions: bool) -> Self {
+        let (unseen_until, had_pipeline_ids) = (earlier.last_finished(), earlier.has_pipeline_ids);
+        let state = State { unseen_until, had_pipeline_ids, ..State::default() };
+        Self { has_actions, state: state.into() }
+    }
+
+    /// Notes a request before it is sent, and returns whether its reply must give ids.
+    ///
+    /// Ids are most of a reply's bytes. A load of new documents under generated ids does without them,
+    /// since a status of 201 shows that nothing was replaced.
+    pub fn begin(&self, operations: &Operations, request: &[usize], wants_ids: bool) -> bool {
+        let mut state = self.lock();
+        state.last_batch = state.last_batch.max(operations.batch);
+        let list = || request.iter().map(|&index| &operations.list[index]);
+        let needs_ids = wants_ids
+            || self.has_actions
+            || state.is_all_new != Some(true)
+            || list().any(|it| it.repeat != Repeat::OwnId);
+        if !needs_ids {
+            state.unseen_until = state.unseen_until.max(list().map(|it| it.place).max());
+        }
+        needs_ids
+    }
+
+    /// Takes a request's reply, and returns the operations that may be out of order.
+    pub fn check(
+        &self,
+        operations: &mut Operations,
+        request: &[usize],
+        items: &[Item<'_>],
+    ) -> Vec<(usize, Reason)> {
+        let (mut state, mut doubted) = (self.lock(), Vec::new());
+        for (&index, item) in request.iter().zip(items).filter(|(_, item)| item.is_stored()) {
+            let operation = &operations.list[index];
+            let has_replaced = item.status != CREATED;
+            // Nothing else has a generated id, so a write that replaces a document has lost its own.
+            let is_redirected = match (item.id(), operation.key) {
+                (Some(id), Some(key)) => xxh3_64(id.as_bytes()) != key,
+                (Some(id), None) if operation.repeat == Repeat::OwnId => {
+                    !operations.has_generated_id(index, id)
+                }
+                (None, Some(_)) => false,
+                _ => has_replaced && !operation.in_doubt,
+            };
+            operations.has_pipeline_ids |= is_redirected;
+            state.is_all_new =
+                Some(state.is_all_new != Some(false) && !is_redirected && !has_replaced);
+            // With actions, a document that was created may be one that a later line deleted.
+            let may_hit_unseen = (is_redirected || state.had_pipeline_ids)
+                && (has_replaced || self.has_actions)
+                && (item.id().is_none() || Some(operation.place) < state.unseen_until);
+            let is_shared = is_redirected || operation.repeat != Repeat::OwnId;
+            let is_out_of_order = is_shared
+                && state.record(operation, operations.document(index), item, is_redirected);
+            if may_hit_unseen || is_out_of_order {
+                let id = item.id().map_or_else(String::new, |id| format!(" ({id})"));
+                let text = format!(
+                    "a pipeline gives several lines its id{id}, and an earlier one may have replaced a \
+                     later one; pass the id's field as --id-field to keep them in order"
+                );
+                doubted.push((index, Reason::local(text)));
+            }
+        }
+        doubted
+    }
+
+    /// Drops what can no longer matter, once `batch` and all before it are settled.
+    pub fn forget_until(&self, batch: u64) {
+        self.lock().documents.retain(|_, document| document.last_batch > batch);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no panic under the lock")
+    }
+}
+
+impl State {
+    /// Adds a write, and returns whether it shows its document to be wrong.
+    fn record(
+        &mut self,
+        operation: &Operation,
+        text: Option<&[u8]>,
+        item: &Item<'_>,
+        is_redirected: bool,
+    ) -> bool {
+        let Some(id) = item.id() else { return false };
+        let index_hash = xxh3_64(item.index().unwrap_or_default().as_bytes());
+        let text_hash = xxh3_64(text.unwrap_or_default());
+        let write = Write { place: operation.place, seq_no: item.seq_no, text_hash };
+        let (is_updated, last_batch) = (operation.op == "update", self.last_batch);
+        let document = match self.documents.entry(xxh3_64_with_seed(id.as_bytes(), index_hash)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let (last_line, last_applied) = (write, write);
+                new.insert(Document {
+                    last_line,
+                    last_applied,
+                    is_redirected,
+                    is_updated,
+                    last_batch,
+                });
+                return false;
+            }
+        };
+        document.is_redirected |= is_redirected;
+        document.is_updated |= is_updated;
+        document.last_batch = last_batch;
+        let is_last_line = write.place > document.last_line.place;
+        let is_last_applied = write.seq_no >= document.last_applied.seq_no;
+        if is_last_line {
+            document.last_line = write;
+        }
+        if is_last_applied {
+            document.last_applied = write;
+        }
+        document.is_redirected
+            && if document.is_updated || write.seq_no.is_none() {
+                !(is_last_line && is_last_applied && write.seq_no.is_some())
+            } else {
+                (is_last_line || is_last_applied)
+                    && document.last_line.text_hash != document.last_applied.text_hash
+            }
+    }
+}
