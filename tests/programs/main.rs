@@ -9,6 +9,7 @@ mod formats;
 mod generate;
 mod gzip;
 mod members;
+mod mini;
 mod partial;
 mod plan;
 mod saving;
