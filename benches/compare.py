@@ -51,14 +51,17 @@ def report(name: str, race: Race, results: list[Result]) -> None:
                 mine, theirs = (it.cpu_seconds if target.of_cpu else it.seconds for it in (ours, result))
                 if target.of_cpu:
                     notes.append(f"in CPU time {ratio(mine, theirs)}")
-                met = mine <= target.most * theirs
-                notes.append(f"target {ratio(target.most, 1)}: {'met' if met else 'SHORT'}")
+                met = mine <= target.most * theirs + target.plus
+                plus = f" plus {target.plus * 1e3:.0f} ms" if target.plus else ""
+                notes.append(f"target {ratio(target.most, 1)}{plus}: {'met' if met else 'SHORT'}")
         if result is ours and race.most_mib and ours.mib:
             notes.append(f"target {race.most_mib} MiB: {'met' if ours.mib < race.most_mib else 'SHORT'}")
         if result.agrees is False:
             notes.append("ANSWER DIFFERS")
         figures = f"{result.seconds * 1e3:>10.2f}{result.cpu_seconds * 1e3:>10.0f}{result.mib or 0:>8.0f}"
         print(f"  {result.contender.name:<26}{figures}  {'; '.join(notes)}", flush=True)
+    if race.remark:
+        print(f"  {race.remark()}", flush=True)
 
 
 def save(path: Path, name: str, results: list[Result]) -> None:
@@ -70,6 +73,7 @@ def save(path: Path, name: str, results: list[Result]) -> None:
 def build(target: Path, disabled: list[str]) -> None:
     flags = [os.environ.get("RUSTFLAGS", ""), *(f"--cfg disable_dispatch_{level}" for level in disabled)]
     command = ["cargo", "build", "-q", "--release", "--workspace", "--bins", "--examples", "--target-dir", str(target)]
+    command.append("--features=remote")
     subprocess.run(command, cwd=ROOT, env={**os.environ, "RUSTFLAGS": " ".join(flags)}, check=True)
 
 

@@ -39,6 +39,8 @@ class Target:
     most: float
     of_cpu: bool = False
     """It is about CPU time, not the time on the clock."""
+    plus: float = 0
+    """Seconds that are allowed on top."""
 
 
 def at_most(times: float, peer: str) -> Target:
@@ -63,6 +65,8 @@ class Race:
     """Undoes what a run leaves in a server. It is called before each, and not timed."""
     seconds_each: float = 4
     """A slow contender stops being repeated once it has had this long."""
+    remark: Callable[[], str] | None = None
+    """Measures something other than time, after the timing."""
 
 
 def shell(*words: str | Path) -> str:

@@ -33,6 +33,11 @@ fn main() -> ExitCode {
             return Err(Usage("a plan is of a whole file, so it takes no --shard".into()).into());
         }
         if args.write_index {
+            if args.input.has_urls() {
+                return Err(
+                    "an index is written beside a local file; upload the two together".into()
+                );
+            }
             common::clean_up_on_signal();
             let files = &args.input.files;
             // A glob catches the indexes of an earlier run.

@@ -7,7 +7,7 @@ use std::path::Path;
 use common::{Result, Usage, in_file};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::access::Access;
 use crate::args::Args;
@@ -32,7 +32,9 @@ impl Identity {
     pub fn new(args: &Args, access: &Access, earlier: Option<&Self>) -> Result<Self> {
         let files = &args.input.files;
         let is_pipe = |path: &Path| path == "-" || fs::metadata(path).is_ok_and(|it| !it.is_file());
-        if files.is_empty() || files.iter().any(|path| is_pipe(path)) {
+        let objects = args.input.objects()?;
+        let has_stream = objects.iter().flatten().any(|object| object.version().is_none());
+        if files.is_empty() || files.iter().any(|path| is_pipe(path)) || has_stream {
             let message = "--checkpoint needs files: a pipe can't be recognised on a second run";
             return Err(Usage(message.into()).into());
         }
@@ -55,13 +57,17 @@ impl Identity {
         let mut inputs = Vec::new();
         for (index, path) in files.iter().enumerate() {
             let known = earlier.map(|earlier| &earlier.inputs[index]);
-            let (prefix, whole) = Fingerprint::take(path, known.map_or(0, |known| known.bytes))
-                .map_err(in_file(path))?;
+            let versions = objects[index].iter().map(|it| (it.name(), it.size(), it.version()));
+            let (prefix, whole) = match Fingerprint::of_objects(versions.collect()) {
+                Some(whole) => (whole.xxh3.clone(), whole),
+                None => Fingerprint::take(path, known.map_or(0, |known| known.bytes))
+                    .map_err(in_file(path))?,
+            };
             // New lines anywhere else could fall before the bookmark, or move a shard's bounds.
             let may_grow = index + 1 == files.len() && args.input.shard.is_none();
             let hash = if may_grow { &prefix } else { &whole.xxh3 };
             if known.is_some_and(|known| known.xxh3 != *hash) {
-                return Err(another_load(format!("{} has other contents", path.display())));
+                return Err(another_load(format!("{} has other contents", whole.path)));
             }
             inputs.push(whole);
         }
@@ -83,6 +89,21 @@ impl Identity {
 }
 
 impl Fingerprint {
+    /// The fingerprint of what a URL stands for, by each object's name, size and version.
+    fn of_objects(objects: Vec<(&str, Option<u64>, Option<&str>)>) -> Option<Self> {
+        let path = match objects[..] {
+            [] => return None,
+            [(name, ..)] => name.to_owned(),
+            [(name, ..), ..] => format!("{name} or an object after it"),
+        };
+        let bytes = objects.iter().filter_map(|&(_, size, _)| size).sum();
+        Some(Self {
+            path,
+            bytes,
+            xxh3: format!("{:032x}", xxh3_128(json!(objects).to_string().as_bytes())),
+        })
+    }
+
     /// The hash of the file's first `prefix` bytes, and the fingerprint of all of them.
     fn take(path: &Path, prefix: u64) -> io::Result<(String, Self)> {
         let (file, mut hasher, mut buffer) = (File::open(path)?, Xxh3::new(), vec![0; 1 << 18]);

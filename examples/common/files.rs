@@ -8,11 +8,16 @@ use std::path::{Path, PathBuf};
 use linefold::save::{Draft, Lock};
 use same_file::Handle;
 
+use crate::input::remote::is_url;
 use crate::{Result, Usage, clean_up_on_signal};
 
 /// For `map_err`: puts `path` in front of the message.
 pub fn in_file<E: Display>(path: &Path) -> impl Fn(E) -> String {
-    move |error| format!("{}: {error:#}", path.display())
+    move |error| match is_url(path) {
+        // The URL is not shown, since its query may be a key.
+        true => "a URL was given where only a local file will do".to_owned(),
+        false => format!("{}: {error:#}", path.display()),
+    }
 }
 
 /// Writes a file that appears whole or not at all, and is none of `inputs`.

@@ -1,19 +1,23 @@
 //! The flags that say what to read and how.
 
-use std::io::{self, IsTerminal};
+pub(crate) mod remote;
+
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use linefold::Input;
 
+use self::remote::Object;
 use crate::generate::Rows;
 use crate::meter::Meter;
-use crate::{Result, Usage, note};
+use crate::{Result, Usage, escape_controls, in_file, note};
 
 /// The flags of every program that reads input.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// Plain or compressed files, or archives; `-` is standard input, as is none
+    /// Plain or compressed files, archives or URLs; `-` is standard input, as is none
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Run on input generated in memory
@@ -37,12 +41,17 @@ pub struct InputArgs {
     /// Read only shard I of N, counted from 0
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub shard: Option<(usize, usize)>,
+    /// Only print the size and name of each file, and of each object that a URL stands for
+    #[arg(long, requires = "files")]
+    pub list: bool,
     /// Print bytes, seconds and throughput on standard error
     #[arg(long)]
     pub stats: bool,
     /// Whether the program prints while it reads, which a bar on the same terminal would garble.
     #[arg(skip)]
     pub prints_as_it_goes: bool,
+    #[arg(skip)]
+    objects: OnceLock<Vec<Vec<Object>>>,
 }
 
 impl InputArgs {
@@ -56,8 +65,44 @@ impl InputArgs {
         self.threads.unwrap_or(0).into()
     }
 
+    /// Whether any of the files is a URL.
+    pub fn has_urls(&self) -> bool {
+        self.files.iter().any(remote::is_url)
+    }
+
+    /// For each of the files the objects that it stands for, which is none unless it is a URL.
+    ///
+    /// They are listed once, so the run reads these very versions.
+    pub fn objects(&self) -> Result<&[Vec<Object>]> {
+        if self.objects.get().is_none() {
+            let _ = self.objects.set(remote::list(&self.files)?);
+        }
+        Ok(self.objects.get().expect("they have just been listed"))
+    }
+
+    fn print_list(&self) -> Result {
+        let mut out = BufWriter::new(io::stdout());
+        let mut print = |size: Option<u64>, name: &str| {
+            let size = size.map_or("-".to_owned(), |size| size.to_string());
+            writeln!(out, "{size}\t{}", escape_controls(name))
+        };
+        for (path, objects) in self.files.iter().zip(self.objects()?) {
+            objects.iter().try_for_each(|object| print(object.size(), object.name()))?;
+            if objects.is_empty() {
+                let file =
+                    (path != "-").then(|| path.metadata()).transpose().map_err(in_file(path))?;
+                print(file.filter(|it| it.is_file()).map(|it| it.len()), &path.to_string_lossy())?;
+            }
+        }
+        Ok(out.flush()?)
+    }
+
     /// The input that the flags describe. `demo` is only called for `--demo`.
     pub fn open<'a>(&self, demo: impl FnOnce() -> Rows) -> Result<Input<'a>> {
+        if self.list {
+            self.print_list()?;
+            std::process::exit(0);
+        }
         let mut input = if self.demo {
             let rows = demo();
             let text = rows.to_vec()?;
@@ -71,7 +116,12 @@ impl InputArgs {
         } else if !self.is_given() {
             return Err(Usage("no input: give a FILE, a pipe or --demo (see --help)".into()).into());
         } else {
-            self.files.iter().map(source).reduce(Input::chain).unwrap_or_else(Input::stdin)
+            let inputs = self
+                .files
+                .iter()
+                .zip(self.objects()?)
+                .map(|(path, objects)| input_of(path, objects));
+            inputs.reduce(Input::chain).unwrap_or_else(Input::stdin)
         };
         input = input.threads(self.threads());
         if let Some(bytes) = self.chunk_size {
@@ -97,9 +147,14 @@ impl InputArgs {
     }
 }
 
-/// The file at `path`, or for `-` standard input.
-pub fn source<'a>(path: impl AsRef<Path>) -> Input<'a> {
-    if path.as_ref() == "-" { Input::stdin() } else { Input::file(path) }
+/// The file at `path`, the objects that it stands for if it is a URL, or for `-` standard input.
+pub fn source<'a>(path: &Path) -> Result<Input<'a>> {
+    Ok(input_of(path, &remote::list(&[path])?[0]))
+}
+
+fn input_of<'a>(path: &Path, objects: &[Object]) -> Input<'a> {
+    let local = || if path == "-" { Input::stdin() } else { Input::file(path) };
+    objects.iter().cloned().map(Input::from).reduce(Input::chain).unwrap_or_else(local)
 }
 
 /// Reads `64`, `256K`, `4M` or `1G`, in powers of 1024.

@@ -37,7 +37,7 @@ pub fn stations(args: &Args) -> Result<Vec<Station>> {
 fn read(path: &Path, flags: &TableArgs) -> Result<Vec<Station>> {
     let table = Table::new([Column::text(), Column::decimal(DECIMALS)]);
     let (mut stations, mut seen) = (Vec::new(), HashSet::new());
-    flags.apply(common::source(path), table).map_ordered(stations_in, |more, _| {
+    flags.apply(common::source(path)?, table).map_ordered(stations_in, |more, _| {
         stations.extend(more.into_iter().filter(|station| seen.insert(station.name.clone())));
         Ok(())
     })?;

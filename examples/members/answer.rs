@@ -19,7 +19,7 @@ pub fn queries(args: &Args) -> Result<Vec<u32>> {
     }
     let mut queries = args.has.clone();
     for path in &args.queries {
-        let input = common::source(path).threads(args.input.threads());
+        let input = common::source(path)?.threads(args.input.threads());
         args.table.apply_to_other(input, crate::one_number_a_line()).map_ordered(
             crate::numbers,
             |numbers, _| {

@@ -88,6 +88,11 @@ pub enum ErrorKind {
     Incomplete,
 }
 
+/// The cause of a cancelled run. A wait inside a read returns it as an I/O error.
+#[derive(Debug, thiserror::Error)]
+#[error("the run was cancelled")]
+pub(crate) struct Cancelled;
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl Into<BoxError>) -> Self {
         Self(Box::new(Details {
@@ -105,6 +110,9 @@ impl Error {
     }
 
     pub(crate) fn io(cause: io::Error) -> Self {
+        if cause.get_ref().is_some_and(|cause| cause.is::<Cancelled>()) {
+            return Self::cancelled();
+        }
         let unsupported = cause.kind() == io::ErrorKind::Unsupported;
         Self::new(if unsupported { ErrorKind::Unsupported } else { ErrorKind::Io }, cause)
     }
@@ -114,7 +122,7 @@ impl Error {
     }
 
     pub(crate) fn cancelled() -> Self {
-        Self::new(ErrorKind::Cancelled, "the run was cancelled")
+        Self::new(ErrorKind::Cancelled, Cancelled)
     }
 
     /// A closure's `cause` as the run's error. `place` locates it, unless the closure has.

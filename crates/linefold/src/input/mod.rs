@@ -143,6 +143,27 @@ impl<'a> Input<'a> {
         Self::unnamed(Origin::ReadAt(Arc::new(source)))
     }
 
+    /// A source of your own whose every read takes milliseconds, as one over a network does.
+    ///
+    /// Up to 40 more threads fetch it in parts of 2 MiB, ahead of the workers and in any format. All such
+    /// sources of a run share about 100 MiB, and later ones are fetched while earlier ones are read. A
+    /// shard fetches little but its own part. The source must be `'static` so that a failed or cancelled
+    /// run can return while a read is still blocked.
+    ///
+    /// The `linefold-remote` crate has such sources for S3, Google Cloud Storage and HTTP.
+    ///
+    /// ```
+    /// # let dir = tempfile::tempdir()?;
+    /// # let path_on_a_network_drive = dir.path().join("app.log");
+    /// # std::fs::write(&path_on_a_network_drive, "a\nb\n")?;
+    /// let file = std::fs::File::open(path_on_a_network_drive)?;
+    /// assert_eq!(linefold::Input::read_ahead(file).count()?, 2);
+    /// # Ok::<(), linefold::BoxError>(())
+    /// ```
+    pub fn read_ahead(source: impl ReadAt + 'static) -> Self {
+        Self::unnamed(Origin::Slow(Arc::new(source)))
+    }
+
     /// A file that is mapped into memory instead of read.
     ///
     /// Whether that beats [`file`](Self::file) depends on the system, and is seldom by much.

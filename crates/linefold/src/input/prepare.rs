@@ -3,12 +3,15 @@
 use std::thread;
 
 use crate::run::{Reporter, Work, cores};
-use crate::source::{Origin, Source, cannot_start};
+use crate::source::{Origin, ReadAhead, Source, cannot_start};
 use crate::split::Selection;
 use crate::{Chunk, Error, Framing, Input};
 
 /// So many files take longer to look up than a thread takes to start.
 const PROBES_PER_THREAD: usize = 200;
+
+/// How many slow sources are asked for their length at once.
+const SLOW_PROBES: usize = 32;
 
 impl<'a> Input<'a> {
     /// `eager` is whether an idle pipe ends a chunk.
@@ -67,13 +70,22 @@ impl<'a> Input<'a> {
         for again in all.filter(|source| source.is_stdin()).skip(1) {
             *again = Source::new(Origin::Slice(&[]), again.name.take());
         }
-        probe_all(&mut self.sources, self.threads)?;
-        probe_all(self.mates.as_deref_mut().unwrap_or_default(), self.threads)
+        let mut read_ahead = None;
+        for sources in [&mut self.sources[..], self.mates.as_deref_mut().unwrap_or_default()] {
+            if !sources.iter().any(Source::is_slow) {
+                probe_all(sources, self.threads.min(sources.len() / PROBES_PER_THREAD))?;
+                continue;
+            }
+            probe_all(sources, SLOW_PROBES)?;
+            let run = read_ahead.get_or_insert_with(|| ReadAhead::new(self.threads));
+            sources.iter_mut().for_each(|source| source.join(run, self.cancel));
+        }
+        Ok(())
     }
 }
 
 fn probe_all(sources: &mut [Source<'_>], threads: usize) -> Result<(), Error> {
-    if threads < 2 || sources.len() < 2 * PROBES_PER_THREAD {
+    if threads < 2 || sources.len() < 2 {
         let probe = |source: &mut Source<'_>| {
             source.probe().map_err(|error| Error::io(error).in_file(source.name.as_deref()))
         };

@@ -89,7 +89,7 @@ impl<'a> Input<'a> {
     /// About how many bytes are in a chunk, kept between 1 and 1 GiB.
     ///
     /// The default, 512 KiB, stays in a core's own cache from the read to the end of the closure. Raise
-    /// it when each read or each result is costly, as with an object store.
+    /// it when each result is costly.
     pub fn chunk_size(mut self, bytes: usize) -> Self {
         self.rules.chunk_size = bytes.clamp(1, LARGEST_CHUNK);
         self

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::encoding::{Encoding, to_utf8};
 use super::format::{Format, HEAD_LEN, refusal};
-use super::panics::catching;
+use super::panics::guarded;
 
 pub(super) type Reader<'a> = Box<dyn Read + Send + 'a>;
 
@@ -126,7 +126,7 @@ struct Metered<R> {
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match catching(|| self.stored.read(buffer)) {
+            match guarded(buffer, |buffer| self.stored.read(buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 result => {
                     return result.inspect(|&read| {

@@ -12,6 +12,7 @@
     allow(dead_code)
 )]
 
+mod ahead;
 mod archive;
 mod block;
 mod codec;
@@ -19,6 +20,7 @@ mod contents;
 mod decode;
 mod encoding;
 mod fault;
+mod file;
 mod format;
 mod open;
 mod opened;
@@ -32,6 +34,7 @@ mod seekable;
 mod stream;
 mod text;
 
+pub(crate) use ahead::{Cached, ReadAhead};
 pub(crate) use archive::{Entry, Rest, Wanted};
 pub(crate) use block::{Block, Blocks, Request, Stop};
 #[cfg(feature = "gzip")]

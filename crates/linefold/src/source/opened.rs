@@ -54,7 +54,7 @@ impl<'a> Opened<'a> {
         match self {
             Self::Seekable(seekable) => Ok(Some(seekable)),
             Self::Unsized(file) if file.read_at(&mut [0], 0)? == 0 => {
-                Seekable::new(Stored { bytes: file, len: 0 }, None, None).map(Some)
+                Seekable::new(Stored { bytes: file, len: 0 }, None).map(Some)
             }
             _ => Ok(None),
         }

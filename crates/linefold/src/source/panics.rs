@@ -1,4 +1,4 @@
-//! A panic in a user's reader travels as an I/O error, so that it takes its place in input order.
+//! A user's reader may panic or miscount. Either travels as an I/O error, which keeps its place in the input.
 
 use std::any::Any;
 use std::io;
@@ -12,9 +12,20 @@ use crate::sync::lock;
 #[error("the reader panicked")]
 struct Panicked(Mutex<Option<Box<dyn Any + Send>>>);
 
-pub(super) fn catching<T>(read: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(read))
-        .unwrap_or_else(|payload| Err(io::Error::other(Panicked(Some(payload).into()))))
+/// Has a user's code read into `buffer`.
+pub(super) fn guarded(
+    buffer: &mut [u8],
+    read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
+) -> io::Result<usize> {
+    let room = buffer.len();
+    match panic::catch_unwind(AssertUnwindSafe(|| read(buffer))) {
+        Ok(Ok(count)) if count > room => Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("the reader reported {count} bytes for a buffer of {room}"),
+        )),
+        Ok(result) => result,
+        Err(payload) => Err(io::Error::other(Panicked(Some(payload).into()))),
+    }
 }
 
 /// Resumes the panic that `error` stands for, if it does.

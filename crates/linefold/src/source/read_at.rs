@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
-use super::panics::catching;
+use super::panics::guarded;
 
 /// Bytes that many threads can read at once, each at its own offset: a file, or an object in a store.
 ///
-/// Every worker makes its own calls, so the latency of one read overlaps with the others.
+/// With [`Input::read_at`](crate::Input::read_at) every worker makes its own calls. If each takes
+/// milliseconds, use [`Input::read_ahead`](crate::Input::read_ahead).
 ///
 /// ```
 /// use std::io;
@@ -52,6 +53,19 @@ pub trait ReadAt: Send + Sync {
     ///
     /// As for [`size`](Self::size), but [`Interrupted`](ErrorKind::Interrupted) is tried again.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// What tells these bytes from earlier and later ones of the same name, such as an ETag.
+    ///
+    /// Partial results from different versions refuse to [merge](crate::Ledger::check). To fail a read
+    /// once the version has changed is up to the source.
+    fn version(&self) -> Option<&str> {
+        None
+    }
+
+    /// The gzip index that is stored beside these bytes, if there is one. A wrong one is ignored.
+    fn index(&self) -> Option<Box<dyn ReadAt>> {
+        None
+    }
 }
 
 impl ReadAt for File {
@@ -87,6 +101,14 @@ macro_rules! forward_read_at {
             fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
                 T::read_at(self, buffer, offset)
             }
+
+            fn version(&self) -> Option<&str> {
+                T::version(self)
+            }
+
+            fn index(&self) -> Option<Box<dyn ReadAt>> {
+                T::index(self)
+            }
         }
     )*};
 }
@@ -107,8 +129,17 @@ impl ReadAt for Bounded<'_> {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self.len.saturating_sub(offset).min(buffer.len() as u64) as usize {
             0 => Ok(0),
-            wanted => catching(|| self.bytes.read_at(&mut buffer[..wanted], offset)),
+            wanted => guarded(&mut buffer[..wanted], |buffer| self.bytes.read_at(buffer, offset)),
         }
+    }
+
+    fn version(&self) -> Option<&str> {
+        self.bytes.version()
+    }
+
+    fn index(&self) -> Option<Box<dyn ReadAt>> {
+        let bytes = Arc::<dyn ReadAt>::from(self.bytes.index()?);
+        Some(Box::new(Bounded { len: bytes.size().ok()?, bytes }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A file, or anything else that can be read more than once and at any offset.
 
 use std::io;
-use std::path::Path;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::contents::Contents;
@@ -10,7 +10,7 @@ use super::plain::{Memory, Plain};
 use super::read_at::{InOrder, Stored};
 use super::relay::{Relay, Relayed};
 use super::stream::Stream;
-use super::{Blocks, Encoding, Reading, Request, TextSource};
+use super::{Blocks, Cached, Encoding, ReadAt, Reading, Request, TextSource};
 
 /// A file shorter than this is read whole, in one call.
 pub(super) const SMALL_FILE: u64 = 1 << 16;
@@ -26,18 +26,14 @@ pub(crate) struct Seekable<'a> {
 }
 
 impl<'a> Seekable<'a> {
-    /// `memory` is all of `stored`, if that is in memory. `path` tells where to look for an index.
-    pub(super) fn new(
-        stored: Stored<'a>,
-        memory: Option<Memory<'a>>,
-        path: Option<Arc<Path>>,
-    ) -> io::Result<Self> {
+    /// `memory` is all of `stored`, if that is in memory.
+    pub(super) fn new(stored: Stored<'a>, memory: Option<Memory<'a>>) -> io::Result<Self> {
         let raw = Uncompressed::new(stored.clone(), memory)?;
         let decoded = match Format::of(raw.head()) {
             Format::Foreign(what) => return Err(refusal(what)),
-            Format::Compressed(compression) => compression.codec()?.open(&stored, path),
+            Format::Compressed(compression) => compression.codec()?.open(&stored),
             Format::Index => {
-                return Self::new(Stored { bytes: Arc::new(&[][..]), len: 0 }, None, None);
+                return Self::new(Stored { bytes: Arc::new(&[][..]), len: 0 }, None);
             }
             _ => None,
         };
@@ -69,6 +65,22 @@ impl<'a> Seekable<'a> {
 
     pub(crate) fn estimate_len(&self) -> io::Result<Option<u64>> {
         self.contents.estimate_len()
+    }
+
+    /// Tells `cached` about where `text` is in it, if that can be told and it is no archive around this.
+    pub(crate) fn announce(&self, text: Range<u64>, cached: &Cached<'_>) -> io::Result<()> {
+        if cached.size()? != self.stored.len {
+            return Ok(());
+        }
+        if text == (0..u64::MAX) {
+            cached.expect(0..self.stored.len);
+        } else if let Some(len) = self.estimate_len()?.filter(|&len| len > 0) {
+            let stored = |at: u64| {
+                (u128::from(at.min(len)) * u128::from(self.stored.len) / u128::from(len)) as u64
+            };
+            cached.expect(stored(text.start)..stored(text.end));
+        }
+        Ok(())
     }
 
     pub(crate) fn blocks(&self, request: Request) -> Box<dyn Blocks<'a> + 'a> {

@@ -29,6 +29,8 @@ pub(super) struct Scope {
     pub(super) weight: Option<u64>,
     /// If it is an error for an archive to have several entries, what it is that needs just one.
     pub(super) one_for: Option<&'static str>,
+    /// Whether the file, or its archive, is read ahead.
+    pub(super) is_slow: bool,
 }
 
 /// The entries of the same archive that come after a job, and have not been handed to the run.
@@ -60,7 +62,7 @@ impl<'a> Job<'a> {
             Subject::Input(source) => source,
             Subject::Entry(archive, entry) => return open_entry(archive, entry, scope, reading),
         };
-        let name = source.name.clone();
+        let (name, cached) = (source.name.clone(), source.cached().cloned());
         let named = |error: Error| error.in_file(name.as_deref());
         let first = scope.resume.map_or(0, Bookmark::entry);
         let wanted = Wanted { patterns: rules.entries.clone(), first, one_for: scope.one_for };
@@ -76,6 +78,9 @@ impl<'a> Job<'a> {
             Unpacked::Text(text) => return Ok(OpenJob { name, text, scope, later: Later::None }),
             Unpacked::Archive(entries) => entries,
         };
+        if let (Some(cached), Part::Share { stored, .. }) = (cached, &scope.part) {
+            cached.expect(stored.clone());
+        }
         let mut jobs = entry_jobs(&name, entries, &scope).map_err(named)?;
         let Some(job) = jobs.pop_front() else {
             return Ok(OpenJob {

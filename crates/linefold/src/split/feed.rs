@@ -50,9 +50,13 @@ impl<'a> Feed<'a> {
         stop: Stop<'_>,
     ) -> Result<Self, Error> {
         let Job { source, mate, scope } = job;
+        let cached = match &source {
+            Subject::Input(source) => source.cached().cloned(),
+            Subject::Entry(..) => None,
+        };
         let OpenJob { name, text: opened, scope, later } =
             Job::open(source, scope, rules, draw, stop)?;
-        let Scope { index, part, resume, weight, one_for } = scope;
+        let Scope { index, part, resume, weight, one_for, is_slow } = scope;
         let resume = resume.map(|resume| resume.offset).filter(|&offset| offset > 0);
         let named = |error| Error::io(error).in_file(name.as_deref());
         let seekable = opened.seekable();
@@ -72,6 +76,16 @@ impl<'a> Feed<'a> {
             .transpose()
             .map_err(named)?;
         let part = text_len.flatten().map(|len| offsets.start..offsets.end.min(len));
+        if is_slow {
+            // To read the text again for an error's line would take as long as the run.
+            file.start_counting();
+        }
+        if let Some((cached, seekable)) = cached.zip(seekable) {
+            // Blocks are read whole, and the first may start a little before the window.
+            let size = rules.chunk_size as u64;
+            let text = window.start / size * size..window.end.div_ceil(size).saturating_mul(size);
+            seekable.announce(text, &cached).map_err(named)?;
+        }
 
         let Some(source) = mate else {
             return Ok(Self {
@@ -82,7 +96,9 @@ impl<'a> Feed<'a> {
             });
         };
         // Records are paired by counting them from the start, wherever the wanted ones begin.
-        let scope = Scope { index, part: Part::Range(ALL), resume: None, weight: None, one_for };
+        let is_slow = source.cached().is_some();
+        let scope =
+            Scope { index, part: Part::Range(ALL), resume: None, weight: None, one_for, is_slow };
         let job = Job { source: Subject::Input(*source), mate: None, scope };
         let mate = Self::open(job, rules, Draw { threads: 1, ..draw }, stop)?;
         let mate = Mate::new(mate, window.start, offsets.end >= plain_len);

@@ -63,13 +63,17 @@ impl<'a> File<'a> {
         self.detected.get_or_init(|| Framing::csv(separator));
     }
 
+    pub(super) fn start_counting(&self) {
+        self.counting.store(true, Relaxed);
+    }
+
     pub(super) fn is_counting(&self) -> bool {
         self.counting.load(Relaxed)
     }
 
     /// The line at `mark`, counted from 1.
     pub(super) fn line(&self, mark: LineMark) -> io::Result<u64> {
-        self.counting.store(true, Relaxed);
+        self.start_counting();
         let Some(source) = self.source.as_ref().filter(|_| mark.anchor > 0) else {
             return Ok(mark.newlines + 1);
         };

@@ -102,14 +102,24 @@ impl Selection {
         let job = |index, source: Source<'a>, mate, part: Part| {
             let resume = Some(resume).filter(|resume| resume.input() == index);
             let weight = source.len().map(|len| part.weight_in(len));
-            let scope = Scope { index, part, resume, weight, one_for };
+            let is_slow = source.cached().is_some();
+            let scope = Scope { index, part, resume, weight, one_for, is_slow };
             Job { source: Subject::Input(source), mate, scope }
         };
         let mut mates = mates.into_iter().flatten().map(Box::new);
         let mut jobs = Vec::with_capacity(count);
-        for (index, (source, part)) in sources.into_iter().zip(parts).enumerate() {
+        for (index, (mut source, part)) in sources.into_iter().zip(parts).enumerate() {
             let mate = mates.next();
             if let Some(part) = part.filter(|_| index >= resume.input()) {
+                let starts_later =
+                    index == resume.input() && resume != Bookmark { file: index, offset: 0 };
+                match source.cached() {
+                    Some(cached) if part.is_whole() && !starts_later => cached.expect_all(),
+                    None if !part.is_whole() => source
+                        .hold()
+                        .map_err(|error| Error::io(error).in_file(source.name.as_deref()))?,
+                    _ => {}
+                }
                 jobs.push(job(index, source, mate, part));
             }
         }
@@ -178,6 +188,13 @@ impl Part {
         len.min(range.end.saturating_sub(range.start))
     }
 
+    fn is_whole(&self) -> bool {
+        match self {
+            Self::Range(range) => *range == ALL,
+            Self::Share { stored, len, .. } => *stored == (0..*len),
+        }
+    }
+
     /// The text offsets that this part stands for. `is_local` tells if records can be found mid-file.
     pub(super) fn offsets(
         &self,
@@ -186,7 +203,7 @@ impl Part {
     ) -> io::Result<Range<u64>> {
         let (stored, len, fits_a_shard) = match self {
             Self::Range(range) => return Ok(range.clone()),
-            Self::Share { stored, len, .. } if *stored == (0..*len) => return Ok(ALL),
+            _ if self.is_whole() => return Ok(ALL),
             Self::Share { stored, len, longest_whole } => (stored, *len, len <= longest_whole),
         };
         // Where the middle is reached by way of the start, a file that about fits a shard stays whole.

@@ -127,13 +127,17 @@ pub fn each_source(files: &[&[u8]], settings: &[(usize, usize)], mut check: impl
         files.iter().map(|text| text[..text.len().min(300)].escape_ascii().to_string()).collect();
     for at in 0..encoded[0].len() {
         let stored: Vec<_> = encoded.iter().map(|all| (&all[at].1, file_of(&all[at].1))).collect();
-        for source in ["slice", "file", "read_at", "reader"] {
-            for &(size, threads) in settings {
+        for source in ["slice", "file", "read_at", "read_ahead", "reader"] {
+            // Read-ahead starts a thread for each run, and doesn't depend on the chunk size.
+            for &(size, threads) in
+                settings.iter().step_by(if source == "read_ahead" { 13 } else { 1 })
+            {
                 let make = || {
                     let inputs = stored.iter().map(|(bytes, file)| match source {
                         "slice" => Input::bytes(*bytes),
                         "file" => Input::file(file),
                         "read_at" => Input::read_at(Trickle::new(bytes)),
+                        "read_ahead" => Input::read_ahead(Trickle::new(bytes)),
                         _ => Input::reader(Trickle::new(bytes)),
                     });
                     inputs.reduce(Input::chain).unwrap().chunk_size(size).threads(threads)

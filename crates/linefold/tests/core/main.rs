@@ -2,6 +2,7 @@
 
 mod batches;
 mod cases;
+mod changes;
 #[cfg(feature = "encoding")]
 mod encodings;
 mod failures;
@@ -10,5 +11,6 @@ mod harness;
 mod operations;
 mod pairs;
 mod parts;
+mod read_ahead;
 mod reference;
 mod sources;

@@ -1,66 +1,11 @@
-//! Files that change under a run, formats that are not text, and unusual sources.
+//! Formats that are not text, and unusual sources.
 
-use std::io::{self, Write};
-use std::sync::{Barrier, Once};
+use std::io;
+use std::sync::Barrier;
 
 use linefold::{ErrorKind, Input, ReadAt};
 
 use crate::harness::{each_source, file_of, numbered, with_deadline};
-
-/// Counts the records, making `change` once the run is under way.
-fn count_while(input: Input<'_>, change: impl Fn() + Sync) -> Result<usize, linefold::Error> {
-    let once = Once::new();
-    let count = |chunk: &linefold::Chunk<'_>| {
-        once.call_once(&change);
-        Ok(chunk.records().count())
-    };
-    input.chunk_size(64).map_reduce(count, |a, b| a + b)
-}
-
-#[test]
-fn a_file_that_shrinks_is_an_error() {
-    for threads in [1, 4] {
-        let file = file_of(&numbered(20_000));
-        let error = count_while(Input::file(&file).threads(threads), || {
-            file.as_file().set_len(20_000).unwrap()
-        })
-        .unwrap_err();
-        assert!(error.kind() == ErrorKind::Io && error.to_string().contains("shrank"), "{error}");
-    }
-}
-
-#[test]
-fn a_file_that_grows_is_read_to_the_end_of_the_crossing_record() {
-    for (threads, tail, records) in [(1, "cro", 20_001), (4, "cro", 20_001), (4, "", 20_000)] {
-        let file = file_of(&[numbered(20_000), tail.into()].concat());
-        let grow = || {
-            file.as_file()
-                .write_all(&[vec![b's'; 500], b"\nlater\nand later\n".to_vec()].concat())
-                .unwrap()
-        };
-        let once = Once::new();
-        let all = Input::file(&file).threads(threads).chunk_size(64).records().map_reduce(
-            |line| {
-                once.call_once(grow);
-                Ok((1, line.len()))
-            },
-            |a, b| (a.0 + b.0, b.1),
-        );
-        assert_eq!(all.unwrap(), Some((records, if tail.is_empty() { 5 } else { 503 })));
-    }
-}
-
-#[cfg(unix)]
-#[test]
-fn a_file_replaced_before_it_is_opened_is_an_error() {
-    let (first, second, other) = (file_of(b"a\n"), file_of(b"b\n"), file_of(b"c\nd\n"));
-    let replace = || std::fs::rename(&other, &second).unwrap();
-    let error = count_while(Input::files([&first, &second]).threads(1), replace).unwrap_err();
-    assert!(
-        error.path() == Some(second.path()) && error.to_string().contains("replaced"),
-        "{error}"
-    );
-}
 
 #[test]
 fn missing_files_and_directories_are_named() {
@@ -118,6 +63,39 @@ fn a_format_is_read_or_names_its_feature() {
                 }
             }
         });
+    }
+}
+
+#[test]
+fn a_reader_that_reports_more_than_fits_is_an_error() {
+    /// Honest up to this offset.
+    struct Boastful(u64);
+
+    impl ReadAt for Boastful {
+        fn size(&self) -> io::Result<u64> {
+            Ok(1 << 23)
+        }
+
+        fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+            buffer.fill(b'\n');
+            Ok(buffer.len() + usize::from(offset >= self.0))
+        }
+    }
+
+    impl io::Read for Boastful {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            let read = self.read_at(buffer, 0)?;
+            self.0 = self.0.saturating_sub(read as u64);
+            Ok(read)
+        }
+    }
+
+    for from in [0, 1 << 20] {
+        for input in [Input::read_at, Input::read_ahead, Input::reader].map(|of| of(Boastful(from)))
+        {
+            let error = input.count().unwrap_err();
+            assert!(error.to_string().contains("bytes for a buffer of"), "{error}");
+        }
     }
 }
 

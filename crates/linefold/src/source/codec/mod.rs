@@ -12,7 +12,6 @@ mod xz;
 mod zstd;
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::contents::Contents;
@@ -27,13 +26,7 @@ pub(super) trait Codec: Sync {
     fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a>;
 
     /// Prepares a file for decoding by many threads. `None` leaves it to [`reader`](Self::reader).
-    ///
-    /// `path` tells where to look for an index.
-    fn open<'a>(
-        &self,
-        stored: &Stored<'a>,
-        path: Option<Arc<Path>>,
-    ) -> Option<Arc<dyn Contents + 'a>>;
+    fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>>;
 }
 
 /// A compression format, whether or not this build can decode it.

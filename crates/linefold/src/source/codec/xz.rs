@@ -1,7 +1,6 @@
 //! xz. A file's index tells where each block is, in the file and in the text.
 
 use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
-use std::path::Path;
 use std::sync::Arc;
 
 use xz_native::{
@@ -31,11 +30,7 @@ impl Codec for Xz {
         Box::new(Decoded::new(stored, Streams::at(0)))
     }
 
-    fn open<'a>(
-        &self,
-        stored: &Stored<'a>,
-        _: Option<Arc<Path>>,
-    ) -> Option<Arc<dyn Contents + 'a>> {
+    fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
         let file = Seeking(Section::new(stored, 0..stored.len));
         // A file with a damaged index is read in order too, which gives the text before the fault.
         let index = XzSeekableReader::with_options(file, options(MOST_INDEX_MEMORY)).ok()?;

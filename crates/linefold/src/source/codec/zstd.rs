@@ -1,7 +1,6 @@
 //! zstd. A file's frames are found by stepping from each block's header to the next.
 
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
 use std::sync::Arc;
 
 use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer};
@@ -33,11 +32,7 @@ impl Codec for Zstd {
         Box::new(Decoded::new(stored, Frames::at(0)))
     }
 
-    fn open<'a>(
-        &self,
-        stored: &Stored<'a>,
-        _: Option<Arc<Path>>,
-    ) -> Option<Arc<dyn Contents + 'a>> {
+    fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
         Some(Segmented::open(ZstdFile(stored.clone())))
     }
 }

@@ -32,7 +32,7 @@ pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Re
             let (section, len) = (Section::new(stored, file.data.clone()), file.len());
             let open = Box::new(move |reading| {
                 file.check()?;
-                let entry = Seekable::new(Stored { bytes: Arc::new(section), len }, None, None)?;
+                let entry = Seekable::new(Stored { bytes: Arc::new(section), len }, None)?;
                 Ok(entry.into_text(reading))
             });
             entries.push(Entry { number, name, stored_len: Some(len), rest: None, open });

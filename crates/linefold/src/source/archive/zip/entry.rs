@@ -119,7 +119,7 @@ impl<'a> Deflated<'a> {
         let trailer = (expected.len << 32 | u64::from(expected.crc)).to_le_bytes();
         let len = data.len + (GZIP_HEADER.len() + trailer.len()) as u64;
         let file = Stored { bytes: Arc::new(AsGzip { data, trailer }), len };
-        Self(GzipFile::new(&file, None), expected)
+        Self(GzipFile::new(&file), expected)
     }
 }
 

@@ -10,7 +10,6 @@ mod streams;
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::path::Path;
 use std::sync::Arc;
 
 use self::block::{LONGEST_BLOCK, WORKSPACE_MEMORY, Workspaces};
@@ -33,11 +32,7 @@ impl Codec for Bzip2 {
         Box::new(Decoded::new(stored, Streams::whole()))
     }
 
-    fn open<'a>(
-        &self,
-        stored: &Stored<'a>,
-        _: Option<Arc<Path>>,
-    ) -> Option<Arc<dyn Contents + 'a>> {
+    fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
         Some(Segmented::open(Bzip2File(stored.clone())))
     }
 }

@@ -1,9 +1,6 @@
 //! The index format, and reading it. docs/gzip.md describes the layout.
 
-use std::ffi::OsString;
-use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bgzf;
@@ -12,7 +9,7 @@ use super::input::{ReadBuffer, array_at, bytes_at};
 use super::member::{Sum, Trailer};
 use super::reader::Reader;
 use crate::source::format::INDEX_MAGIC;
-use crate::source::read_at::Stored;
+use crate::source::read_at::{ReadAt, Stored};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -70,27 +67,19 @@ pub(super) struct Index<'a> {
     text_len: u64,
 }
 
-/// Where the index of the file at `path` is kept: beside it, with `.lfi` added to its name.
-pub(super) fn path_for(path: &Path) -> PathBuf {
-    let mut name = OsString::from(path);
-    name.push(".lfi");
-    name.into()
-}
-
 fn words<const N: usize>(bytes: &[u8]) -> [u64; N] {
     let words = bytes.as_chunks().0;
     std::array::from_fn(|index| u64::from_le_bytes(words[index]))
 }
 
 impl<'a> Index<'a> {
-    /// The index beside the file at `path`, if there is one that could be its own.
-    pub(super) fn beside(path: &Path, file_len: u64) -> Option<Self> {
-        let path = path_for(path);
-        // To open a FIFO would be to wait for a writer.
-        path.metadata().ok().filter(|metadata| metadata.is_file())?;
-        let file = File::open(path).ok()?;
-        let len = file.metadata().ok()?.len();
-        Self::open(Stored { bytes: Arc::new(file), len }, file_len)
+    /// The index beside `file`, if there is one that could be its own.
+    pub(super) fn beside(file: &Stored) -> Option<Self> {
+        let bytes = file.bytes.index()?;
+        Self::open(
+            Stored { len: bytes.size().ok()?, bytes: Arc::<dyn ReadAt>::from(bytes) },
+            file.len,
+        )
     }
 
     pub(super) fn open(stored: Stored<'a>, file_len: u64) -> Option<Self> {

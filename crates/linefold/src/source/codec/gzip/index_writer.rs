@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::bgzf::Compressor;
 use super::decoder::Point;
-use super::index::{self, Checkpoint, VERSION};
+use super::index::{Checkpoint, VERSION};
 use super::input::bytes_at;
 use super::lane::{Lane, Outcome};
 use super::member::{MEMBER_MAGIC, Sum};
@@ -15,6 +15,7 @@ use super::piece::Pool;
 use super::search::{self, Reach};
 use crate::Error;
 use crate::save::Draft;
+use crate::source::file::{Watched, index_path};
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::Stored;
 
@@ -47,7 +48,7 @@ const SPAN: u64 = 2 << 20;
 /// If the file is not gzip or is corrupt, since all of it is inflated and checked; or if the index
 /// can't be written, or would replace a file that is not an index.
 pub fn write_gzip_index(path: impl AsRef<Path>) -> Result<PathBuf, Error> {
-    let (path, target) = (path.as_ref(), index::path_for(path.as_ref()));
+    let (path, target) = (path.as_ref(), index_path(path.as_ref()));
     let of_file = |error| Error::io(error).in_file(Some(path));
     let of_index = |error| Error::io(error).in_file(Some(&target));
     let metadata = fs::metadata(path).map_err(of_file)?;
@@ -70,8 +71,8 @@ fn open_if(path: &Path, magic: &[u8]) -> io::Result<Option<Stored<'static>>> {
     if !fs::metadata(path)?.is_file() {
         return Ok(None);
     }
-    let file = File::open(path)?;
-    let stored = Stored { len: file.metadata()?.len(), bytes: Arc::new(file) };
+    let file = Watched::new(File::open(path)?, None)?;
+    let stored = Stored { len: file.len(), bytes: Arc::new(file) };
     Ok((bytes_at(&stored, 0, magic.len())? == magic).then_some(stored))
 }
 

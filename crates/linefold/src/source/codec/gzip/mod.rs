@@ -30,7 +30,6 @@ mod task;
 pub(crate) mod tests;
 
 use std::io::{self, Read};
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use bgzf::{BLOCK_TEXT, Compressor, END_MARKER};
@@ -56,19 +55,13 @@ impl Codec for Gzip {
         Box::new(Reader::new(stored))
     }
 
-    fn open<'a>(
-        &self,
-        stored: &Stored<'a>,
-        path: Option<Arc<Path>>,
-    ) -> Option<Arc<dyn Contents + 'a>> {
-        Some(Arc::new(GzipFile::new(stored, path)))
+    fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
+        Some(Arc::new(GzipFile::new(stored)))
     }
 }
 
 pub(in crate::source) struct GzipFile<'a> {
     stored: Stored<'a>,
-    /// Where to look for an index.
-    path: Option<Arc<Path>>,
     head: Vec<u8>,
     /// Unset for a short file, where it makes no difference.
     is_bgzf: bool,
@@ -94,7 +87,7 @@ impl Contents for GzipFile<'_> {
     where
         Self: 'a,
     {
-        let index = self.path.as_ref().and_then(|path| Index::beside(path, self.stored.len));
+        let index = Index::beside(&self.stored);
         let divides = self.is_bgzf || index.is_some();
         let schedule = self.schedule(request, index.map(Arc::new));
         Box::new(Parallel::new(self.stored.clone(), schedule, !divides))
@@ -102,12 +95,12 @@ impl Contents for GzipFile<'_> {
 }
 
 impl<'a> GzipFile<'a> {
-    pub(in crate::source) fn new(stored: &Stored<'a>, path: Option<Arc<Path>>) -> Self {
+    pub(in crate::source) fn new(stored: &Stored<'a>) -> Self {
         let mut head = Vec::with_capacity(HEAD_LEN);
         let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
         let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);
         let is_bgzf = stored.len > 64 << 10 && bgzf::is_bgzf(stored).unwrap_or(false);
-        Self { stored: stored.clone(), path, head, is_bgzf, estimate: OnceLock::new() }
+        Self { stored: stored.clone(), head, is_bgzf, estimate: OnceLock::new() }
     }
 
     fn schedule(&self, request: Request, index: Option<Arc<Index<'a>>>) -> Schedule<'a> {

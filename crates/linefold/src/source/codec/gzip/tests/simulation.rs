@@ -13,6 +13,8 @@ use crate::source::Buffer;
 use crate::source::codec::gzip::callers::Caller;
 use crate::source::codec::gzip::schedule::Next;
 use crate::source::codec::gzip::{GzipFile, Index};
+use crate::source::file::index_path;
+use crate::source::read_at::Stored;
 
 #[derive(Default)]
 struct Times {
@@ -69,8 +71,14 @@ fn sixteen_workers() {
         files::member(&mut Rng::with_seed(0), &text)
     };
     let file = path.as_ref().map_or_else(made_up, |path| std::fs::read(path).unwrap());
-    let gzip = GzipFile::new(&stored(&file), None);
-    let index = || Index::beside(path.as_ref()?.as_ref(), file.len() as u64);
+    let gzip = GzipFile::new(&stored(&file));
+    let index = || {
+        let index = std::fs::File::open(index_path(path.as_ref()?.as_ref())).ok()?;
+        Index::open(
+            Stored { len: index.metadata().ok()?.len(), bytes: Arc::new(index) },
+            file.len() as u64,
+        )
+    };
     let alone = count_lines(&gzip, index(), 1);
     for workers in [2, 4, 8, 16] {
         let Times { elapsed, working, locked, lines } = count_lines(&gzip, index(), workers);
