@@ -4,6 +4,7 @@ mod data;
 mod floor;
 mod gzip;
 mod lines;
+mod questions;
 mod records;
 mod shapes;
 mod sums;
@@ -21,6 +22,7 @@ const JOBS: &[&[Job]] = &[
     floor::JOBS,
     gzip::JOBS,
     lines::JOBS,
+    questions::JOBS,
     records::JOBS,
     tutorial::JOBS,
     shapes::JOBS,

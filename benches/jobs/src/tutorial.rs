@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use linefold::{Column, Input, KeyMap, Table};
+use linefold::{Input, Table};
 
 use crate::{Job, Result, print};
 
@@ -56,10 +56,8 @@ fn fold(path: &Path) -> Result {
 }
 
 fn columns(path: &Path) -> Result {
-    let totals = Input::file(path).table(Table::new([Column::key(), Column::decimal(1)])).fold(
-        KeyMap::new,
-        |totals, chunk| chunk.for_each_batch(|rows| rows.sum_by(0, 1, totals)),
-        KeyMap::merge,
-    )?;
-    print(format_args!("{} {:?}", totals.len(), totals.values().iter().max()))
+    let mut table = Table::delimited();
+    let (town, tenths) = (table.text(0), table.decimal(1, 1));
+    let totals = Input::file(path).table(table).group_by(town, tenths.sum())?;
+    print(format_args!("{} {:?}", totals.len(), totals.iter().map(|(_, total)| total).max()))
 }

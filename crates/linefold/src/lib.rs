@@ -43,6 +43,10 @@ pub mod tutorial {}
 #[doc = include_str!("cookbook.md")]
 pub mod cookbook {}
 
+#[cfg(doctest)]
+#[doc = include_str!("../tests/released.md")]
+struct Released;
+
 /// The comparisons that the tests share with the fuzz targets. Not part of the API.
 #[cfg(fuzzing)]
 #[doc(hidden)]
