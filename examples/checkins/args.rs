@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use common::{InputArgs, PartialArgs, TableArgs};
+use common::{InputArgs, PartialArgs, TableArgs, parse_place};
 use jiff::civil::Date;
+use linefold::table::Place;
 
 use crate::format::DateFormat;
 
@@ -26,6 +27,12 @@ pub struct Args {
     /// Print the user's days and streaks as JSON
     #[arg(long, requires = "user", conflicts_with_all = ["day", "perfect"])]
     pub json: bool,
+    /// The column of users in a wider file: a heading, or @N for field N [default: @1]
+    #[arg(long, value_name = "COL", value_parser = parse_place)]
+    pub user_column: Option<Place>,
+    /// The column of dates in a wider file [default: @2]
+    #[arg(long, value_name = "COL", value_parser = parse_place)]
+    pub date_column: Option<Place>,
     /// How the rows write a date, such as %d/%m/%Y [default: year, month, day]
     #[arg(long, value_name = "FORMAT", value_parser = DateFormat::new)]
     pub date_format: Option<DateFormat>,

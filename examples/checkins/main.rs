@@ -17,7 +17,7 @@ use common::{Result, generate};
 use days::Days;
 use format::DateFormat;
 use gathered::Gathered;
-use linefold::{Column, Input, Table};
+use linefold::{Column, Input};
 use store::History;
 
 /// Adds the check-ins of `input` to `days`.
@@ -51,7 +51,9 @@ fn main() -> ExitCode {
             step.merge_each(open()?, |key, block| days.add_block(key, block))?;
         } else if load.is_empty() || args.input.is_given() {
             let format = args.date_format.clone().unwrap_or_default();
-            let input = args.table.apply(open()?, Table::new([Column::u32(), Column::bytes()]));
+            let columns =
+                [(Column::u32(), &args.user_column), (Column::bytes(), &args.date_column)];
+            let input = args.table.apply(open()?, common::table_of(columns));
             summarise(step.over(input, &format!("{format:?}"))?, &format, &days)?;
             args.table.note_skipped();
         }

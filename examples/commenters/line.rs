@@ -59,7 +59,9 @@ fn split_time(text: &[u8]) -> Option<(Time, &[u8])> {
 fn fault(fields: &[u8]) -> BoxError {
     let message = match Vec::from_iter(fields.splitn(3, |&byte| byte == b','))[..] {
         [time, name, _] => match split_time(time) {
-            Some((_, [])) => format!("\"{}\" is not UTF-8", excerpt(name)),
+            Some((_, [])) => {
+                return linefold::table::TableError::NotUtf8 { text: excerpt(name) }.into();
+            }
             _ => format!("\"{}\" is not a time such as 2022-09-09 20:36:37", excerpt(time)),
         },
         _ => format!("expected a time, a user and a comment in \"{}\"", excerpt(fields)),

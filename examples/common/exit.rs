@@ -8,9 +8,8 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use linefold::ErrorKind;
-use linefold::table::TableError;
 
-use crate::{Result, meter, table};
+use crate::{Result, advice, meter};
 
 static PROGRAM: OnceLock<String> = OnceLock::new();
 
@@ -67,16 +66,13 @@ pub fn escape_controls(text: &str) -> String {
 
 /// The message, in terms of flags where the library's is in terms of its settings.
 fn describe(error: &(dyn Error + 'static), command: &clap::Command) -> String {
-    match error.downcast_ref::<linefold::Error>() {
-        Some(error) if error.kind() == ErrorKind::RecordTooLong => {
-            let message = format!("{error:#}");
-            let (before, after) = message.rsplit_once("max_record").unwrap_or((&message, ""));
+    let Some(error) = error.downcast_ref::<linefold::Error>() else { return format!("{error:#}") };
+    let message = advice::in_flags(error, command);
+    match message.rsplit_once("max_record") {
+        Some((before, after)) if error.kind() == ErrorKind::RecordTooLong => {
             format!("{before}--max-record{after}")
         }
-        Some(error) if let Some(fault) = error.downcast_ref::<TableError>() => {
-            format!("{error:#}").replace(&fault.to_string(), &table::with_flag(fault, command))
-        }
-        _ => format!("{error:#}"),
+        _ => message,
     }
 }
 

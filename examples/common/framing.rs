@@ -13,6 +13,7 @@ thread_local! {
 /// The flags of programs that take any kind of record.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Records (lines by default)")]
+#[command(group = clap::ArgGroup::new("quoting").args(["quote", "escape", "comment"]).multiple(true).requires("csv"))]
 pub struct FramingArgs {
     /// Records end in this text, where \n, \r, \t, \0 and \\ are escapes
     #[arg(long, value_name = "TEXT", group = "framing", allow_hyphen_values = true, value_parser = unescape)]
@@ -23,6 +24,8 @@ pub struct FramingArgs {
     /// What is between the cells of --csv [default: found from each file's start]
     #[arg(long, value_name = "CHAR", requires = "csv", value_parser = parse_separator)]
     separator: Option<u8>,
+    #[command(flatten)]
+    quoting: QuotingArgs,
     /// Each record is this many lines
     #[arg(long, value_name = "N", group = "framing", value_parser = clap::value_parser!(u32).range(1..))]
     lines_per_record: Option<u32>,
@@ -34,13 +37,46 @@ pub struct FramingArgs {
     header: usize,
 }
 
+/// The flags for quotes and comments, in CSV records and in tables.
+#[derive(clap::Args)]
+pub(crate) struct QuotingArgs {
+    /// What encloses a field, or `none` if nothing does [default: "]
+    #[arg(long, value_name = "CHAR", value_parser = parse_quote)]
+    quote: Option<Quote>,
+    /// What makes a quote or a separator plain text, such as '\'
+    #[arg(long, value_name = "CHAR", value_parser = parse_visible)]
+    escape: Option<u8>,
+    /// Leave out the lines that start with this, such as '#'
+    #[arg(long, value_name = "CHAR", value_parser = parse_visible)]
+    comment: Option<u8>,
+}
+
+#[derive(Clone, Copy)]
+struct Quote(Option<u8>);
+
+impl QuotingArgs {
+    /// A framing or a table, given its three setters.
+    pub(crate) fn apply<T>(
+        &self,
+        mut target: T,
+        quote: fn(T, Option<u8>) -> T,
+        escape: fn(T, u8) -> T,
+        comment: fn(T, u8) -> T,
+    ) -> T {
+        target = self.quote.into_iter().fold(target, |target, given| quote(target, given.0));
+        target = self.escape.into_iter().fold(target, escape);
+        self.comment.into_iter().fold(target, comment)
+    }
+}
+
 impl FramingArgs {
     /// `input`, with these records.
     pub fn apply<'a>(&self, input: Input<'a>) -> Input<'a> {
         let framing = if let Some(terminator) = &self.terminator {
             Framing::terminator(terminator)
         } else if self.csv {
-            self.separator.map_or_else(Framing::any_csv, Framing::csv)
+            let csv = self.separator.map_or_else(Framing::any_csv, Framing::csv);
+            self.quoting.apply(csv, Framing::quote, Framing::escape, Framing::comment)
         } else if let Some(lines) = self.lines_per_record {
             Framing::fixed_lines(lines as usize)
         } else if let Some(start) = self.record_start.clone() {
@@ -76,6 +112,21 @@ fn unescape(text: &str) -> Result<String, &'static str> {
         });
     }
     if plain.is_empty() { Err("expected at least one character") } else { Ok(plain) }
+}
+
+fn parse_quote(text: &str) -> Result<Quote, &'static str> {
+    match text {
+        "none" | "" => Ok(Quote(None)),
+        _ => Ok(Quote(Some(parse_visible(text).or(Err("expected one ASCII character, or none"))?))),
+    }
+}
+
+fn parse_visible(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        br"\\" => Ok(b'\\'),
+        &[byte] if byte.is_ascii_graphic() => Ok(byte),
+        _ => Err("expected one visible ASCII character"),
+    }
 }
 
 /// Reads one ASCII character, or a tab as `\t` or `tab`.

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod advice;
 mod exit;
 mod files;
 mod framing;
@@ -21,7 +22,7 @@ pub use input::{InputArgs, parse_size, source};
 pub use output::{stdout, write_pieces};
 pub use partial::{PartialArgs, Step, fields};
 pub use signals::{clean_up_on_signal, on_first_signal};
-pub use table::TableArgs;
+pub use table::{MissingArgs, TableArgs, parse_place, table_of};
 
 /// What a program's steps return.
 pub type Result<T = ()> = std::result::Result<T, linefold::BoxError>;

@@ -1,16 +1,19 @@
 //! The flags that say how a table is written.
 
-use linefold::table::{DecimalMark, Skipped, SkippedLines, TableError, TableSetting};
-use linefold::{Framing, Input, Table};
+use linefold::table::{DecimalMark, Place, Skipped, SkippedLines};
+use linefold::{Column, Framing, Input, Table};
 
-use crate::framing::parse_separator;
+use crate::framing::{QuotingArgs, parse_separator};
 use crate::note;
 
 /// The flags of programs that read rows of fields.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rows")]
 pub struct TableArgs {
-    /// What is between fields [default: `;`, tab or `,`, found from each file's start]
+    /// How rows are written
+    #[arg(long, value_name = "FORMAT")]
+    format: Option<Format>,
+    /// What is between fields [default: tab, `;`, `|` or `,`, found from each file's start]
     #[arg(long, value_name = "CHAR", value_parser = parse_separator)]
     separator: Option<u8>,
     /// How many lines at the top of each file are not data [default: found from its start]
@@ -22,11 +25,47 @@ pub struct TableArgs {
     /// Let quoted fields span lines
     #[arg(long)]
     csv: bool,
+    #[command(flatten)]
+    quoting: QuotingArgs,
     /// Go on past bad rows, and report how many there were and the first few
     #[arg(long)]
     skip_bad_rows: bool,
     #[arg(skip)]
     skipped: Skipped,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// Fields parted by a separator, as in CSV
+    Delimited,
+    /// Fields parted by runs of blanks
+    Words,
+}
+
+/// The flag of programs that can leave out a missing value.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rows")]
+pub struct MissingArgs {
+    /// Leave out values that are TEXT, as well as those that are empty, NA, -, null or the like; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    missing: Vec<String>,
+}
+
+impl MissingArgs {
+    /// Whether any marker is given.
+    pub fn is_given(&self) -> bool {
+        !self.missing.is_empty()
+    }
+
+    /// `column`, which may have missing values if the flag is given.
+    pub fn allow_in(&self, column: Column) -> Column {
+        if self.is_given() { column.optional() } else { column }
+    }
+
+    /// `table`, with these markers.
+    pub fn apply(&self, table: Table) -> Table {
+        self.missing.iter().fold(table, Table::missing)
+    }
 }
 
 impl TableArgs {
@@ -41,6 +80,8 @@ impl TableArgs {
         if let Some(mark) = self.decimal_mark {
             table = table.decimal_mark(mark);
         }
+        table = self.quoting.apply(table, Table::quote, Table::escape, Table::comment);
+        table = table.words(self.format == Some(Format::Words));
         if self.csv {
             input = input.framing(Framing::any_csv());
         }
@@ -71,19 +112,28 @@ fn note_lines(SkippedLines { count, first, .. }: SkippedLines, what: &str) {
     }
 }
 
-/// The fault, with the flag that might help instead of the library's setting.
-pub(crate) fn with_flag(fault: &TableError, command: &clap::Command) -> String {
-    let has_decimals = command.get_arguments().any(|flag| flag.get_id() == "decimals");
-    let advice = match fault.setting() {
-        Some(TableSetting::Decimals) if has_decimals => "; raise --decimals",
-        Some(TableSetting::DecimalMark) => "; say which with --decimal-mark , or --decimal-mark .",
-        Some(TableSetting::CsvFraming) => "; a field that spans lines needs --csv",
-        Some(TableSetting::TimeFormat) => {
-            "; for another form give --time-format, such as %d/%m/%Y or unix"
-        }
-        _ => "",
-    };
-    format!("{fault:#}{advice}")
+/// Reads `@3` as a position, and anything else as a heading.
+pub fn parse_place(text: &str) -> Result<Place, String> {
+    let digits =
+        text.strip_prefix('@').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    match digits.map(str::parse::<usize>) {
+        Some(Ok(0)) => Err("fields are counted from @1".into()),
+        Some(Ok(number)) => Ok(Place::At(number - 1)),
+        _ if text.trim().is_empty() => Err("expected a heading, or @N for field N".into()),
+        _ => Ok(text.into()),
+    }
+}
+
+/// A table of `columns`, each at its place. If only some have one, the others are where they would
+/// be in a file with no other fields.
+pub fn table_of<const N: usize>(columns: [(Column, &Option<Place>); N]) -> Table {
+    let is_wide = columns.iter().any(|(_, place)| place.is_some());
+    Table::new(columns.into_iter().enumerate().map(|(index, (column, place))| match place {
+        Some(Place::Named(name)) => column.named(name),
+        Some(Place::At(position)) => column.at(*position),
+        _ if is_wide => column.at(index),
+        _ => column,
+    }))
 }
 
 fn parse_mark(text: &str) -> Result<DecimalMark, &'static str> {

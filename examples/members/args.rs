@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
-use common::{InputArgs, PartialArgs, TableArgs};
+use common::{InputArgs, MissingArgs, PartialArgs, TableArgs, parse_place};
+use linefold::table::Place;
 
 /// Keep a set of numbers from 0 to 4294967295, one a line, and print how many are distinct.
 #[derive(clap::Parser)]
 #[command(name = "members", version)]
 pub struct Args {
+    /// The column of numbers in a wider file: a heading, or @N for field N
+    #[arg(long, value_name = "COL", value_parser = parse_place)]
+    pub column: Option<Place>,
     /// Print whether N is in the set; may be repeated
     #[arg(long, value_name = "N")]
     pub has: Vec<u32>,
@@ -27,6 +31,8 @@ pub struct Args {
     pub input: InputArgs,
     #[command(flatten)]
     pub table: TableArgs,
+    #[command(flatten)]
+    pub missing: MissingArgs,
     #[command(flatten)]
     pub partial: PartialArgs,
 }

@@ -26,8 +26,19 @@ fn numbers(chunk: &Chunk<'_>) -> Result<Vec<u32>> {
     Ok(numbers)
 }
 
+/// The same for a column that may have missing values.
+fn present_numbers(chunk: &Chunk<'_>) -> Result<Vec<u32>> {
+    let mut numbers = Vec::with_capacity(chunk.len() / 10);
+    chunk.for_each_batch(|rows| {
+        numbers.extend(rows.optional_numbers(0).iter().flatten().map(|&number| number as u32));
+        Ok(())
+    })?;
+    Ok(numbers)
+}
+
 /// Adds the numbers of `input` to `set`, a chunk's worth at a time.
-fn summarise(input: Input<'_>, set: &Bitmap) -> Result {
+fn summarise(input: Input<'_>, may_be_missing: bool, set: &Bitmap) -> Result {
+    let numbers = if may_be_missing { present_numbers } else { numbers };
     Ok(input.for_each(|chunk| numbers(chunk).map(|numbers| set.insert_all(&numbers)))?)
 }
 
@@ -44,7 +55,9 @@ fn main() -> ExitCode {
         if args.partial.merge {
             step.merge_each(open()?, |_, block| sets::add_block(&set, block))?;
         } else if !answers || args.load.is_empty() || args.has_text() {
-            summarise(step.over(args.table.apply(open()?, one_number_a_line()), "")?, &set)?;
+            let table = common::table_of([(args.missing.allow_in(Column::u32()), &args.column)]);
+            let input = args.table.apply(open()?, args.missing.apply(table));
+            summarise(step.over(input, "")?, args.missing.is_given(), &set)?;
         }
         args.table.note_skipped();
         if !answers {

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use args::Args;
 use common::generate;
-use linefold::{Column, Input, KeyMap, Summary, Table};
+use linefold::{Column, Input, KeyMap, Summary};
 
 fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
     input.fold(
@@ -22,10 +22,27 @@ fn summarise(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
     )
 }
 
+/// The same for values that may be missing. A name that has none is left out.
+fn summarise_present(input: Input<'_>) -> Result<KeyMap<Summary>, linefold::Error> {
+    let add = |summary: &mut Summary, value: Option<i64>| summary.extend(value);
+    let mut stations = input.fold(
+        KeyMap::new,
+        |stations, chunk| {
+            chunk.for_each_batch(|rows| rows.group(0, stations, rows.optional_numbers(1), add))
+        },
+        KeyMap::merge,
+    )?;
+    stations.retain(|_, summary| summary.count() > 0);
+    Ok(stations)
+}
+
 fn main() -> ExitCode {
     common::main(|args: Args| {
         let demo = || generate::demo_stations(10_000_000);
-        let table = Table::new([Column::key(), Column::decimal(args.decimals)]).trim(args.trim);
+        let value = args.missing.allow_in(Column::decimal(args.decimals));
+        let table = common::table_of([(Column::key(), &args.key), (value, &args.value)]);
+        let table = args.missing.apply(table).trim(args.trim);
+        let summarise = if args.missing.is_given() { summarise_present } else { summarise };
         let mut step = args.partial.step(format!("stations --decimals {}", args.decimals));
         let input = args.input.open(demo)?;
         let stations = match args.partial.merge {

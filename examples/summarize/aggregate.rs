@@ -6,9 +6,10 @@ use linefold::group::{Aggregate, Updates};
 use linefold::table::{Number, Place};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::columns::{Columns, parse_place};
+use crate::columns::Columns;
 use crate::quantile::Quantile;
 use crate::state::State;
+use common::parse_place;
 
 /// Each flag that takes a value, with that value's name and its help.
 const FLAGS: [(&str, &str, &str); 6] = [

@@ -1,6 +1,6 @@
 //! The command line.
 
-use common::{InputArgs, PartialArgs, TableArgs};
+use common::{InputArgs, MissingArgs, PartialArgs, TableArgs};
 
 use crate::aggregate::{AggregateArgs, Wanted};
 use crate::condition::Where;
@@ -37,6 +37,8 @@ pub struct Args {
     pub input: InputArgs,
     #[command(flatten)]
     pub table: TableArgs,
+    #[command(flatten)]
+    pub missing: MissingArgs,
     #[command(flatten)]
     pub partial: PartialArgs,
 }

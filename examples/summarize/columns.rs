@@ -3,18 +3,6 @@
 use linefold::table::{Number, Place, TimeFormat};
 use linefold::{Field, Table, Time};
 
-/// Reads `@3` as a position, and anything else as a heading.
-pub fn parse_place(text: &str) -> Result<Place, String> {
-    let digits =
-        text.strip_prefix('@').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    match digits.map(str::parse::<usize>) {
-        Some(Ok(0)) => Err("fields are counted from @1".into()),
-        Some(Ok(number)) => Ok(Place::At(number - 1)),
-        _ if text.trim().is_empty() => Err("expected a heading, or @N for field N".into()),
-        _ => Ok(text.into()),
-    }
-}
-
 pub fn parse_time_format(text: &str) -> Result<TimeFormat, &'static str> {
     match TimeFormat::from(text) {
         TimeFormat::Pattern(pattern) if !pattern.contains('%') => {

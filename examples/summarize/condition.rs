@@ -6,7 +6,8 @@ use common::{Result, Usage};
 use linefold::table::{Number, Place, TimeFormat, TimeUnit};
 use linefold::{ByRow, Field, Time};
 
-use crate::columns::{Columns, parse_place};
+use crate::columns::Columns;
+use common::parse_place;
 
 const OPERATORS: [(&str, &[Ordering]); 6] = [
     (" = ", &[Equal]),

@@ -3,7 +3,8 @@
 use linefold::group::AnyKey;
 use linefold::table::{Place, TimeUnit};
 
-use crate::columns::{Columns, parse_place};
+use crate::columns::Columns;
+use common::parse_place;
 
 const FUNCTIONS: [(&str, Reading); 6] = [
     ("number", Reading::Number),

@@ -29,7 +29,8 @@ type Summaries<S> = Groups<Vec<AnyValue<'static>>, S>;
 fn main() -> ExitCode {
     common::main(|args: Args| {
         let args = args.with_defaults();
-        let mut columns = Columns::new(Table::delimited(), args.time_format.clone());
+        let mut columns =
+            Columns::new(args.missing.apply(Table::delimited()), args.time_format.clone());
         let keys = args.by.iter().map(|by| by.declare(&mut columns)).collect();
         let aggregates: Vec<_> =
             args.aggregates.0.iter().map(|it| it.declare(&mut columns)).collect();

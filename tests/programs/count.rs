@@ -35,6 +35,41 @@ fn counts_each_kind_of_record() {
 }
 
 #[test]
+fn quotes_that_swallow_rows_name_the_flag_that_counts_them() {
+    let cases: [(&[u8], &[&str]); 2] = [
+        (b"id\tt\n1\t\"Open\n2\tx\n3\tThe \"Best\" one\n4\ty\n", &["--quote", "none"]),
+        (b"id,t\n1,\"5\\\"\"\n2,x\n3,\"7\\\"\"\n4,y\n", &["--escape", "\\"]),
+    ];
+    for (text, flag) in cases {
+        assert!(Folder::with(&[]).pipe("count", &["--csv"], text).error().contains(flag[0]));
+        assert_eq!(count(&[&["--csv"], flag].concat(), text), "5\n");
+        assert!(Folder::with(&[]).run("count", flag).usage().contains("--csv"));
+    }
+    assert_eq!(count(&["--csv", "--comment", "#"], b"#,\"\na\n"), "1\n");
+}
+
+#[test]
+fn csv_rows_keep_any_line_end_through_filter() {
+    let text = b"a,1\r\r\nb,2\r\na,3\ra,4\r\r\r\n";
+    for size in ["1", "5", "1K"] {
+        let ran = Folder::with(&[]).pipe("filter", &["--csv", "--chunk-size", size, "."], text);
+        assert_eq!(ran.ok().as_bytes(), text);
+    }
+}
+
+#[test]
+fn columns_are_picked_from_a_wider_file() {
+    let folder =
+        Folder::with(&[("wide", b"day,note,user\n2026-02-03,\"a, b\",7\n2026-02-03,,9\n")]);
+    assert_eq!(folder.run("members", &["--column", "user", "--sorted", "wide"]).ok(), "7\n9\n");
+    assert_eq!(folder.run("members", &["--column", "@3", "wide"]).ok(), "2\n");
+    let flags = ["--user-column", "user", "--date-column", "@1", "wide"];
+    assert_eq!(folder.run("checkins", &flags).ok(), "2026-02-03\t2\n");
+    let sorted = ["--missing", "0", "--sorted"];
+    assert_eq!(folder.pipe("members", &sorted, b"17,\n0\nNA\n3\n").ok(), "3\n17\n");
+}
+
+#[test]
 fn bad_input_is_one_line_and_no_result() {
     let folder = Folder::with(&[
         ("open.csv", b"k,v\n\"a,1\nb,2\n"),

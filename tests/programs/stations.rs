@@ -83,16 +83,42 @@ fn flags_settle_what_is_ambiguous() {
 fn a_bad_row_is_one_line_and_no_result() {
     for (text, message) in [
         (&b"a;1.0\nZzz;1x.3\n"[..], r#"2: "1x.3" is not a number"#),
-        (b"a;NA\nb;1.0\n", r#"1: "NA" is not a number"#),
+        (
+            b"a;NA\nb;1.0\n",
+            r#"1: "NA" is not a number; if that means no value, name it with --missing"#,
+        ),
         (b"name;value\n\na;1.25\n", r#"3: "1.25" has more than 1 decimal; raise --decimals"#),
         (b"a;1\nb 2\n", r#"2: expected 2 fields separated by ';', found 1 in "b 2""#),
         (b"a,12,3\n", r#"1: expected 2 fields separated by ',', found 3 in "a,12,3""#),
-        (b"a;1\nZ\xfcrich;2\n", r#"2: "Z\xfcrich" is not UTF-8"#),
         (b"a;1\n\"b\nc\";2\n", "2: a quote is not closed; a field that spans lines needs --csv"),
     ] {
         assert_eq!(run(&[], text).error(), format!("stations: data.txt:{message}"));
     }
-    assert!(run(&[], "a;1,200\n").error().contains("--decimal-mark"));
+}
+
+#[test]
+fn an_error_names_the_flag_that_reads_the_file() {
+    let cases: [(&[u8], &[&str], &str); 12] = [
+        (b"a;1,200\n", &["--decimal-mark", ","], "a=1.2"),
+        (b"a;1.200\n;\na;1200\n", &["--decimal-mark", ","], "a=1200.0"),
+        (b"Report;\na;1\n", &["--header", "1"], "a=1.0"),
+        (b"a:1\n", &["--separator", ":"], "a=1.0"),
+        (b"  a    1\n", &["--format", "words"], "a=1.0"),
+        (b"\"a\t1\n", &["--quote", "none"], "\"a=1.0"),
+        (b"\"a\\\"\",1\n", &["--escape", "\\"], "a\"=1.0"),
+        (b"a;1\n# the end\n", &["--comment", "#"], "a=1.0"),
+        (b"a;1\nb;n.d.\na;\n", &["--missing", "n.d."], "a=1.0"),
+        (b"id,name,t\n7,a,1\n", &["--key", "name", "--value", "@3"], "a=1.0"),
+        (b"\xe9;1\n", &["--encoding", "latin1"], "é=1.0"),
+        (b"a\0;\x001\0\n\0", &["--encoding", "utf-16le"], "a=1.0"),
+    ];
+    for (text, flags, entry) in cases {
+        let error = run(&[], text).error();
+        assert!(error.contains(flags[0]) && !error.contains('`'), "{error}");
+        let value = entry.split_once('=').unwrap().1;
+        assert_eq!(stations(flags, text), format!("{{{entry}/{value}/{value}}}"));
+    }
+    assert!(run(&[], "a;1\rb;2\rc;x\r").error().starts_with("stations: data.txt:3: "));
 }
 
 #[test]

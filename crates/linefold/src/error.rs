@@ -1,10 +1,15 @@
 //! The one error type, and where in the input it points.
 
+mod advice;
+
 use std::error::Error as StdError;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+pub use advice::TableSetting;
+
 use crate::Bookmark;
+use crate::table::TableError;
 
 /// What closures fail with. `?` converts std's errors, anyhow's and strings into it.
 pub type BoxError = Box<dyn StdError + Send + Sync>;
@@ -51,6 +56,8 @@ pub(crate) struct Details {
     cause: BoxError,
     /// Stands in for the cause's own message, where that would mislead.
     pub(crate) message: Option<String>,
+    /// The settings that might help, beside any that the cause names itself.
+    advice: Vec<TableSetting>,
     pub(crate) path: Option<PathBuf>,
     pub(crate) offset: Option<u64>,
     pub(crate) line: Option<u64>,
@@ -99,6 +106,7 @@ impl Error {
             kind,
             cause: cause.into(),
             message: None,
+            advice: Vec::new(),
             path: None,
             offset: None,
             line: None,
@@ -119,6 +127,16 @@ impl Error {
 
     pub(crate) fn settings(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Settings, message.into())
+    }
+
+    /// The error for a file whose top does not fit its table.
+    pub(crate) fn of_table(fault: TableError) -> Self {
+        Self::new(ErrorKind::Settings, fault)
+    }
+
+    pub(crate) fn advising(mut self, settings: impl IntoIterator<Item = TableSetting>) -> Self {
+        self.0.advice.extend(settings);
+        self
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -173,6 +191,22 @@ impl Error {
         self.0.bookmark
     }
 
+    /// The settings that the message names, with which the input might be read.
+    ///
+    /// Each displays as its part of the message, so a program can put a flag of its own in its place.
+    ///
+    /// ```
+    /// use linefold::{Framing, Input, table::TableSetting};
+    ///
+    /// let tsv = "1\t\"Open\n2\tThe \"Best\" one\n";
+    /// let error = Input::bytes(tsv).framing(Framing::any_csv()).count().unwrap_err();
+    /// assert!(error.advice().eq([TableSetting::Quote]));
+    /// ```
+    pub fn advice(&self) -> impl Iterator<Item = TableSetting> {
+        let own = self.downcast_ref().and_then(TableError::setting);
+        own.into_iter().chain(self.0.advice.iter().copied())
+    }
+
     /// The cause, or an error in its chain of sources, if it is an `E`.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         let cause: &(dyn StdError + 'static) = &*self.0.cause;
@@ -203,6 +237,7 @@ impl fmt::Display for Error {
             Some(message) => write!(f, "{message}")?,
             None => write!(f, "{cause}")?,
         }
+        self.0.advice.iter().try_for_each(|setting| write!(f, "; {setting}"))?;
         if let Some(offset) = offset.filter(|_| !f.alternate()) {
             write!(f, " (byte {offset})")?;
         }

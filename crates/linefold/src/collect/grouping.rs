@@ -2,7 +2,7 @@
 
 use super::KeyMap;
 use crate::BoxError;
-use crate::table::{Rows, TableError, excerpt};
+use crate::table::Rows;
 
 /// Grouping.
 impl Rows<'_> {
@@ -44,7 +44,8 @@ impl Rows<'_> {
     ///
     /// # Errors
     ///
-    /// At the first row whose key is new to `map` and not UTF-8. The other rows are still applied.
+    /// At the first row whose key is new to `map` and not UTF-8, or is that of a first row that was
+    /// guessed to be the header. The other rows are still applied.
     #[inline]
     pub fn group<V: Default, T: Copy>(
         &self,
@@ -55,15 +56,19 @@ impl Rows<'_> {
     ) -> Result<(), BoxError> {
         let (keys, known) = (self.text(column), map.len());
         map.update(keys, items, apply);
-        let is_bad = |key: &[u8]| str::from_utf8(key).is_err();
+        let is_bad = |key: &[u8]| self.key_fault(column, key).is_some();
         let mut new_keys = (known..map.len()).filter_map(|index| map.get_index(index));
-        if self.is_unchecked(column)
-            && new_keys.any(|(key, _)| is_bad(key))
-            && let Some(row) = keys.iter().position(is_bad)
+        // The map may have the guessed key from another file, where it is no fault.
+        let has_guessed = self.guessed_key(column).is_some_and(|key| map.get(key).is_some());
+        if (has_guessed || new_keys.any(|(key, _)| is_bad(key)))
+            && let Some((row, fault)) = keys
+                .iter()
+                .enumerate()
+                .find_map(|(row, key)| Some((row, self.key_fault(column, key)?)))
         {
             // This worker may yet get an earlier chunk, where the same key must fail again.
-            map.retain(|key, _| !is_bad(key));
-            return self.reject(row, TableError::NotUtf8 { text: excerpt(&keys[row]) });
+            map.retain(|key, _| str::from_utf8(key).is_ok());
+            return self.reject(row, fault);
         }
         Ok(())
     }

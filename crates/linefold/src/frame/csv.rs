@@ -1,98 +1,88 @@
-//! Which line breaks of CSV text are outside quotes.
+//! Where the rows of CSV text end.
+
+use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch};
 use memchr::{memchr, memchr2, memrchr2};
 
-use crate::simd::{equal_bits, for_each_word, running_parity};
+use super::dialect::{is_break, line_end_len};
+use super::quoting::Quoting;
+use super::{Dialect, Span};
+use crate::simd::{equal_bits, for_each_word};
 
-/// What the text so far means for the next byte.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Quoting {
-    pub(super) inside: bool,
-    /// The last byte ended a cell or was a quote that counts, so a quote here counts too.
-    quote_counts: bool,
+/// What a scan finds in 64 bytes.
+struct Word {
+    /// The line breaks outside quotes.
+    breaks: u64,
+    comments: u64,
+    /// Where quotes are used in a way that [`misquoted`](super::misquoted) should look at.
+    odd: u64,
 }
 
 impl Quoting {
-    /// The state after a line break, which is text if it is `inside` quotes.
-    pub(super) const fn after_break(inside: bool) -> Self {
-        Self { inside, quote_counts: true }
+    /// Calls `visit` for each 64 bytes of `text`.
+    #[inline(always)]
+    fn scan(&mut self, level: Level, text: &[u8], dialect: &Dialect, visit: impl FnMut(Word)) {
+        if dialect.escape.is_some() || dialect.comment.is_some() {
+            self.scan_with::<true, true>(level, text, *dialect, visit);
+        } else if dialect.quote.is_some() {
+            self.scan_with::<true, false>(level, text, *dialect, visit);
+        } else {
+            self.scan_with::<false, false>(level, text, *dialect, visit);
+        }
     }
 
-    /// Calls `visit` for each 64 bytes of `text`, with one bit for each line break outside quotes.
     #[inline(always)]
-    pub(super) fn scan(
+    fn scan_with<const QUOTES: bool, const EXTRAS: bool>(
         &mut self,
         level: Level,
         text: &[u8],
-        separator: u8,
-        mut visit: impl FnMut(u64),
+        dialect: Dialect,
+        mut visit: impl FnMut(Word),
     ) {
         let start = *self;
         *self = dispatch!(level, simd => {
-            let mut was_inside = u64::from(start.inside).wrapping_neg();
-            let mut counts = u64::from(start.quote_counts);
+            let mut quoting = start;
+            let doubted = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
             for_each_word(simd, text, #[inline(always)] |word, valid| {
                 let breaks = equal_bits(word, b'\n') | equal_bits(word, b'\r');
-                let cell_ends = breaks | equal_bits(word, separator);
-                let mut quotes = equal_bits(word, b'"');
-                let inside = loop {
-                    let inside = running_parity(simd, quotes) ^ was_inside;
-                    // A quote in the middle of a bare cell is text. Dropping it changes all after it.
-                    let stray = quotes & inside & !((cell_ends | quotes) << 1 | counts);
-                    if stray == 0 {
-                        break inside;
-                    }
-                    quotes ^= stray & stray.wrapping_neg();
-                };
-                was_inside = (inside.cast_signed() >> 63).cast_unsigned();
-                counts = (cell_ends | quotes) >> valid.ilog2() & 1;
-                visit(breaks & !inside);
+                let separators = equal_bits(word, dialect.separator);
+                let found = quoting
+                    .read::<_, QUOTES, EXTRAS>(word, valid.ilog2(), &dialect, breaks, separators);
+                let odd = found.strays | found.text_after | separators & found.inside & doubted;
+                let (breaks, comments) = (breaks & !found.inside, found.comments);
+                visit(Word { breaks, comments, odd: odd & valid });
             });
-            Self { inside: was_inside != 0, quote_counts: counts != 0 }
+            quoting
         });
     }
 
     /// Moves over `text`, and returns the offset after its last line break outside quotes.
-    pub(super) fn last_end(&mut self, level: Level, text: &[u8], separator: u8) -> Option<usize> {
-        let &last = text.last()?;
-        if memchr(b'"', text).is_none() {
-            self.quote_counts = last == separator || is_break(last);
-            return if self.inside { None } else { memrchr2(b'\n', b'\r', text).map(|at| at + 1) };
-        }
+    pub(super) fn last_end(
+        &mut self,
+        level: Level,
+        text: &[u8],
+        dialect: &Dialect,
+    ) -> Option<usize> {
         let (mut base, mut end) = (0, 0);
+        // Up to the last line break before any quote, nothing can change whether text is inside.
+        let quote = dialect.quote.and_then(|quote| memchr(quote, text)).unwrap_or(text.len());
+        if let Some(last) = memrchr2(b'\n', b'\r', &text[..quote]) {
+            *self = Self::after_break(self.is_inside());
+            (base, end) = (last + 1, if self.is_inside() { 0 } else { last + 1 });
+        }
         self.scan(
             level,
-            text,
-            separator,
+            &text[base..],
+            dialect,
             #[inline(always)]
-            |breaks| {
+            |Word { breaks, .. }| {
                 base += 64;
                 end = if breaks == 0 { end } else { base - breaks.leading_zeros() as usize };
             },
         );
         (end > 0).then_some(end)
     }
-}
-
-fn is_break(byte: u8) -> bool {
-    matches!(byte, b'\n' | b'\r')
-}
-
-/// The rows in `text`, which starts at one.
-pub(super) fn count_rows(level: Level, text: &[u8], separator: u8) -> usize {
-    let (mut rows, mut after_break) = (0, 1);
-    Quoting::after_break(false).scan(
-        level,
-        text,
-        separator,
-        #[inline(always)]
-        |breaks| {
-            rows += (breaks & !(breaks << 1 | after_break)).count_ones() as usize;
-            after_break = breaks >> 63;
-        },
-    );
-    rows + usize::from(text.last().is_some_and(|&last| !is_break(last)))
 }
 
 /// A block's end, read both ways: as if a line break in it were outside quotes, and inside.
@@ -106,12 +96,12 @@ pub(crate) struct Readings {
 }
 
 impl Readings {
-    pub(super) fn of(level: Level, block: &[u8], separator: u8) -> Option<Self> {
+    pub(super) fn of(level: Level, block: &[u8], dialect: &Dialect) -> Option<Self> {
         let starting_near = |near: usize| {
             let from = near + memchr2(b'\n', b'\r', &block[near..])? + 1;
             let outcomes = [false, true].map(|inside| {
-                let mut quoting = Quoting::after_break(inside);
-                (quoting.last_end(level, &block[from..], separator), quoting)
+                let mut quoting = Quoting::after_break(inside && dialect.quote.is_some());
+                (quoting.last_end(level, &block[from..], dialect), quoting)
             });
             Some(Self { from, outcomes })
         };
@@ -125,48 +115,156 @@ impl Readings {
     }
 }
 
+/// The line breaks outside quotes, in text that starts at a row.
+#[derive(Clone)]
+pub(crate) struct RowEnds {
+    /// One bit for each byte.
+    breaks: Vec<u64>,
+    /// The rows that are neither blank nor comments.
+    rows: usize,
+    /// The index of each word that has odd quotes, and their bits.
+    pub(super) odd: Vec<(usize, u64)>,
+}
+
+impl RowEnds {
+    pub(super) fn of(level: Level, text: &[u8], dialect: &Dialect) -> Self {
+        let mut breaks = vec![0; text.len().div_ceil(64)];
+        let (mut odd, mut rows, mut after_break) = (Vec::new(), 0, 1);
+        let mut slots = breaks.iter_mut().enumerate();
+        Quoting::after_break(false).scan(
+            level,
+            text,
+            dialect,
+            #[inline(always)]
+            |word| {
+                let starts = (word.breaks << 1 | after_break) & !(word.breaks | word.comments);
+                rows += starts.count_ones() as usize;
+                after_break = word.breaks >> 63;
+                if let Some((index, slot)) = slots.next() {
+                    *slot = word.breaks;
+                    if word.odd != 0 {
+                        odd.push((index, word.odd));
+                    }
+                }
+            },
+        );
+        // The padding of the last word is no row.
+        let ends_in_break = breaks.last().is_some_and(|last| last >> ((text.len() - 1) % 64) == 1);
+        rows -= usize::from(ends_in_break && !text.len().is_multiple_of(64));
+        Self { breaks, rows, odd }
+    }
+
+    /// The first line break at or after `at`.
+    #[inline]
+    pub(super) fn next(&self, at: usize) -> Option<usize> {
+        let mut word = at / 64;
+        let mut bits = self.breaks.get(word)? & u64::MAX << (at % 64);
+        while bits == 0 {
+            word += 1;
+            bits = *self.breaks.get(word)?;
+        }
+        Some(word * 64 + bits.trailing_zeros() as usize)
+    }
+
+    /// Where the row starts that has the byte `at`.
+    pub(super) fn row_start(&self, at: usize) -> usize {
+        let mut word = at / 64;
+        let mut bits = self.breaks[word] & !(u64::MAX << (at % 64));
+        while bits == 0 && word > 0 {
+            word -= 1;
+            bits = self.breaks[word];
+        }
+        word * 64 + 64 - bits.leading_zeros() as usize
+    }
+}
+
+/// The rows of CSV text, blank ones and comments too.
+pub(crate) struct CsvRows<'t> {
+    text: &'t [u8],
+    comment: Option<u8>,
+    ends: Cow<'t, RowEnds>,
+    /// Where the next row starts.
+    start: usize,
+}
+
+impl<'t> CsvRows<'t> {
+    pub(super) fn new(text: &'t [u8], dialect: &Dialect, ends: Cow<'t, RowEnds>) -> Self {
+        Self { text, comment: dialect.comment, ends, start: 0 }
+    }
+
+    /// The next row that is neither blank nor a comment.
+    #[inline]
+    pub(super) fn next_record(&mut self) -> Option<Span> {
+        let (text, comment) = (self.text, self.comment);
+        self.start += text[self.start..].iter().take_while(|&&byte| is_break(byte)).count();
+        self.find(|row| row.end > row.start && Some(text[row.start]) != comment)
+    }
+
+    pub(super) fn count_records(mut self) -> usize {
+        match self.start {
+            0 => self.ends.rows,
+            _ => std::iter::from_fn(|| self.next_record()).count(),
+        }
+    }
+}
+
+impl Iterator for CsvRows<'_> {
+    type Item = Span;
+
+    #[inline]
+    fn next(&mut self) -> Option<Span> {
+        let start = self.start;
+        let end = self.ends.next(start).unwrap_or(self.text.len());
+        self.start = end + line_end_len(&self.text[end..]);
+        (start < self.text.len()).then_some(Span { start, end, next: self.start })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// The definition that the vector scan must match.
-    fn plain_breaks(text: &[u8]) -> (Vec<usize>, bool) {
-        let (mut breaks, mut inside, mut quote_counts) = (Vec::new(), false, true);
-        for (at, &byte) in text.iter().enumerate() {
-            let toggles = byte == b'"' && (inside || quote_counts);
-            inside ^= toggles;
-            quote_counts = toggles || byte == b',' || is_break(byte);
-            if is_break(byte) && !inside {
-                breaks.push(at);
-            }
-        }
-        (breaks, inside)
-    }
+    use crate::frame::Row;
 
     #[test]
-    fn scan_agrees_with_a_byte_at_a_time() {
+    fn the_scan_finds_the_rows_of_the_plain_parser() {
         let mut rng = fastrand::Rng::with_seed(2);
-        for _ in 0..2000 {
-            let alphabet = *rng.choice(&[&b"\"\",\n\ra"[..], b"\",\naaaaaaaaaaaa"]).unwrap();
+        for _ in 0..4000 {
+            let alphabets =
+                [&b"\"\",\n\ra\\\\#"[..], b"\",\naaaaaaaaaaaa\\#", b"\\\\\\\\\\\\\",\n"];
+            let alphabet = rng.choice(alphabets).unwrap();
             let text: Vec<u8> =
                 (0..rng.usize(..300)).map(|_| *rng.choice(alphabet).unwrap()).collect();
-            let (expected, inside) = plain_breaks(&text);
-            let middle = rng.usize(..=text.len());
+            let dialect = Dialect {
+                quote: (rng.u8(..8) > 0).then_some(b'"'),
+                escape: rng.bool().then_some(b'\\'),
+                comment: rng.bool().then_some(b'#'),
+                ..Dialect::csv(b',')
+            };
+            let (mut expected, mut row, mut at) = (Vec::new(), Row::default(), 0);
+            while at < text.len() {
+                row.read(&text[at..], &dialect, 0);
+                expected.extend((row.end > 0 && row.width > 0).then_some(at..at + row.end));
+                at += row.len;
+            }
+            let case = format!("{} in {dialect:?}", text.escape_ascii());
             for level in crate::simd::levels() {
-                let (mut quoting, mut found) = (Quoting::after_break(false), Vec::new());
-                for (mut base, part) in [(0, &text[..middle]), (middle, &text[middle..])] {
-                    quoting.scan(level, part, b',', |breaks| {
-                        found.extend(
-                            (0..64).filter(|bit| breaks >> bit & 1 == 1).map(|bit| base + bit),
-                        );
-                        base += 64;
-                    });
-                }
+                let ends = RowEnds::of(level, &text, &dialect);
+                let mut rows = CsvRows::new(&text, &dialect, Cow::Borrowed(&ends));
+                let found = std::iter::from_fn(|| rows.next_record()).map(|row| row.start..row.end);
                 assert_eq!(
-                    (&found, quoting.inside),
-                    (&expected, inside),
-                    "{}",
-                    text.escape_ascii()
+                    (found.collect(), ends.rows),
+                    (expected.clone(), expected.len()),
+                    "{case}"
+                );
+
+                let (mut quoting, middle) = (Quoting::after_break(false), rng.usize(..=text.len()));
+                let first = quoting.last_end(level, &text[..middle], &dialect);
+                let second = quoting.last_end(level, &text[middle..], &dialect);
+                let last = (0..text.len()).rfind(|&at| ends.next(at) == Some(at));
+                assert_eq!(
+                    second.map(|end| middle + end).or(first),
+                    last.map(|at| at + 1),
+                    "{case}"
                 );
             }
         }

@@ -2,9 +2,12 @@
 
 use memchr::{memmem, memrchr, memrchr_iter};
 
-use super::csv::{Quoting, Readings};
-use super::{Framing, Kind, Span, count_newlines, lines};
+use super::csv::Readings;
+use super::dialect::{LONGEST_LINE_END, before_returns};
+use super::{Dialect, Framing, Kind, Quoting, Span, count_newlines, lines};
+use crate::error::TableSetting;
 use crate::simd::level;
+use crate::{Error, ErrorKind};
 
 /// What can be learnt of a block alone, so that little is left to do in input order.
 pub(crate) enum Survey {
@@ -15,17 +18,12 @@ pub(crate) enum Survey {
 
 impl Survey {
     pub(crate) fn of(framing: &Framing<'_>, block: &[u8]) -> Self {
-        match framing.0 {
+        match &framing.0 {
             Kind::FixedLines(_) => Self::Newlines(count_newlines(block)),
-            Kind::Csv(separator) => Self::Csv(Readings::of(level(), before_cr(block), separator)),
+            Kind::Csv(dialect) => Self::Csv(Readings::of(level(), before_returns(block), dialect)),
             _ => Self::Nothing,
         }
     }
-}
-
-/// A final CR waits for the next block, which may start with its LF.
-fn before_cr(text: &[u8]) -> &[u8] {
-    text.strip_suffix(b"\r").unwrap_or(text)
 }
 
 /// Remembers what it has seen of the unfinished record, so that a long one is scanned once.
@@ -68,8 +66,8 @@ impl Cutter {
                 let last = || memrchr_iter(b'\n', text).nth(self.newlines as usize);
                 (total >= lines as u64).then(last).flatten().map(|at| at + 1)
             }
-            (&Kind::Csv(separator), Survey::Csv(readings)) => {
-                self.cut_csv(before_cr(text), fresh, readings.as_ref(), separator)
+            (Kind::Csv(dialect), Survey::Csv(readings)) => {
+                self.cut_csv(before_returns(text), fresh, readings.as_ref(), dialect)
             }
             (Kind::StartsAt(is_start), _) => after_last_newline().and_then(|whole| {
                 let unexamined = std::mem::replace(&mut self.scanned, whole);
@@ -87,17 +85,17 @@ impl Cutter {
         text: &[u8],
         fresh: usize,
         readings: Option<&Readings>,
-        separator: u8,
+        dialect: &Dialect,
     ) -> Option<usize> {
         let scanned = std::mem::replace(&mut self.scanned, text.len());
         let unread_end = readings.map_or(text.len(), |readings| fresh + readings.from);
         let mut cut = None;
         if !readings.is_some_and(Readings::agree) {
             let unread = &text[scanned..unread_end];
-            cut = self.quoting.last_end(level(), unread, separator).map(|end| scanned + end);
+            cut = self.quoting.last_end(level(), unread, dialect).map(|end| scanned + end);
         }
         if let Some(readings) = readings {
-            let (end, quoting) = readings.outcomes[usize::from(self.quoting.inside)];
+            let (end, quoting) = readings.outcomes[usize::from(self.quoting.is_inside())];
             self.quoting = quoting;
             cut = end.map(|end| unread_end + end).or(cut);
         }
@@ -105,16 +103,29 @@ impl Cutter {
     }
 
     /// How much of `rest`, left over at the end of the input, is records; or why it is none.
-    pub(crate) fn finish(&self, framing: &Framing<'_>, rest: &[u8]) -> Result<usize, String> {
+    pub(crate) fn finish(&self, framing: &Framing<'_>, rest: &[u8]) -> Result<usize, Error> {
+        let error = |message: String| Error::new(ErrorKind::Framing, message);
         match framing.0 {
-            Kind::Csv(_) if self.quoting.inside => Err("a quote is never closed".into()),
+            Kind::Csv(_) if self.quoting.is_inside() => {
+                Err(error("a quote is never closed".into()).advising(self.advice(framing, rest)))
+            }
             Kind::FixedLines(wanted) => match lines(rest).count() {
                 found if found == wanted => Ok(rest.len()),
                 _ if lines(rest).all(<[u8]>::is_empty) => Ok(0),
-                found => Err(format!("the last record has only {found} of its {wanted} lines")),
+                found => {
+                    Err(error(format!("the last record has only {found} of its {wanted} lines")))
+                }
             },
             _ => Ok(rest.len()),
         }
+    }
+
+    /// The setting that might end `rest`, the unfinished record, if a quote is open in it.
+    pub(crate) fn advice(&self, framing: &Framing<'_>, rest: &[u8]) -> Option<TableSetting> {
+        let dialect = framing.dialect().filter(|_| self.quoting.is_inside())?;
+        // Between commas a quote is nearly always meant as one, and the file has been cut short.
+        Some(dialect.quote_advice(rest))
+            .filter(|&setting| setting != TableSetting::Quote || dialect.separator != b',')
     }
 
     /// The most that can be left over while no record is longer than `max_record`.
@@ -122,6 +133,7 @@ impl Cutter {
         match &framing.0 {
             // A record isn't known to be whole until the first line of the next one is.
             Kind::StartsAt(_) => max_record.saturating_add(2).saturating_mul(2),
+            Kind::Csv(_) => max_record.saturating_add(LONGEST_LINE_END),
             _ => max_record.saturating_add(framing.lookbehind() as usize + 2),
         }
     }

@@ -2,19 +2,28 @@
 
 mod csv;
 mod cut;
+mod dialect;
 mod lines;
+mod misquoted;
+mod quoting;
+mod row;
 mod separator;
 mod spans;
+mod top;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use cut::{Cutter, Survey};
+pub(crate) use dialect::{Dialect, NO_SEPARATOR, is_break};
 pub(crate) use lines::count_newlines;
 pub use lines::{Lines, Split, lines, split};
 use memchr::memmem::Finder;
-pub(crate) use separator::{SeparatorSearch, declared_separator};
-pub(crate) use spans::{Span, Spans};
+pub(crate) use quoting::{Quoting, fill};
+pub(crate) use row::{BOM, Cell, QuoteFault, Row, trim, trimmed};
+pub(crate) use separator::CANDIDATES;
+pub(crate) use spans::{Checked, Span, Spans};
+pub(crate) use top::{SAMPLE_BYTES, SAMPLE_LINES, TOP_LIMIT, Top};
 
 use crate::fingerprint::Fingerprint;
 
@@ -41,9 +50,11 @@ enum Kind<'a> {
     #[default]
     Lines,
     Terminator(Arc<Terminator>),
-    Csv(u8),
-    /// Becomes `Csv` for each file, before any of it is cut.
-    AnyCsv,
+    Csv(Dialect),
+    /// Becomes `Csv` for each file, before any of it is cut. Until then it has no separator.
+    AnyCsv(Dialect),
+    /// Settings that contradict each other, and why.
+    Flawed(&'static str),
     FixedLines(usize),
     StartsAt(Predicate<'a>),
 }
@@ -79,17 +90,22 @@ impl<'a> Framing<'a> {
     /// CSV rows, whose quoted cells may hold line breaks.
     ///
     /// The rows are those of the `csv` crate: LF, CRLF and a bare CR each end one, blank lines are
-    /// skipped, and a quote only opens at the start of a cell. Unlike there, a quote that is never
-    /// closed is an error. So is a quote or a line break as the `separator`.
+    /// skipped, and a quote only opens at the start of a cell. Unlike there, it is an error if a
+    /// quote is never closed, or shows signs of having swallowed rows, as when text follows a cell
+    /// that spans lines. So is a quote or a line break as the `separator`.
     pub fn csv(separator: u8) -> Self {
-        Self(Kind::Csv(separator))
+        match is_break(separator) {
+            true => Self(Kind::Flawed("a CSV separator cannot be a line break")),
+            false => Self::of_dialect(Dialect::csv(separator)),
+        }
     }
 
-    /// [CSV](Self::csv) whose separator is `,`, `;` or tab, whichever each file's start shows.
+    /// [CSV](Self::csv) whose separator is tab, `;`, `|` or `,`, whichever each file's start shows.
     ///
-    /// That is the one of which two rows running first have equally many, so a title above the header
-    /// does no harm. If 20 rows have no such pair, it is the most frequent. Decimal commas don't
-    /// count, and a first line such as `sep=;` settles it.
+    /// That is the one that splits the first 64 lines most evenly, so a title above the header does
+    /// no harm; two lines are enough if no other splits them alike. Decimal commas don't count, and
+    /// a first line such as `sep=;` settles it. A later quote that only makes sense with another
+    /// separator is an error.
     ///
     /// ```
     /// # use linefold::{Framing, Input};
@@ -98,7 +114,67 @@ impl<'a> Framing<'a> {
     /// # Ok::<(), linefold::Error>(())
     /// ```
     pub fn any_csv() -> Self {
-        Self(Kind::AnyCsv)
+        Self(Kind::AnyCsv(Dialect::csv(NO_SEPARATOR)))
+    }
+
+    /// Sets what encloses a CSV cell, in place of `"`. With `None`, no cell is quoted.
+    ///
+    /// This, [`escape`](Self::escape) and [`comment`](Self::comment) each take a visible ASCII byte
+    /// that has no other meaning. Any other byte, or a framing that is not CSV, fails the run.
+    ///
+    /// ```
+    /// # use linefold::{Framing, Input};
+    /// let tsv = "# nails\n1\t\"Long\n2\tThe \"Best\" one\n";
+    /// let framing = Framing::any_csv().quote(None).comment(b'#');
+    /// assert_eq!(Input::bytes(tsv).framing(framing).count()?, 2);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    #[must_use]
+    pub fn quote(self, quote: Option<u8>) -> Self {
+        self.changing(|dialect| (dialect.quote, dialect.quote_is_given) = (quote, true))
+    }
+
+    /// Lets `escape`, such as a backslash, make a CSV quote, a separator or itself plain text.
+    #[must_use]
+    pub fn escape(self, escape: u8) -> Self {
+        self.changing(|dialect| dialect.escape = Some(escape))
+    }
+
+    /// Leaves out the lines of CSV that start with `mark`, unless they are within a quoted cell.
+    #[must_use]
+    pub fn comment(self, mark: u8) -> Self {
+        self.changing(|dialect| dialect.comment = Some(mark))
+    }
+
+    fn changing(mut self, change: impl FnOnce(&mut Dialect)) -> Self {
+        match &mut self.0 {
+            Kind::Csv(dialect) | Kind::AnyCsv(dialect) => change(dialect),
+            Kind::Flawed(_) => {}
+            _ => self.0 = Kind::Flawed("only CSV has quotes, escapes and comments"),
+        }
+        self
+    }
+
+    /// CSV in `dialect`, whose separator is found for each file if it has none.
+    pub(crate) fn unsettled(dialect: Dialect) -> Self {
+        Self(if dialect.separator == NO_SEPARATOR {
+            Kind::AnyCsv(dialect)
+        } else {
+            Kind::Csv(dialect)
+        })
+    }
+
+    pub(crate) fn of_dialect(dialect: Dialect) -> Self {
+        Self(Kind::Csv(dialect))
+    }
+
+    /// This CSV framing as it is for the file that starts with `top`, or `None` if that takes more.
+    pub(crate) fn settled(&self, top: Top<'_>) -> Option<Framing<'static>> {
+        let dialect = match self.0 {
+            Kind::AnyCsv(dialect) => top.find_csv_separator(dialect)?,
+            _ => self.dialect()?,
+        };
+        Some(Framing::of_dialect(Dialect { newline: top.newline(&dialect)?, ..dialect }))
     }
 
     /// Every `lines` lines are a record, as four are in FASTQ.
@@ -136,9 +212,8 @@ impl<'a> Framing<'a> {
             Kind::Terminator(end) if end.finder.needle().is_empty() => {
                 Some("the terminator is empty")
             }
-            Kind::Csv(b'"' | b'\r' | b'\n') => {
-                Some("a CSV separator cannot be a quote or a line break")
-            }
+            Kind::Csv(dialect) | Kind::AnyCsv(dialect) => dialect.flaw(),
+            Kind::Flawed(flaw) => Some(flaw),
             Kind::FixedLines(0) => Some("a record needs at least one line"),
             _ => None,
         }
@@ -147,30 +222,34 @@ impl<'a> Framing<'a> {
     /// Adds what all shards of a job must agree on.
     pub(crate) fn describe(&self, fingerprint: &mut Fingerprint) {
         match &self.0 {
-            Kind::Lines => {}
+            Kind::Lines | Kind::Flawed(_) => {}
             Kind::Terminator(end) => {
                 fingerprint.add("terminator", end.finder.needle().escape_ascii())
             }
-            Kind::Csv(separator) => fingerprint.add("csv", separator),
-            Kind::AnyCsv => fingerprint.add("csv", "any"),
+            Kind::Csv(dialect) => fingerprint.add("csv", dialect.separator),
+            Kind::AnyCsv(_) => fingerprint.add("csv", "any"),
             Kind::FixedLines(lines) => fingerprint.add("fixed lines", lines),
             Kind::StartsAt(_) => fingerprint.add("starts at", "a predicate"),
         }
+        self.dialect().iter().for_each(|dialect| dialect.describe(fingerprint));
     }
 
     pub(crate) fn is_lines(&self) -> bool {
         matches!(self.0, Kind::Lines)
     }
 
-    pub(crate) fn lacks_separator(&self) -> bool {
-        matches!(self.0, Kind::AnyCsv)
-    }
-
-    pub(crate) fn csv_separator(&self) -> Option<u8> {
+    /// How the text is written, if it is CSV. The separator is [`NO_SEPARATOR`] until it is known.
+    pub(crate) fn dialect(&self) -> Option<Dialect> {
         match self.0 {
-            Kind::Csv(separator) => Some(separator),
+            Kind::Csv(dialect) | Kind::AnyCsv(dialect) => Some(dialect),
             _ => None,
         }
+    }
+
+    /// How many lines end in `text`.
+    pub(crate) fn count_line_ends(&self, text: &[u8]) -> u64 {
+        let newline = self.dialect().map_or(b'\n', |dialect| dialect.newline);
+        crate::simd::count(crate::simd::level(), text, newline)
     }
 
     /// Whether the bytes near an offset are enough to find the next record's start.
@@ -178,7 +257,8 @@ impl<'a> Framing<'a> {
         match &self.0 {
             Kind::Lines | Kind::StartsAt(_) => true,
             Kind::Terminator(end) => !end.overlaps,
-            Kind::Csv(_) | Kind::AnyCsv | Kind::FixedLines(_) => false,
+            Kind::Csv(dialect) | Kind::AnyCsv(dialect) => dialect.quote.is_none(),
+            Kind::FixedLines(_) | Kind::Flawed(_) => false,
         }
     }
 
@@ -207,8 +287,9 @@ impl fmt::Debug for Framing<'_> {
             Kind::Terminator(end) => {
                 write!(f, "terminator(\"{}\")", end.finder.needle().escape_ascii())
             }
-            Kind::Csv(separator) => write!(f, "csv('{}')", separator.escape_ascii()),
-            Kind::AnyCsv => write!(f, "any_csv"),
+            Kind::Csv(dialect) => write!(f, "csv('{}')", dialect.separator.escape_ascii()),
+            Kind::AnyCsv(_) => write!(f, "any_csv"),
+            Kind::Flawed(flaw) => write!(f, "flawed({flaw:?})"),
             Kind::FixedLines(lines) => write!(f, "fixed_lines({lines})"),
             Kind::StartsAt(_) => write!(f, "starts_at(..)"),
         }

@@ -1,110 +1,169 @@
-//! Telling a CSV file's separator from its first rows.
+//! Telling a file's separator from its first rows, for the CSV framing and for tables.
 
-use std::{array, mem};
+use std::cmp::Reverse;
 
-/// In order of preference.
-const CANDIDATES: [u8; 3] = *b";\t,";
-const COMMA: usize = 2;
-const MOST_ROWS: usize = 20;
-const MOST_BYTES: usize = 1 << 16;
+use memchr::{memchr, memchr_iter};
 
-/// How often each candidate is outside quotes.
-type Counts = [usize; CANDIDATES.len()];
+use super::row::{Cell, trim};
+use super::top::{SAMPLE_LINES, Top};
+use super::{Dialect, QuoteFault, Row};
 
-/// The separator that a first line such as `sep=;` declares, as it does to Excel.
-pub(crate) fn declared_separator(top: &[u8]) -> Option<u8> {
-    match top.strip_prefix(b"sep=")? {
-        [separator @ (b';' | b',' | b'\t' | b'|'), b'\r' | b'\n', ..] => Some(*separator),
-        _ => None,
+/// In order of preference: the less often one is part of a field, the sooner it is believed.
+pub(crate) const CANDIDATES: [u8; 4] = *b"\t;|,";
+
+/// The most fields of a row that are looked at.
+const MOST_CELLS: usize = 1024;
+
+/// How many lines may be enough to settle the separator of a plain CSV framing.
+const FEW_LINES: usize = 4;
+
+/// How well one separator fits a sample. Earlier fields count for more, and each is in thousandths.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    /// The rows that it splits, plus those that it splits into the most common number of fields.
+    regular: usize,
+    /// The mean [`Look`] of the rows that it splits.
+    look: usize,
+}
+
+/// What a row looks like, once it is split.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    /// It has half a pair of quotes in a field, or a tab that only pads another separator.
+    Torn,
+    /// A space follows each separator, as it does the commas of a sentence.
+    Prose,
+    Plain,
+    /// A field is a number, or the separator is a tab, which is seldom anything else.
+    Tabular,
+}
+
+/// One row of a sample that a separator splits.
+struct Split {
+    width: usize,
+    look: Look,
+    is_spaced: bool,
+}
+
+impl Top<'_> {
+    /// `dialect`, with the candidate that best fits the sample at `from`, among those `allowed`.
+    ///
+    /// If none is in the sample, `dialect` keeps its own separator.
+    pub(crate) fn find_separator(
+        &self,
+        from: usize,
+        dialect: Dialect,
+        allowed: impl Fn(u8) -> bool,
+    ) -> Option<Dialect> {
+        let sample = self.sample(from, SAMPLE_LINES, &dialect)?;
+        Some(choose(&self.text[sample], dialect, allowed).0)
+    }
+
+    /// The dialect of a file that is read as CSV records.
+    ///
+    /// Two rows are enough if they leave no doubt, so that a slow pipe's rows are not kept waiting.
+    pub(super) fn find_csv_separator(&self, dialect: Dialect) -> Option<Dialect> {
+        self.ends_at(0)?;
+        if let Some(separator) = self.declared_separator() {
+            return Some(Dialect { separator, ..dialect });
+        }
+        let (from, dialect) = (self.after_preamble()?, Dialect { separator: b',', ..dialect });
+        for lines in 2..=FEW_LINES {
+            let sample = self.sample(from, lines, &dialect)?;
+            if let (chosen, true) = choose(&self.text[sample], dialect, |_| true) {
+                return Some(chosen);
+            }
+        }
+        self.find_separator(from, dialect, |_| true)
     }
 }
 
-/// Reads a byte at a time, so that the answer doesn't depend on how the text arrives.
-#[derive(Default)]
-pub(crate) struct SeparatorSearch {
-    seen: usize,
-    rows: usize,
-    row_start: usize,
-    inside_quotes: bool,
-    mid_cell: bool,
-    in_row: Counts,
-    in_last_row: Counts,
-    in_all: Counts,
+/// `dialect` with the best separator for `sample`, and whether that is the only one that fits.
+fn choose(sample: &[u8], dialect: Dialect, allowed: impl Fn(u8) -> bool) -> (Dialect, bool) {
+    let fits = CANDIDATES.map(|separator| {
+        let is_possible = allowed(separator) && !dialect.reserves(separator);
+        (is_possible && memchr(separator, sample).is_some())
+            .then(|| fit(sample, &Dialect { separator, ..dialect }))
+    });
+    let ranked = (0..CANDIDATES.len()).filter_map(|at| Some((fits[at]?.0, Reverse(at))));
+    let best = ranked.max().map(|(fit, Reverse(at))| (at, fit));
+    let repeats = fits.map(|fit| fit.is_some_and(|(_, alike)| alike >= 2));
+    let is_confirmed = best.is_some_and(|(at, _)| repeats[at]);
+    let is_clear = is_confirmed
+        && best.is_some_and(|(_, fit)| fit.look >= 1000 * Look::Plain as usize)
+        && repeats.iter().filter(|&&repeats| repeats).count() == 1;
+    let separator = best.map_or(dialect.separator, |(at, _)| CANDIDATES[at]);
+    let rivals = Some(if is_confirmed { repeats } else { [true; 4] });
+    (Dialect { separator, rivals, ..dialect }, is_clear)
 }
 
-impl SeparatorSearch {
-    /// The separator, or `None` if that takes more than `start`, which only grows from call to call.
-    pub(crate) fn decide(&mut self, start: &[u8], at_end: bool) -> Option<u8> {
-        if let Some(declared) = declared_separator(start) {
-            return Some(declared);
+/// How well the dialect's separator fits `sample`, and how many rows have the most common width.
+fn fit(mut sample: &[u8], dialect: &Dialect) -> (Fit, usize) {
+    let (mut row, mut rows, mut splits) = (Row::default(), 0, Vec::new());
+    while !sample.is_empty() {
+        row.read(sample, dialect, MOST_CELLS);
+        let text = &sample[..row.end];
+        sample = &sample[row.len..];
+        // The sample may end within a quoted field.
+        let is_cut_off = row.fault == Some(QuoteFault::Unclosed);
+        if row.is_blank() || is_cut_off && row.width == 1 {
+            continue;
         }
-        for &byte in start[self.seen..].iter().chain(at_end.then_some(&b'\n')) {
-            if self.ends_row(byte) {
-                let row = &start[mem::replace(&mut self.row_start, self.seen + 1)..self.seen];
-                if let Some(separator) = self.compare(row) {
-                    return Some(separator);
-                }
-            }
-            self.seen += 1;
-            if self.seen == MOST_BYTES || self.rows == MOST_ROWS {
-                return Some(self.fallback());
-            }
+        rows += 1;
+        let is_torn = row.fault == Some(QuoteFault::TextAfter);
+        if row.width > 1 && !is_torn && !has_only_decimal_commas(text, dialect) {
+            splits.push(split(&row, dialect));
         }
-        at_end.then(|| self.fallback())
     }
-
-    /// Counts `byte`, and returns whether it is a line break outside quotes.
-    fn ends_row(&mut self, byte: u8) -> bool {
-        match byte {
-            b'"' if self.inside_quotes || !self.mid_cell => self.inside_quotes ^= true,
-            _ if self.inside_quotes => {}
-            b'\n' | b'\r' => {
-                self.mid_cell = false;
-                return true;
-            }
-            _ => {
-                let candidate = CANDIDATES.iter().position(|&candidate| candidate == byte);
-                self.mid_cell = candidate.is_none();
-                if let Some(candidate) = candidate {
-                    self.in_row[candidate] += 1;
-                }
-            }
-        }
-        false
+    // A title such as `Sales, May` is no evidence, unless most rows are written that way.
+    if 2 * splits.iter().filter(|split| split.is_spaced).count() <= splits.len() {
+        splits.retain(|split| !split.is_spaced);
     }
-
-    /// The separator, if `row` has as many of it as the row before.
-    fn compare(&mut self, row: &[u8]) -> Option<u8> {
-        if row.is_empty() {
-            return None;
-        }
-        let mut counts = mem::take(&mut self.in_row);
-        if counts[..COMMA] != [0; COMMA] {
-            let cells = row.split(|byte| CANDIDATES[..COMMA].contains(byte));
-            let decimals = cells.filter(|cell| is_decimal_with_comma(cell)).count();
-            counts[COMMA] = counts[COMMA].saturating_sub(decimals);
-        }
-        self.rows += 1;
-        self.in_all = array::from_fn(|at| self.in_all[at] + counts[at]);
-        let last = mem::replace(&mut self.in_last_row, counts);
-        most_frequent(array::from_fn(|at| if counts[at] == last[at] { counts[at] } else { 0 }))
-    }
-
-    fn fallback(&self) -> u8 {
-        most_frequent(array::from_fn(|at| self.in_all[at] + self.in_row[at])).unwrap_or(b',')
-    }
+    splits.sort_unstable_by_key(|split| split.width);
+    let alike = splits.chunk_by(|a, b| a.width == b.width).map(<[_]>::len).max().unwrap_or(0);
+    let looks: usize = splits.iter().map(|split| split.look as usize).sum();
+    let regular = 1000 * (splits.len() + alike) / rows.max(1);
+    (Fit { regular, look: 1000 * looks / splits.len().max(1) }, alike)
 }
 
-/// As are `1,5` and `-1.234,5`.
-fn is_decimal_with_comma(cell: &[u8]) -> bool {
-    let others =
-        cell.iter().filter(|byte| !matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b' '));
-    others.eq(b",") && cell.last().is_some_and(u8::is_ascii_digit)
+fn split(row: &Row<'_>, dialect: &Dialect) -> Split {
+    let cells = &row.cells[..];
+    let has_half_a_pair = |cell: &Cell<'_>| {
+        let quotes = dialect.quote.map_or(0, |quote| memchr_iter(quote, cell.text).count());
+        !cell.quoted && quotes % 2 == 1 && row.fault.is_none()
+    };
+    let ends_in_separator =
+        |cell: &Cell<'_>| cell.text.last().is_some_and(|last| CANDIDATES.contains(last));
+    let is_tab = dialect.separator == b'\t';
+    let is_padding = is_tab && cells[..cells.len() - 1].iter().all(ends_in_separator);
+    let is_spaced = cells[1..].iter().all(|cell| !cell.quoted && cell.text.starts_with(b" "));
+    let look = if is_padding || cells.iter().any(has_half_a_pair) {
+        Look::Torn
+    } else if is_tab || cells.iter().any(|cell| is_numeric(cell.text)) {
+        Look::Tabular
+    } else if is_spaced {
+        Look::Prose
+    } else {
+        Look::Plain
+    };
+    Split { width: row.width, look, is_spaced }
 }
 
-fn most_frequent(counts: Counts) -> Option<u8> {
-    let found = CANDIDATES.into_iter().zip(counts).filter(|&(_, count)| count > 0);
-    found.rev().max_by_key(|&(_, count)| count).map(|(separator, _)| separator)
+/// Whether `field` has a digit, and nothing but what numbers are written with.
+fn is_numeric(field: &[u8]) -> bool {
+    let field = trim(field);
+    field.last().is_some_and(u8::is_ascii_digit)
+        && field.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b','))
+}
+
+/// Whether the separator is a comma, but in a row such as `Bonn;1,5`.
+fn has_only_decimal_commas(row: &[u8], dialect: &Dialect) -> bool {
+    let fields = || row.split(|byte| matches!(byte, b';' | b'\t'));
+    let is_decimal = |field: &[u8]| match memchr_iter(b',', field).count() {
+        0 => true,
+        commas => commas == 1 && is_numeric(field),
+    };
+    dialect.separator == b',' && fields().nth(1).is_some() && fields().all(is_decimal)
 }
 
 #[cfg(test)]
@@ -118,17 +177,31 @@ mod tests {
             ("1,5\n2,5\n", b','),
             ("1,2,3,a;b\n4,5,6,c;d\n", b','),
             ("\"a;1,5;b\",c\r\n\r\n\"d;2,5;e\",f", b','),
+            ("x,\"a;b\"\ny,\"c;d\"\n", b','),
+            ("1,x (a; b; c)\n2,x (a; b; c)\n3,\"two\nlines\"\n", b','),
+            ("a|b,1\nc|d,2\n", b','),
+            ("id,n\ngi|12,5\ngi|13,7\n", b','),
+            ("a,\t1\nb,\t2\n", b','),
             ("1,5;2,5\n-3,5;1.004,5\n", b';'),
-            ("1,5\t2,5", b'\t'),
             ("Bonn, DE;1,5\nGraz, AT;2,5\n", b';'),
-            ("sep=|\r\na,b|1\nc,d|2\n", b'|'),
+            ("Report,2026\nBonn; 1,5\nGraz; 2,5\n", b';'),
+            ("a;5;1,2\nb;6;5,6\n", b';'),
+            ("1,5\t2,5", b'\t'),
+            ("a\t5\t1,2,3,4\nb\t6\t5,6,7,8\n", b'\t'),
+            ("a\t5\t1;2;3;4\nb\t6\t5;6;7;8\n", b'\t'),
+            ("##a,b\n##c,d\n##e,f\nk\tv\n", b'\t'),
+            ("k\tv\n1\t\"a,b\nc,d\ne,f\ng,h\ni,j\"\n", b'\t'),
+            ("Oslo|1,5\nLima|2,5\n", b'|'),
+            ("Report, 2026\nOslo | 1,5\nLima | 2,5\n", b'|'),
         ] {
-            let text = text.as_bytes();
-            let mut search = SeparatorSearch::default();
-            let trickled =
-                (0..=text.len()).find_map(|len| search.decide(&text[..len], len == text.len()));
-            let at_once = SeparatorSearch::default().decide(text, true);
-            assert_eq!([trickled, at_once], [Some(expected); 2], "{}", text.escape_ascii());
+            let (text, csv) = (text.as_bytes(), Dialect::csv(b','));
+            let tops = || (0..=text.len()).map(|len| Top::new(&text[..len], len == text.len()));
+            let for_records = tops().filter_map(|top| top.find_csv_separator(csv));
+            let for_tables =
+                tops().filter_map(|top| top.find_separator(top.after_preamble()?, csv, |_| true));
+            for found in for_records.chain(for_tables) {
+                assert_eq!(found.separator, expected, "{}", text.escape_ascii());
+            }
         }
     }
 }

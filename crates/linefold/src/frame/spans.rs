@@ -1,9 +1,12 @@
 //! Walking the records of text that holds only whole ones.
 
+use std::borrow::Cow;
+
 use memchr::{memchr, memmem::Finder, memrchr};
 
-use super::csv::{self, Quoting};
-use super::{Framing, Kind, Lines, Predicate, lines};
+use super::csv::{CsvRows, RowEnds};
+use super::{Dialect, Framing, Kind, Lines, Predicate, lines, misquoted};
+use crate::Error;
 use crate::simd::level;
 
 /// One record: `start..end` is its content, and `end..next` its terminator.
@@ -37,14 +40,53 @@ pub(crate) enum Walk<'t> {
     StartsAt { text: &'t [u8], lines: Lines<'t>, first: Option<Span>, is_start: &'t Predicate<'t> },
 }
 
+/// What a [check](Framing::check) of CSV text has learnt, so that a walk over it need not again.
+#[derive(Default)]
+pub(crate) enum Checked {
+    #[default]
+    Nothing,
+    HasNoQuote,
+    Rows(RowEnds),
+}
+
+impl Checked {
+    fn rows<'t>(&'t self, text: &'t [u8], dialect: &Dialect) -> CsvRows<'t> {
+        let scan = |dialect: &Dialect| Cow::Owned(RowEnds::of(level(), text, dialect));
+        let ends = match self {
+            Self::Nothing => scan(dialect),
+            Self::HasNoQuote => scan(&Dialect { quote: None, ..*dialect }),
+            Self::Rows(ends) => Cow::Borrowed(ends),
+        };
+        CsvRows::new(text, dialect, ends)
+    }
+}
+
 impl Framing<'_> {
+    /// Looks through whole records for quotes that have swallowed rows, or have failed to join them.
+    ///
+    /// An error comes with the start of the first such record.
+    pub(crate) fn check(&self, text: &[u8]) -> Result<Checked, (usize, Error)> {
+        let Kind::Csv(dialect) = &self.0 else { return Ok(Checked::Nothing) };
+        if dialect.quote.and_then(|quote| memchr(quote, text)).is_none() {
+            return Ok(Checked::HasNoQuote);
+        }
+        let ends = RowEnds::of(level(), text, dialect);
+        misquoted::first(text, dialect, &ends).map_or(Ok(Checked::Rows(ends)), Err)
+    }
+
     #[inline]
     pub(crate) fn spans<'t>(&'t self, text: &'t [u8]) -> Spans<'t> {
+        self.checked_spans(text, &Checked::Nothing)
+    }
+
+    /// The same, given what a check of this very text has found.
+    #[inline]
+    pub(crate) fn checked_spans<'t>(&'t self, text: &'t [u8], checked: &'t Checked) -> Spans<'t> {
         Spans::Other(Box::new(match &self.0 {
             Kind::Lines => return Spans::Lines(lines(text)),
             Kind::Terminator(end) => Walk::Terminator { text, start: 0, finder: &end.finder },
-            &Kind::Csv(separator) => Walk::Csv(CsvRows::new(text, separator)),
-            Kind::AnyCsv => unreachable!("a file's separator is found before its records"),
+            Kind::Csv(dialect) => Walk::Csv(checked.rows(text, dialect)),
+            Kind::AnyCsv(_) | Kind::Flawed(_) => unreachable!("a file's framing is settled first"),
             &Kind::FixedLines(count) => Walk::FixedLines(lines(text), count),
             Kind::StartsAt(is_start) => {
                 Walk::StartsAt { text, lines: lines(text), first: None, is_start }
@@ -58,9 +100,9 @@ impl Framing<'_> {
         if at == 0 || at == text.len() {
             return at;
         }
-        let span = match self.0 {
+        let span = match &self.0 {
             // The blank lines between rows are places to cut too.
-            Kind::Csv(separator) => CsvRows::new(text, separator).find(|span| span.next >= at),
+            Kind::Csv(dialect) => Checked::Nothing.rows(text, dialect).find(|span| span.next >= at),
             _ => self.spans(text).skip_to(text, 0, at - 1),
         };
         span.map_or(text.len(), |span| span.next)
@@ -98,9 +140,7 @@ impl Iterator for Spans<'_> {
             Self::Lines(lines) => lines.count(),
             Self::Other(walk) => match *walk {
                 Walk::FixedLines(lines, count) => lines.count().div_ceil(count),
-                Walk::Csv(rows) => {
-                    csv::count_rows(level(), &rows.text[rows.start..], rows.separator)
-                }
+                Walk::Csv(rows) => rows.count_records(),
                 walk => walk.count(),
             },
         }
@@ -118,7 +158,7 @@ impl Iterator for Walk<'_> {
                 *next = text.len().min(end + finder.needle().len());
                 (start < text.len()).then_some(Span { start, end, next: *next })
             }
-            Self::Csv(rows) => rows.find(|row| row.end > row.start),
+            Self::Csv(rows) => rows.next_record(),
             Self::FixedLines(lines, count) => {
                 let first = lines.next_span()?;
                 let last = (1..*count).map_while(|_| lines.next_span()).last().unwrap_or(first);
@@ -136,76 +176,5 @@ impl Iterator for Walk<'_> {
                 Some(record)
             }
         }
-    }
-}
-
-/// How many words of CSV text are scanned at once.
-const WORDS: usize = 32;
-
-/// The rows of CSV text, blank ones too.
-pub(crate) struct CsvRows<'t> {
-    text: &'t [u8],
-    separator: u8,
-    /// Where the next row starts.
-    start: usize,
-    /// The line breaks outside quotes in `text[base..scanned]`, less those passed.
-    breaks: Box<[u64; WORDS]>,
-    word: usize,
-    base: usize,
-    scanned: usize,
-    quoting: Quoting,
-}
-
-impl<'t> CsvRows<'t> {
-    fn new(text: &'t [u8], separator: u8) -> Self {
-        let (breaks, quoting) = (Box::default(), Quoting::after_break(false));
-        Self { text, separator, start: 0, breaks, word: WORDS, base: 0, scanned: 0, quoting }
-    }
-
-    fn next_break(&mut self) -> Option<usize> {
-        loop {
-            match self.breaks.get_mut(self.word) {
-                Some(0) => self.word += 1,
-                Some(bits) => {
-                    let at = self.base + self.word * 64 + bits.trailing_zeros() as usize;
-                    *bits &= *bits - 1;
-                    return Some(at);
-                }
-                None if self.scanned == self.text.len() => return None,
-                None => self.scan_on(),
-            }
-        }
-    }
-
-    fn scan_on(&mut self) {
-        (self.base, self.word) = (self.scanned, 0);
-        self.scanned = self.text.len().min(self.base + WORDS * 64);
-        let (stretch, mut words) = (&self.text[self.base..self.scanned], self.breaks.iter_mut());
-        self.quoting.scan(
-            level(),
-            stretch,
-            self.separator,
-            #[inline(always)]
-            |breaks| {
-                if let Some(word) = words.next() {
-                    *word = breaks;
-                }
-            },
-        );
-    }
-}
-
-impl Iterator for CsvRows<'_> {
-    type Item = Span;
-
-    fn next(&mut self) -> Option<Span> {
-        let start = self.start;
-        let end = self.next_break().unwrap_or(self.text.len());
-        self.start = self.text.len().min(end + 1);
-        if self.text[end..].starts_with(b"\r\n") {
-            self.next_break();
-            self.start += 1;
-        }
-        (start < self.text.len()).then_some(Span { start, end, next: self.start })
     }
 }

@@ -107,7 +107,8 @@ impl<'a> Planner<'a> {
         let is_text = source.is_text(input.rules.encoding);
         let estimate = if is_text { source.estimate_len().map_err(named)? } else { None };
         let plain_len = source.plain_len().filter(|_| is_text);
-        let rules = Rules { header: None, table: None, hold_back: false, ..input.rules };
+        let framing = input.rules.framing_of_rows();
+        let rules = Rules { framing, header: None, table: None, hold_back: false, ..input.rules };
         let (threads, cancel, on_progress) =
             (input.threads, input.cancel, input.on_progress.into());
         let mut planner =

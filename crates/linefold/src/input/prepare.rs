@@ -5,7 +5,7 @@ use std::thread;
 use crate::run::{Reporter, Work, cores};
 use crate::source::{Origin, ReadAhead, Source, cannot_start};
 use crate::split::Selection;
-use crate::{Chunk, Error, Framing, Input};
+use crate::{Chunk, Error, Input};
 
 /// So many files take longer to look up than a thread takes to start.
 const PROBES_PER_THREAD: usize = 200;
@@ -43,24 +43,10 @@ impl<'a> Input<'a> {
         if let Some(flaw) = self.bad_setting.as_deref().or(self.rules.framing.flaw()) {
             return Err(Error::settings(flaw));
         }
-        if let Some(table) = &self.rules.table {
-            if let Some(flaw) = table.flaw() {
-                return Err(Error::settings(flaw));
-            }
-            let framing = &mut self.rules.framing;
-            if table.multiline && framing.is_lines() {
-                *framing = Framing::any_csv();
-            }
-            if let Some(separator) = table.separator.filter(|_| framing.lacks_separator()) {
-                *framing = Framing::csv(separator);
-            }
-            let fits = match framing.csv_separator() {
-                Some(separator) => table.separator.is_none_or(|own| own == separator),
-                None => framing.is_lines() || framing.lacks_separator(),
-            };
-            if !fits {
-                return Err(Error::settings("a table needs lines, or CSV with the same separator"));
-            }
+        if let Some(flaw) =
+            self.rules.table.as_ref().and_then(|table| table.flaw(&self.rules.framing))
+        {
+            return Err(Error::settings(flaw));
         }
         if self.threads == 0 {
             self.threads = cores();

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use super::{Chunks, Work};
 use crate::collect::{Position, RecordFile};
-use crate::frame::count_newlines;
 use crate::source::cannot_start;
 use crate::sync::{lock, wait};
 use crate::{BoxError, Chunk, Error, RecordBatch};
@@ -183,7 +182,7 @@ impl<'a, T> Run<'a, T> {
             let first_line = chunk.first_line_finder();
             (Arc::new(RecordFile { index: chunk.file_index(), path, header, first_line }), 0)
         });
-        let is_lines = chunk.framing().is_lines();
+        let (framing, mut counted) = (chunk.framing(), 0);
         let mut state = self.lock();
         for record in chunk.records() {
             let has_room = |(batch, _): &(_, _)| self.rules.has_room(batch, record.len());
@@ -191,12 +190,18 @@ impl<'a, T> Run<'a, T> {
                 state = self.open(state, record.len())?;
             }
             let (batch, _) = state.filling.as_mut().expect("a batch is open");
+            // Blank lines and comments may come between the records of CSV.
+            if !framing.is_lines() {
+                let start = (record.offset() - chunk.offset()) as usize;
+                *lines_down += framing.count_line_ends(&chunk[counted..start]);
+                counted = start;
+            }
             let position = Position { offset: record.offset(), lines_down: *lines_down };
             batch.push(&record, file, position, record.bookmark());
-            *lines_down += match is_lines {
-                true => 1,
-                false => count_newlines(&record) + count_newlines(record.terminator()),
-            };
+            *lines_down += u64::from(framing.is_lines());
+        }
+        if !framing.is_lines() {
+            *lines_down += framing.count_line_ends(&chunk[counted..]);
         }
         if self.has_pipe {
             self.wake_worker.notify_one();

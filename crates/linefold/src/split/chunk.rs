@@ -8,9 +8,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::file::{File, LineMark};
-use super::stitch::BOM;
 use super::{Record, Records};
-use crate::frame::count_newlines;
+use crate::frame::{BOM, Checked, Spans};
 use crate::source::{Buffer, Text};
 use crate::sync::lock;
 use crate::{Bookmark, BoxError, Error, Framing, Lines};
@@ -36,6 +35,8 @@ pub struct Chunk<'a> {
     first_line: OnceLock<u64>,
     /// The last place asked about and the newlines before it, so that asking in order is linear.
     counted: Mutex<(usize, u64)>,
+    /// What a check of the quotes has learnt. Any change to `text` must reset it.
+    checked: Checked,
     pub(super) is_first: bool,
     pub(super) mate: Option<Box<Chunk<'a>>>,
     /// Whether a `csv::Error` from the closure can be taken to be about this chunk.
@@ -74,10 +75,17 @@ impl<'a> Chunk<'a> {
         mut search: impl FnMut(&[u8]) -> Option<usize>,
     ) -> impl Iterator<Item = Record<'_>> {
         let text: &[u8] = self;
-        let (mut spans, mut from) = (self.framing().spans(text), 0);
+        let (mut spans, mut from) = (self.spans(), 0);
         std::iter::from_fn(move || {
-            let found = from + search(&text[from..])?;
-            let span = spans.skip_to(text, from, found)?;
+            let mut found = from + search(&text[from..])?;
+            let mut span = spans.skip_to(text, from, found)?;
+            // A find in a blank line or a comment of CSV is in no record.
+            while found < span.start {
+                found = span.start + search(&text[span.start..])?;
+                if found >= span.next {
+                    span = spans.skip_to(text, span.next, found)?;
+                }
+            }
             from = span.next;
             Some(Record::new(self, text, span))
         })
@@ -207,7 +215,7 @@ impl<'a> Chunk<'a> {
         let at = at.or_else(|| self.place_csv_error(&mut error));
         error = self.locate(error, at.unwrap_or(0));
         if at.is_none() {
-            let later_lines = self.lines().count().saturating_sub(1) as u64;
+            let later_lines = self.framing().count_line_ends(&self[..self.len().saturating_sub(1)]);
             error.0.last_line =
                 error.line().filter(|_| later_lines > 0).map(|line| line + later_lines);
         }
@@ -249,8 +257,8 @@ impl<'a> Chunk<'a> {
         let mut counted = lock(&self.counted);
         let (from, before) = *counted;
         let newlines = match at >= from {
-            true => before + count_newlines(&self[from..at]),
-            false => before - count_newlines(&self[at..from]),
+            true => before + self.framing().count_line_ends(&self[from..at]),
+            false => before - self.framing().count_line_ends(&self[at..from]),
         };
         *counted = (at, newlines);
         newlines
@@ -268,6 +276,7 @@ impl<'a> Chunk<'a> {
             mark,
             first_line: OnceLock::new(),
             counted: Mutex::default(),
+            checked: Checked::Nothing,
             is_first: false,
             mate: None,
             #[cfg(feature = "csv")]
@@ -278,7 +287,7 @@ impl<'a> Chunk<'a> {
     /// The lines of a whole file that has no header.
     pub(crate) fn of_whole_file(text: Text<'a>, name: Option<Arc<Path>>) -> Self {
         let bom = if text.starts_with(BOM) { BOM.len() } else { 0 };
-        let file = Arc::new(File::new(0, name, Framing::lines(), None));
+        let file = Arc::new(File::new(0, name, Framing::lines(), false, None));
         let mut chunk = Self::new(text, file, 0, LineMark { anchor: 0, newlines: 0 });
         chunk.skip(bom);
         chunk.is_first = true;
@@ -288,6 +297,25 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub(crate) fn framing(&self) -> &Framing<'a> {
         self.file.framing()
+    }
+
+    #[inline]
+    pub(super) fn spans(&self) -> Spans<'_> {
+        self.framing().checked_spans(self, &self.checked)
+    }
+
+    /// Ends the chunk before the first record that its quotes have cut wrongly, if there is one.
+    pub(super) fn check_quotes(&mut self) -> Result<(), Error> {
+        // A table checks each of its rows itself.
+        if self.file.header.get().is_some_and(|header| header.table.is_some()) {
+            return Ok(());
+        }
+        self.checked = self.framing().check(self).map_err(|(at, error)| {
+            let error = self.locate(error, at);
+            self.truncate(at);
+            error
+        })?;
+        Ok(())
     }
 
     /// The index of the first record that starts at or after the file's `offset`.
@@ -305,14 +333,14 @@ impl<'a> Chunk<'a> {
     pub(super) fn skip(&mut self, len: usize) {
         if len > 0 {
             self.mark = self.mark_at(len);
-            self.counted = Mutex::default();
+            (self.counted, self.checked) = Default::default();
             self.offset += len as u64;
             self.text.narrow(len..self.len());
         }
     }
 
     pub(super) fn truncate(&mut self, len: usize) {
-        self.counted = Mutex::default();
+        (self.counted, self.checked) = Default::default();
         self.text.narrow(0..len);
     }
 

@@ -6,12 +6,13 @@ use std::io::Read;
 
 use super::Chunk;
 use crate::Error;
+use crate::frame::Dialect;
 
 impl Chunk<'_> {
     /// A reader of all of this chunk's rows, with the file's separator and header.
     ///
-    /// The separator is that of [`Framing::csv`](crate::Framing::csv), which the input needs if a cell
-    /// may hold a line break, or else a comma. The last record of the file's [header](Self::header)
+    /// The separator, quote, escape and comments are those of [`Framing::csv`](crate::Framing::csv),
+    /// which the input needs if a cell may hold a line break. Without it they are the `csv` crate's. The last record of the file's [header](Self::header)
     /// names the columns, and every row must have as many. With no header, rows may differ in length.
     ///
     /// A `csv::Error` that the closure returns gets the line of its row in the file.
@@ -37,8 +38,13 @@ impl Chunk<'_> {
     pub fn csv_reader(&self) -> csv::Reader<impl Read + '_> {
         self.has_csv_reader.store(true, Relaxed);
         let names = self.column_names();
+        let dialect = self.framing().dialect().unwrap_or(Dialect::csv(b','));
         csv::ReaderBuilder::new()
-            .delimiter(self.framing().csv_separator().unwrap_or(b','))
+            .delimiter(dialect.separator)
+            .quoting(dialect.quote.is_some())
+            .quote(dialect.quote.unwrap_or(b'"'))
+            .escape(dialect.escape)
+            .comment(dialect.comment)
             .has_headers(!names.is_empty())
             .flexible(names.is_empty())
             // The line break also keeps the reader from dropping a BOM that is data.

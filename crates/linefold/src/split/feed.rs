@@ -10,11 +10,11 @@ use super::entries::{Later, OpenJob, Scope};
 use super::file::File;
 use super::job::{ALL, Part, Subject, Window, scale};
 use super::pair::Mate;
-use super::stitch::{BOM, Loaded, Stitcher};
+use super::stitch::{Loaded, Stitcher};
 use super::turn::Turns;
-use super::{Draw, Job, Piece, Rules};
+use super::{Chunk, Draw, Job, Piece, Rules};
 use crate::Error;
-use crate::frame::{Survey, count_newlines};
+use crate::frame::{BOM, Survey};
 use crate::source::{Block, Blocks, Buffer, Request, Seekable, Stop, TextSource};
 use crate::sync::{lock, releasing_on_panic};
 
@@ -60,16 +60,22 @@ impl<'a> Feed<'a> {
         let resume = resume.map(|resume| resume.offset).filter(|&offset| offset > 0);
         let named = |error| Error::io(error).in_file(name.as_deref());
         let seekable = opened.seekable();
-        let offsets =
-            part.offsets(seekable, rules.framing.is_local() && mate.is_none()).map_err(named)?;
+        let offsets = part
+            .offsets(seekable, rules.framing_of_rows().is_local() && mate.is_none())
+            .map_err(named)?;
         let plain_len = seekable.and_then(Seekable::plain_len).unwrap_or(u64::MAX);
         let mut window =
             Window { start: offsets.start, end: offsets.end.min(plain_len), exact: false };
         if let Some(resume) = resume.filter(|&resume| resume >= window.start) {
             (window.start, window.exact) = (resume, true);
         }
-        let file =
-            Arc::new(File::new(index, name.clone(), rules.framing.clone(), seekable.cloned()));
+        let file = Arc::new(File::new(
+            index,
+            name.clone(),
+            rules.framing.clone(),
+            rules.is_open(),
+            seekable.cloned(),
+        ));
         let text_len = seekable
             .filter(|_| offsets != ALL)
             .map(Seekable::estimate_len)
@@ -120,8 +126,9 @@ impl<'a> Feed<'a> {
             window.end = 0;
         } else if let Some(source) = opened.seekable().filter(|source| source.can_skip())
             && window.start > BOM.len() as u64
-            && (window.exact || rules.framing.is_local())
+            && (window.exact || rules.framing.is_local() || rules.table.is_some())
             && window.start > Self::read_header(&file, source, rules)?
+            && (window.exact || file.framing().is_local())
         {
             from = window.start.saturating_sub(rules.framing.lookbehind());
         }
@@ -159,7 +166,7 @@ impl<'a> Feed<'a> {
         source: &Seekable<'a>,
         rules: &Rules<'a>,
     ) -> Result<u64, Error> {
-        if rules.has_header() || rules.framing.lacks_separator() {
+        if rules.has_header() || rules.is_open() {
             let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
             let (opened, window) =
                 (TextSource::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });
@@ -191,11 +198,11 @@ impl<'a> Feed<'a> {
         };
         self.text_read.fetch_max(block.offset + block.text.len() as u64, Relaxed);
         self.stored_read.fetch_max(block.stored_offset, Relaxed);
-        let framing = self.file.framing();
-        let survey = (!framing.lacks_separator()).then(|| Survey::of(framing, &block.text));
-        let newlines = self.file.is_counting().then(|| match survey {
+        let (is_settled, framing) = (self.file.is_settled(), self.file.framing());
+        let survey = is_settled.then(|| Survey::of(framing, &block.text));
+        let newlines = (is_settled && self.file.is_counting()).then(|| match survey {
             Some(Survey::Newlines(newlines)) => newlines,
-            _ => count_newlines(&block.text),
+            _ => framing.count_line_ends(&block.text),
         });
         let index = block.index;
         let stitch = |stitcher: &mut Stitcher<'a>| {
@@ -203,7 +210,11 @@ impl<'a> Feed<'a> {
             self.carried.store(stitcher.carried(), Relaxed);
             piece
         };
-        let piece = self.stitcher.take(index, stitch, |piece| piece.last)?;
+        let mut piece = self.stitcher.take(index, stitch, |piece| piece.last)?;
+        // This takes a pass over the chunk, so it comes after the turn.
+        if let Some(Err(error)) = piece.chunk.as_mut().map(Chunk::check_quotes) {
+            piece.error = Some(error);
+        }
         let Some(mate) = &self.mate else { return Some(piece) };
         let records = piece.chunk.as_ref().map_or(0, |chunk| chunk.records().count());
         mate.take(

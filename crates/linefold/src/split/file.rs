@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::header::Header;
-use crate::frame::count_newlines;
 use crate::source::{Buffer, Request, Seekable};
 use crate::sync::lock;
 use crate::{Error, Framing};
@@ -24,8 +23,10 @@ pub(super) struct File<'a> {
     pub(super) index: usize,
     pub(super) name: Option<Arc<Path>>,
     framing: Framing<'a>,
-    /// Takes the place of a framing that leaves the separator open.
-    detected: OnceLock<Framing<'static>>,
+    /// Whether the file's top has a say in its framing, as it has for CSV and for a table.
+    is_open: bool,
+    /// The framing that the top has settled, which takes the place of `framing`.
+    settled: OnceLock<Framing<'static>>,
     pub(super) header: OnceLock<Header>,
     source: Option<Seekable<'a>>,
     /// Whether newlines are counted as the text goes by. A plain file's are only once a line has
@@ -39,6 +40,7 @@ impl<'a> File<'a> {
         index: usize,
         name: Option<Arc<Path>>,
         framing: Framing<'a>,
+        is_open: bool,
         source: Option<Seekable<'a>>,
     ) -> Self {
         let counting = source.as_ref().and_then(Seekable::plain_len).is_none().into();
@@ -46,7 +48,8 @@ impl<'a> File<'a> {
             index,
             name,
             framing,
-            detected: OnceLock::new(),
+            is_open,
+            settled: OnceLock::new(),
             header: OnceLock::new(),
             source,
             counting,
@@ -56,11 +59,15 @@ impl<'a> File<'a> {
 
     #[inline]
     pub(super) fn framing(&self) -> &Framing<'a> {
-        self.detected.get().unwrap_or(&self.framing)
+        self.settled.get().unwrap_or(&self.framing)
     }
 
-    pub(super) fn set_separator(&self, separator: u8) {
-        self.detected.get_or_init(|| Framing::csv(separator));
+    pub(super) fn is_settled(&self) -> bool {
+        !self.is_open || self.settled.get().is_some()
+    }
+
+    pub(super) fn settle(&self, framing: Framing<'static>) {
+        self.settled.get_or_init(|| framing);
     }
 
     pub(super) fn start_counting(&self) {
@@ -80,7 +87,7 @@ impl<'a> File<'a> {
         let mut known = lock(&self.newlines_before);
         let (&from, &(mut before)) = known.range(..=mark.anchor).next_back().unwrap_or((&0, &0));
         if from < mark.anchor {
-            before += count_again(source, from, mark.anchor)?;
+            before += count_again(source, self.framing(), from, mark.anchor)?;
             known.insert(mark.anchor, before);
         }
         Ok(before + mark.newlines + 1)
@@ -100,12 +107,18 @@ impl<'a> File<'a> {
     }
 }
 
-fn count_again(source: &Seekable<'_>, from: u64, until: u64) -> io::Result<u64> {
+fn count_again(
+    source: &Seekable<'_>,
+    framing: &Framing<'_>,
+    from: u64,
+    until: u64,
+) -> io::Result<u64> {
     let blocks = source.blocks(Request { block_size: 1 << 18, from, until, threads: 1 });
     let (mut spare, mut newlines) = (Buffer::default(), 0);
     while let Some(block) = blocks.next(&mut spare, &|| false) {
         let wanted = until - block.offset;
-        newlines += count_newlines(&block.text[..wanted.min(block.text.len() as u64) as usize]);
+        newlines +=
+            framing.count_line_ends(&block.text[..wanted.min(block.text.len() as u64) as usize]);
         if block.text.len() as u64 >= wanted {
             return Ok(newlines);
         }

@@ -46,7 +46,7 @@ pub(crate) struct Rules<'a> {
     pub(crate) hold_back: bool,
 }
 
-impl Rules<'_> {
+impl<'a> Rules<'a> {
     /// The most text that is held without counting against `max_record`.
     pub(crate) fn ordinary_len(&self) -> usize {
         (2 * self.chunk_size).max(1 << 20)
@@ -55,6 +55,19 @@ impl Rules<'_> {
     /// Whether a file's top must be read before any of its records.
     pub(crate) fn has_header(&self) -> bool {
         self.table.is_some() || !matches!(self.header, None | Some(HeaderRule::Records(0)))
+    }
+
+    /// Whether a file's top has a say in how the file is cut.
+    pub(crate) fn is_open(&self) -> bool {
+        self.table.is_some() || self.framing.dialect().is_some()
+    }
+
+    /// The framing, or CSV if it is lines and the table's fields may span those.
+    pub(crate) fn framing_of_rows(&self) -> Framing<'a> {
+        match self.table.as_ref().map(|table| table.dialect(&self.framing)) {
+            Some(dialect) if dialect.multiline => Framing::unsettled(dialect),
+            _ => self.framing.clone(),
+        }
     }
 
     /// Below which length any text is one chunk as it stands, if any is.

@@ -133,7 +133,7 @@ pub struct Records<'c> {
 impl<'c> Records<'c> {
     #[inline]
     pub(super) fn new(chunk: &'c Chunk<'c>) -> Self {
-        Self { chunk, text: chunk, spans: chunk.framing().spans(chunk) }
+        Self { chunk, text: chunk, spans: chunk.spans() }
     }
 
     /// `try_fold`, which an iterator can't yet override.

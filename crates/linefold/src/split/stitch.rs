@@ -4,14 +4,13 @@ use std::io;
 use std::sync::Arc;
 
 use super::file::{File, LineMark};
-use super::header::{Header, HeaderSearch};
+use super::header::{Header, HeaderSearch, Settled};
 use super::job::Window;
 use super::{Chunk, Rules};
-use crate::frame::{Cutter, SeparatorSearch, Survey, count_newlines};
+use crate::frame::{BOM, Cutter, Survey, Top};
 use crate::source::{Block, Buffer, Malformed, Text};
 use crate::{Error, ErrorKind};
 
-pub(super) const BOM: &[u8] = b"\xef\xbb\xbf";
 const INSIDE_A_RECORD: &str = "it is inside a record";
 
 /// What one block comes to.
@@ -44,7 +43,6 @@ pub(super) struct Stitcher<'a> {
     rules: Rules<'a>,
     window: Window,
     cutter: Cutter,
-    separator_search: SeparatorSearch,
     /// The unfinished record.
     carry: Buffer,
     /// Whole records, held while the header's end is unknown. They come just before `carry`.
@@ -68,7 +66,6 @@ impl<'a> Stitcher<'a> {
             rules: rules.clone(),
             window,
             cutter: Cutter::new(),
-            separator_search: SeparatorSearch::default(),
             carry: Buffer::default(),
             held: Buffer::default(),
             header_search: HeaderSearch::default(),
@@ -114,13 +111,20 @@ impl<'a> Stitcher<'a> {
                 (fresh, survey, newlines) = (0, None, None);
             }
         }
-        if self.file.framing().lacks_separator() {
-            let Some(separator) = self.separator_search.decide(&text, piece.last) else {
-                self.keep(&mut text, 0, spare);
-                return piece;
-            };
-            self.file.set_separator(separator);
-            (fresh, survey, newlines) = (0, None, None);
+        if !self.file.is_settled() {
+            match self.settle(&mut text, piece.last) {
+                Ok(true) => (fresh, survey, newlines) = (0, None, None),
+                Ok(false) => {
+                    self.keep(&mut text, 0, spare);
+                    return piece;
+                }
+                Err(error) => {
+                    // Text that a failed read has cut short is not to blame.
+                    let cause = block.end.and_then(Result::err).map(Error::io);
+                    let error = cause.map_or(error, |cause| self.locate_after(cause, &text));
+                    return Piece { error: Some(error), last: true, ..piece };
+                }
+            }
         }
 
         let framing = self.file.framing();
@@ -129,7 +133,9 @@ impl<'a> Stitcher<'a> {
         let (whole, fault) = self.check(&text, cut, block.end);
         piece.last |= fault.is_some();
         let newlines = newlines.filter(|_| whole > 0).map(|in_block| {
-            count_newlines(&text[..fresh]) + in_block - count_newlines(&text[whole..])
+            let [before, after] =
+                [&text[..fresh], &text[whole..]].map(|part| framing.count_line_ends(part));
+            before + in_block - after
         });
         self.keep(&mut text, whole, spare);
         self.offset += whole as u64;
@@ -177,9 +183,30 @@ impl<'a> Stitcher<'a> {
                 self.file.framing().is_terminator(&text[..len]).then_some(len)?
             }
         };
-        self.offset += len as u64;
-        self.mark.newlines += count_newlines(&text[..len]);
+        self.pass(&text[..len]);
         Some(len)
+    }
+
+    /// Moves over `text`, which is in no record.
+    fn pass(&mut self, text: &[u8]) {
+        self.offset += text.len() as u64;
+        self.mark.newlines += self.file.framing().count_line_ends(text);
+    }
+
+    /// Fixes the file's framing, and takes a table's header off `text`. False if that takes more text.
+    fn settle(&mut self, text: &mut Text<'a>, at_end: bool) -> Result<bool, Error> {
+        let Some(settled) = self.header_search.settle(&self.rules, text, self.offset, at_end)
+        else {
+            return Ok(false);
+        };
+        let Settled { framing, header } = settled.map_err(|error| self.file.name_in(error))?;
+        self.file.settle(framing);
+        if let Some(header) = header {
+            self.pass(&header.text);
+            text.narrow(header.text.len()..text.len());
+            self.file.header.get_or_init(|| header);
+        }
+        Ok(true)
     }
 
     /// How much of `text` is good records, given `cut` whole ones; and the fault after them.
@@ -197,7 +224,7 @@ impl<'a> Stitcher<'a> {
                 match self.cutter.finish(self.file.framing(), &text[cut..]) {
                     Ok(rest) => (cut + rest, None),
                     Err(_) if self.offset + cut as u64 >= self.window.end => (cut, None),
-                    Err(message) => (cut, Some(Error::new(ErrorKind::Framing, message))),
+                    Err(error) => (cut, Some(error)),
                 }
             }
             _ => (cut, None),
@@ -211,7 +238,9 @@ impl<'a> Stitcher<'a> {
                 self.file.framing().spans(records).find(|span| span.end - span.start > max)
             && is_ours(long.start)
         {
-            return (long.start, Some(self.too_long("a record")));
+            let advice =
+                self.cutter.advice(self.file.framing(), &text[cut..]).filter(|_| long.start >= cut);
+            return (long.start, Some(self.too_long("a record").advising(advice)));
         }
         (whole, fault)
     }
@@ -236,6 +265,12 @@ impl<'a> Stitcher<'a> {
             }
             _ => self.file.locate(error, offset, self.mark),
         }
+    }
+
+    /// Points `error` at the last line of `text`, which is all that has been read of the file.
+    fn locate_after(&mut self, error: Error, text: &[u8]) -> Error {
+        self.pass(Top::new(text, false).text);
+        self.locate(error)
     }
 
     /// Makes the piece's chunk of `text`, the whole records that end at `self.offset`, less the
@@ -264,7 +299,8 @@ impl<'a> Stitcher<'a> {
         };
         let (offset, mark) = (self.offset - text.len() as u64, self.mark);
         if self.file.is_counting() {
-            self.mark.newlines += newlines.unwrap_or_else(|| count_newlines(&text));
+            self.mark.newlines +=
+                newlines.unwrap_or_else(|| self.file.framing().count_line_ends(&text));
         } else {
             self.mark = LineMark { anchor: self.offset, newlines: 0 };
         }
@@ -295,11 +331,23 @@ impl<'a> Stitcher<'a> {
     fn find_header(&mut self, start: &[u8], at_end: bool) -> Result<Option<u64>, Error> {
         let (max_record, framing) = (self.rules.max_record, self.file.framing());
         let offset = self.offset - start.len() as u64;
-        match self.header_search.decide(&self.rules, framing, start, offset, at_end) {
-            Some(Ok(header)) => Ok(Some(self.file.header.get_or_init(|| header).end)),
-            Some(Err(fault)) => Err(self.file.name_in(Error::new(ErrorKind::Settings, fault))),
-            None if start.len() <= self.rules.ordinary_len().max(max_record) => Ok(None),
-            None => Err(self.file.locate(self.too_long("the header"), offset, self.mark)),
+        let rule = self.rules.header.as_ref().expect("a file with no rule has no header to find");
+        let Some(text) = self.header_search.decide(rule, framing, start, at_end) else {
+            return match start.len() <= self.rules.ordinary_len().max(max_record) {
+                true => Ok(None),
+                false => Err(self.file.locate(self.too_long("the header"), offset, self.mark)),
+            };
+        };
+        if let Err((at, error)) = framing.check(text) {
+            let newlines = self.mark.newlines + framing.count_line_ends(&text[..at]);
+            return Err(self.file.locate(
+                error,
+                offset + at as u64,
+                LineMark { newlines, ..self.mark },
+            ));
         }
+        let header =
+            || Header { text: text.to_vec(), end: offset + text.len() as u64, table: None };
+        Ok(Some(self.file.header.get_or_init(header).end))
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::Chunk;
-use crate::table::{Cause, Reader, RowFormat, Skipped, SkippedLine};
+use super::header::Header;
+use crate::table::{Cause, Reader, RowFormat, Skipped, SkippedLine, TableError};
 use crate::{Bookmark, BoxError, Error, Rows, Table, simd};
 
 impl Chunk<'_> {
@@ -26,7 +27,7 @@ impl Chunk<'_> {
         &self,
         visit: &mut dyn FnMut(&Rows<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
-        let Some(found) = self.file.header.get().and_then(|header| header.table.as_ref()) else {
+        let Some(header @ Header { table: Some(found), .. }) = self.file.header.get() else {
             return if self.is_empty() {
                 Ok(())
             } else {
@@ -40,25 +41,32 @@ impl Chunk<'_> {
         let bad_row = |at: usize, Cause { column, error }| -> Result<(), BoxError> {
             let label = || column.and_then(|column| found.table.label(column));
             let prefix = || label().map_or_else(String::new, |label| label + ": ");
-            if !found.table.skip_bad_rows {
+            let fault = error.downcast_ref::<TableError>();
+            // To skip a quote that has swallowed good rows would lose them.
+            if !found.table.skip_bad_rows
+                || matches!(fault, Some(TableError::QuoteSpansRows { .. }))
+            {
+                let below_header = self.offset + at as u64 - header.end;
+                let advice =
+                    fault.map(|fault| found.format.advice(fault, &self[at..], below_header));
                 let message = label().map(|_| format!("{}{error}", prefix()));
                 let mut error = self.error_at(&self[at..], error);
                 error.0.message = message;
-                return Err(error.into());
+                return Err(error.advising(advice.unwrap_or_default()).into());
             }
             let place = Bookmark { file: self.file_index(), offset: self.offset + at as u64 };
             let note = || format!("{}{error:#}", prefix());
             let describe = || Ok(self.skipped(place, self.line_of(&self[at..])?, note()));
             report.map_or(Ok(()), |report| report.bad_rows.add(place, describe))
         };
-        // Titles that end in a bare CR are in the same record as the data.
-        let start = found.data_offset.saturating_sub(self.offset).min(self.len() as u64) as usize;
-        Reader::new(simd::level(), &found.table, &*found.format, self, start)
+        Reader::new(simd::level(), &found.table, &*found.format, self)
             .for_each_batch(&bad_row, visit)
     }
 
     fn report_titles(&self, report: &Skipped, found: &FoundTable) -> Result<(), Error> {
-        found.format.titles().iter().try_for_each(|(line, text)| {
+        let Some(titles) = found.format.titles() else { return Ok(()) };
+        report.titles.add_unlisted(titles.others);
+        titles.first.iter().try_for_each(|(line, text)| {
             let place = Bookmark { file: self.file_index(), offset: *line };
             report.titles.add(place, || Ok(self.skipped(place, *line, format!("\"{text}\""))))
         })
@@ -73,6 +81,4 @@ impl Chunk<'_> {
 pub(super) struct FoundTable {
     pub(super) table: Arc<Table>,
     pub(super) format: Box<dyn RowFormat>,
-    /// Where the rows start in the file.
-    pub(super) data_offset: u64,
 }

@@ -120,7 +120,8 @@ impl Column {
         self
     }
 
-    /// Lets numbers be missing: empty, `NA`, `N/A`, `NaN` or `null`, in any case.
+    /// Lets numbers and times be missing: empty, `-`, `--`, `**`, `.`, `?` or `\N`; in any case `NA`,
+    /// `N/A`, `#N/A`, `NaN`, `null` or `None`; or any marker that the [table adds](super::Table::missing).
     ///
     /// Read the column with [`Rows::optional_numbers`](super::Rows::optional_numbers). Text may
     /// always be empty.

@@ -3,8 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::column::Kind;
+use super::value::decimal::is_missing;
 use super::{Column, DecimalMark, Place, Skipped};
+use crate::Framing;
 use crate::fingerprint::Fingerprint;
+use crate::frame::{Dialect, NO_SEPARATOR, trim};
 
 /// Rows of separated fields, in files as people save them.
 ///
@@ -27,24 +30,33 @@ use crate::fingerprint::Fingerprint;
 ///
 /// # What is detected
 ///
-/// These are decided for each file, from its first lines, and alike in every shard.
+/// These are decided for each file, from its first 64 rows, and alike in every shard. A guess that
+/// later text contradicts is an error, whose [advice](crate::Error::advice) names the setting.
 ///
-/// - **The separator** is whichever of `;`, tab and `,` fits the most lines, in that order if they
-///   tie. A table of one column has none.
+/// - **The separator** is whichever of tab, `;`, `|` and `,` splits the rows most evenly, as for
+///   [`Framing::any_csv`](crate::Framing::any_csv). A table of one column has none.
 /// - **Titles and headers** end at the line that has the [named](Column::named) columns. Without
-///   names they end before the first row whose number is there, missing or damaged, as `$5` is. A
-///   word can't be told from a heading, so such a first row is left out, and
-///   [reported](Self::report_to). A table with neither names nor numbers has no header unless it is
+///   names they end before the first row that has its number or time, be it missing or damaged. At
+///   most one line that could be a row is guessed to be a header, and not if its key is in the data.
+///   They are [reported](Self::report_to), and may take up to 8 MiB.
+/// - **A header above text.** With neither names, numbers nor times, a table made by
+///   [`new`](Self::new) has no header. Any other has one if some field of the first row is a word
+///   above numbers or dates, and none if one is a number or a date; or else it must be
 ///   [told](Self::header).
 /// - **The width.** Rows have exactly the table's columns, unless a column has a name or a position.
-///   Then they have as many fields as the header, or else as the first row.
+///   Then they have as many fields as the header, or else as most rows.
+/// - **The decimal mark** is a point or a comma. Before three digits a point is taken for one if
+///   commas part the fields, if each number of the column has a point, or if some number's point
+///   can't part thousands. Otherwise `1.200`, like `1,200`, needs [`decimal_mark`](Self::decimal_mark).
 ///
 /// # What is accepted
 ///
 /// - Lines end in LF, CRLF or CR. Blank lines, and rows of only separators and spaces, are skipped.
-/// - A field may be quoted, with `""` for a quote. It may span lines if the input has the CSV framing.
-/// - Numbers may have spaces around them, an exponent, and a decimal point or comma. One such as
-///   `1,200` needs [`decimal_mark`](Self::decimal_mark).
+/// - Files may be joined as by `cat`: a BOM before a row is dropped, and so is a repeated header.
+/// - Empty fields after a row's last are ignored.
+/// - A field may be quoted, with `""` for a quote. It may span lines if the table is
+///   [`multiline`](Self::multiline), or the input has the CSV framing.
+/// - Numbers may have spaces around them, and an exponent.
 /// - Text keeps its spaces, unless the table [trims](Self::trim) them.
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -54,7 +66,18 @@ pub struct Table {
     /// Whether a quoted field may span lines, whatever the input's framing.
     pub(crate) multiline: bool,
     pub(crate) separator: Option<u8>,
+    words: bool,
+    /// The quote or the lack of one, if that has been set.
+    quote: Option<Option<u8>>,
+    escape: Option<u8>,
+    comment: Option<u8>,
+    /// What stands for no value, beside the usual markers.
+    pub(super) missing: Vec<String>,
     pub(crate) header: Option<usize>,
+    /// Whether `header` counts the records of a CSV framing, which blank lines are not.
+    pub(crate) header_is_in_records: bool,
+    /// Whether a header is looked for even if the columns are all text, and none has a name.
+    pub(super) guesses_by_any_column: bool,
     pub(super) decimal_mark: Option<DecimalMark>,
     pub(super) trim: bool,
     pub(crate) skip_bad_rows: bool,
@@ -68,7 +91,8 @@ impl Table {
     ///
     /// If there are none.
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
-        let mut table = Self::delimited().multiline(false);
+        let mut table =
+            Self { multiline: false, guesses_by_any_column: false, ..Self::delimited() };
         columns.into_iter().for_each(|column| _ = table.push(column));
         assert!(!table.columns.is_empty(), "a table needs a column");
         table
@@ -82,7 +106,14 @@ impl Table {
             ids: Vec::new(),
             multiline: true,
             separator: None,
+            words: false,
+            quote: None,
+            escape: None,
+            comment: None,
+            missing: Vec::new(),
             header: None,
+            header_is_in_records: false,
+            guesses_by_any_column: true,
             decimal_mark: None,
             trim: false,
             skip_bad_rows: false,
@@ -120,7 +151,64 @@ impl Table {
         self
     }
 
+    /// Parts the fields by runs of spaces and tabs, as `awk` does, instead of by a separator.
+    ///
+    /// A field may still be quoted, but does not span lines.
+    ///
+    /// ```
+    /// let mut table = linefold::Table::delimited().words(true).comment(b'#').missing("-99");
+    /// let (city, rain) = (table.text(0), table.optional().float(1));
+    /// let text = "Oslo     5.7\n# moved in May\n  \"La Paz\"  -99\n";
+    /// linefold::Input::bytes(text).table(table).rows().for_each(|row| {
+    ///     assert_eq!(row.get(rain).is_none(), &row[city] == "La Paz");
+    ///     Ok(())
+    /// })?;
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    #[must_use]
+    pub fn words(mut self, words: bool) -> Self {
+        self.words = words;
+        self
+    }
+
+    /// Sets what encloses a field, in place of `"`. With `None`, quotes are plain text.
+    ///
+    /// This, [`escape`](Self::escape) and [`comment`](Self::comment) each take a visible ASCII byte
+    /// that has no other meaning. Any other fails the run.
+    #[must_use]
+    pub fn quote(mut self, quote: Option<u8>) -> Self {
+        self.quote = Some(quote);
+        self
+    }
+
+    /// Lets `escape`, such as a backslash, make a quote, a separator or itself plain text.
+    ///
+    /// Before any other byte, as in `\N`, it is plain text itself.
+    #[must_use]
+    pub fn escape(mut self, escape: u8) -> Self {
+        self.escape = Some(escape);
+        self
+    }
+
+    /// Leaves out the lines that start with `mark`, unless they are within a quoted field.
+    #[must_use]
+    pub fn comment(mut self, mark: u8) -> Self {
+        self.comment = Some(mark);
+        self
+    }
+
+    /// Adds to what stands for no value in an [optional](Column::optional) column of numbers or times.
+    ///
+    /// A marker that is a value itself, such as `-999`, also matches `-999.0`.
+    #[must_use]
+    pub fn missing(mut self, marker: impl Into<String>) -> Self {
+        self.missing.push(marker.into());
+        self
+    }
+
     /// Sets how many lines at the top of each file are not data, instead of detecting it.
+    ///
+    /// If that is 1, a first line such as `sep=;` is left out as well.
     #[must_use]
     pub fn header(mut self, lines: usize) -> Self {
         self.header = Some(lines);
@@ -155,9 +243,44 @@ impl Table {
         self
     }
 
-    /// Why no input could be read as this table, if so.
-    pub(crate) fn flaw(&self) -> Option<String> {
-        self.columns.iter().find_map(|column| column.time_format.flaw())
+    /// Why no input that has `framing` could be read as this table, if so.
+    pub(crate) fn flaw(&self, framing: &Framing<'_>) -> Option<String> {
+        let separator = framing.dialect().map(|dialect| dialect.separator);
+        let separator = separator.filter(|&separator| separator != NO_SEPARATOR);
+        let flaw = if !framing.is_lines() && framing.dialect().is_none()
+            || separator.zip(self.separator).is_some_and(|(theirs, ours)| theirs != ours)
+        {
+            Some("a table needs lines, or CSV with the same separator")
+        } else if self.words && separator.or(self.separator).is_some() {
+            Some("a table of words has no separator")
+        } else {
+            self.dialect(framing).flaw()
+        };
+        flaw.map(Into::into)
+            .or_else(|| self.columns.iter().find_map(|column| column.time_format.flaw()))
+    }
+
+    /// What the table and its input's `framing` say of the rows, before any file is seen.
+    pub(crate) fn dialect(&self, framing: &Framing<'_>) -> Dialect {
+        let lines = Dialect { multiline: self.multiline, ..Dialect::csv(NO_SEPARATOR) };
+        let given = framing.dialect().unwrap_or(lines);
+        let quote = self.quote.unwrap_or(given.quote);
+        let dialect = Dialect {
+            separator: self.separator.unwrap_or(given.separator),
+            quote,
+            quote_is_given: given.quote_is_given || self.quote.is_some(),
+            escape: self.escape.or(given.escape),
+            comment: self.comment.or(given.comment),
+            ..given
+        };
+        if self.words { dialect.in_words() } else { dialect }
+    }
+
+    /// Whether `field` stands for no value.
+    #[inline]
+    pub(super) fn is_missing(&self, field: &[u8]) -> bool {
+        is_missing(field)
+            || self.missing.iter().any(|marker| trim(marker.as_bytes()) == trim(field))
     }
 
     /// What the column at `index` is checked as. Grouping would find a key bad too late to skip it.
@@ -186,7 +309,14 @@ impl Table {
             multiline,
             columns,
             separator,
+            words,
+            quote: _,
+            escape: _,
+            comment: _,
+            missing,
             header,
+            header_is_in_records: _,
+            guesses_by_any_column,
             decimal_mark,
             trim,
             skip_bad_rows,
@@ -195,7 +325,11 @@ impl Table {
         fingerprint.add("table", "delimited");
         columns.iter().for_each(|column| column.describe(fingerprint));
         fingerprint.add_some("separator", *separator);
+        fingerprint.add_flag("words", *words);
+        self.dialect(&Framing::lines()).describe(fingerprint);
+        missing.iter().for_each(|marker| fingerprint.add("missing", marker));
         fingerprint.add_some("header lines", *header);
+        fingerprint.add_flag("header by any column", *guesses_by_any_column);
         fingerprint.add_some("decimal mark", decimal_mark.map(DecimalMark::byte));
         fingerprint.add_flag("multiline", *multiline);
         fingerprint.add_flag("trim", *trim);

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use super::TableSetting;
+use crate::frame::{QuoteFault, TOP_LIMIT};
+
 /// Why a row, or a file's header, does not fit its [`Table`](super::Table).
 ///
 /// A run's [`Error`](crate::Error) has one as its cause, and adds the path and the line. Input that
@@ -80,6 +83,11 @@ pub enum TableError {
     UnclosedQuote,
     /// A quoted field goes on after its closing quote.
     TextAfterQuote,
+    /// A quoted field spans lines that may well be rows. This ends even a run that skips bad rows.
+    QuoteSpansRows {
+        /// Whether the field ends at its closing quote, so that it may be meant after all.
+        is_well_formed: bool,
+    },
     /// A row is longer than 4 GiB.
     RowTooLong,
     /// No line at the top of the file has the name of a column.
@@ -87,20 +95,20 @@ pub enum TableError {
         /// The name.
         name: String,
     },
-}
-
-/// A choice that decides whether a row is good, and that a [`TableError`] can point to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum TableSetting {
-    /// The argument of [`Column::decimal`](super::Column::decimal).
-    Decimals,
-    /// [`Table::decimal_mark`](super::Table::decimal_mark).
-    DecimalMark,
-    /// [`Framing::csv`](crate::Framing::csv), which lets a quoted field span lines.
-    CsvFraming,
-    /// The format given to [`Table::time_in`](super::Table::time_in).
-    TimeFormat,
+    /// The line that has the names of the columns is below others that look like rows.
+    RowsAboveHeader {
+        /// That line, counted from 1.
+        line: u64,
+    },
+    /// Nothing shows whether a file's first row is a header.
+    UnclearHeader,
+    /// A row has the same key as the first, which was guessed to be the header.
+    KeyOfHeader {
+        /// The key.
+        text: String,
+    },
+    /// A file's first row does not start within 8 MiB.
+    HeaderTooLong,
 }
 
 impl TableError {
@@ -111,6 +119,10 @@ impl TableError {
             Self::AmbiguousMark { .. } => Some(TableSetting::DecimalMark),
             Self::NotATime { .. } => Some(TableSetting::TimeFormat),
             Self::UnclosedQuote => Some(TableSetting::CsvFraming),
+            Self::NotUtf8 { .. } => Some(TableSetting::Encoding),
+            Self::RowsAboveHeader { .. } | Self::UnclearHeader | Self::KeyOfHeader { .. } => {
+                Some(TableSetting::Header)
+            }
             _ => None,
         }
     }
@@ -141,20 +153,33 @@ impl fmt::Display for TableError {
             Self::OutOfRange { text } => write!(f, "\"{text}\" is out of range"),
             Self::Signed { text } => write!(f, "\"{text}\" must not have a sign"),
             Self::NotUtf8 { text } => write!(f, "\"{text}\" is not UTF-8"),
-            Self::UnclosedQuote => write!(f, "a quote is not closed"),
-            Self::TextAfterQuote => write!(f, "a field goes on after its closing quote"),
+            Self::UnclosedQuote => f.write_str(QuoteFault::Unclosed.message()),
+            Self::TextAfterQuote => f.write_str(QuoteFault::TextAfter.message()),
+            Self::QuoteSpansRows { is_well_formed: true } => {
+                f.write_str(QuoteFault::HoldsRows.message())
+            }
+            Self::QuoteSpansRows { .. } => f.write_str(QuoteFault::TextAfterLines.message()),
             Self::RowTooLong => write!(f, "a row is longer than 4 GiB"),
             Self::NoSuchColumn { name } => write!(f, "no header has a column named {name:?}"),
-        }?;
-        match self.setting().filter(|_| !f.alternate()) {
-            Some(TableSetting::Decimals) => write!(f, "; see `Column::decimal`"),
-            Some(TableSetting::DecimalMark) => write!(f, "; set `Table::decimal_mark`"),
-            Some(TableSetting::CsvFraming) => {
-                write!(f, "; a field that spans lines needs `Framing::csv`")
+            Self::RowsAboveHeader { line } => {
+                write!(f, "the headings are on line {line}, below what look like rows")
             }
-            Some(TableSetting::TimeFormat) => write!(f, "; for another form see `Table::time_in`"),
-            None => Ok(()),
-        }
+            Self::UnclearHeader => write!(f, "the first row could be either a header or data"),
+            Self::KeyOfHeader { text } => {
+                write!(
+                    f,
+                    "\"{text}\" is also the key of the first row, which was taken for a header"
+                )
+            }
+            Self::HeaderTooLong => {
+                let limit = TOP_LIMIT >> 20;
+                write!(
+                    f,
+                    "the header, titles and blank lines at the top are longer than {limit} MiB"
+                )
+            }
+        }?;
+        self.setting().filter(|_| !f.alternate()).map_or(Ok(()), |setting| write!(f, "; {setting}"))
     }
 }
 

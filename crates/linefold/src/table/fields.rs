@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::{Index, Range};
 
+pub(super) use crate::frame::trim;
 use crate::simd::Aligned;
 
 /// The rows that a kernel takes at once.
@@ -134,6 +135,26 @@ impl Spans {
         self.fields(all.text)
     }
 
+    /// The first row from `from` on whose field ends after the offset `at`, and its span.
+    #[inline]
+    pub(crate) fn first_ending_after(
+        &self,
+        from: usize,
+        at: usize,
+    ) -> Option<(usize, Range<usize>)> {
+        let row = from + self.ends[from..self.len].iter().position(|&end| end as usize > at)?;
+        Some((row, self.starts[row] as usize..self.ends[row] as usize))
+    }
+
+    /// Replaces the field in `row` by a `shorter` one. The first call copies `text`, which has them all.
+    pub(crate) fn shorten(&mut self, text: &[u8], row: usize, shorter: &[u8]) {
+        if self.copies.is_empty() {
+            self.copies.extend_from_slice(text);
+        }
+        self.copies[self.starts[row] as usize..][..shorter.len()].copy_from_slice(shorter);
+        self.ends[row] = self.starts[row] + shorter.len() as u32;
+    }
+
     /// Starts a column of copies, to be followed by `push` and `finish`.
     pub(crate) fn start_copies(&mut self) {
         self.len = 0;
@@ -185,21 +206,4 @@ impl Spans {
         spans.finish_copies();
         spans
     }
-}
-
-/// `span` without the spaces and tabs at its ends.
-#[inline]
-pub(super) fn trimmed(text: &[u8], mut span: Range<usize>) -> Range<usize> {
-    while !span.is_empty() && matches!(text[span.start], b' ' | b'\t') {
-        span.start += 1;
-    }
-    while !span.is_empty() && matches!(text[span.end - 1], b' ' | b'\t') {
-        span.end -= 1;
-    }
-    span
-}
-
-#[inline]
-pub(super) fn trim(text: &[u8]) -> &[u8] {
-    &text[trimmed(text, 0..text.len())]
 }

@@ -21,7 +21,7 @@ mod value;
 
 pub use column::{Column, Place};
 pub use declare::Table;
-pub use error::{TableError, TableSetting, excerpt};
+pub use error::{TableError, excerpt};
 pub(crate) use field::View;
 pub use field::{Cell, Field, OptionalColumn, Row, Scalar};
 pub use fields::Fields;
@@ -31,3 +31,5 @@ pub(crate) use reader::{Cause, Reader};
 pub use rows::Rows;
 pub use skipped::{Skipped, SkippedLine, SkippedLines};
 pub use value::{DecimalMark, Number, Time, TimeFormat, TimeUnit};
+
+pub use crate::error::TableSetting;

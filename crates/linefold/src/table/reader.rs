@@ -48,19 +48,18 @@ impl Drop for Reader<'_> {
 }
 
 impl<'a> Reader<'a> {
-    /// A reader of the rows of `chunk` from `start` on.
+    /// A reader of the rows of `chunk`.
     pub(crate) fn new(
         level: Level,
         table: &'a Table,
         format: &'a dyn RowFormat,
         chunk: &'a [u8],
-        start: usize,
     ) -> Self {
         let (mut columns, mut values) = SPARE.try_with(Cell::take).unwrap_or_default();
         columns.resize_with(table.columns.len(), FoundColumn::default);
         values.resize_with(table.columns.len(), Values::default);
         let (window, finder) =
-            (Window { columns, ..Window::default() }, format.finder(level, table, chunk, start));
+            (Window { columns, ..Window::default() }, format.finder(level, table, chunk));
         Self { level, table, notation: format.notation(), chunk, finder, window, values }
     }
 

@@ -8,6 +8,7 @@ use super::format::{RowSpans, Window};
 use super::reader::{BadRow, Cause};
 use super::value::Values;
 use super::{Fields, Row, Table};
+use super::{TableError, excerpt};
 use crate::BoxError;
 
 /// Up to some thousands of adjacent rows of a [`Table`](super::Table), all good, as columns.
@@ -109,9 +110,23 @@ impl<'a> Rows<'a> {
         &self.values[column]
     }
 
-    /// Whether the column is a key, which is left to whoever groups by it to check.
-    pub(crate) fn is_unchecked(&self, column: usize) -> bool {
-        self.table.kind(column) == Kind::Key
+    /// What is wrong with `key`, if `column` is one that is left to whoever groups by it to check.
+    #[inline]
+    pub(crate) fn key_fault(&self, column: usize, key: &[u8]) -> Option<TableError> {
+        if self.table.kind(column) != Kind::Key {
+            None
+        } else if str::from_utf8(key).is_err() {
+            Some(TableError::NotUtf8 { text: excerpt(key) })
+        } else {
+            let is_guessed = self.window.guessed_key == Some((column, key));
+            is_guessed.then(|| TableError::KeyOfHeader { text: excerpt(key) })
+        }
+    }
+
+    /// The key that `column` must not have, because the row that was taken for the header has it.
+    #[inline]
+    pub(crate) fn guessed_key(&self, column: usize) -> Option<&'a [u8]> {
+        self.window.guessed_key.filter(|guessed| guessed.0 == column).map(|(_, key)| key)
     }
 
     /// Declares `row` bad, for a reason of the caller's own.

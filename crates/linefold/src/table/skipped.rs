@@ -97,12 +97,32 @@ impl fmt::Display for SkippedLine {
 
 const KEPT: usize = 5;
 
+/// The lines of one file that were taken for titles.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Titles {
+    /// The number and the start of each of the first few.
+    pub(crate) first: Vec<(u64, String)>,
+    /// How many others there are.
+    pub(crate) others: u64,
+}
+
+impl Titles {
+    pub(super) fn add(&mut self, describe: impl FnOnce() -> (u64, String)) {
+        if self.first.len() < KEPT { self.first.push(describe()) } else { self.others += 1 }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Log(Arc<Mutex<SkippedLines>>);
 
 impl Log {
     fn lock(&self) -> MutexGuard<'_, SkippedLines> {
         lock(&self.0)
+    }
+
+    /// Counts lines that come after enough others to need no description.
+    pub(crate) fn add_unlisted(&self, count: u64) {
+        self.lock().count += count;
     }
 
     /// Counts a line, and has it described only if it is among the earliest so far.

@@ -64,7 +64,45 @@ fn by_csv(text: &[u8], separator: u8) -> Reference {
         start = next;
     }
     let (last, _) = records.pop().unwrap();
+    if let Some(bad) =
+        records.iter().position(|&(start, end)| swallows(&text[start..end], separator))
+    {
+        return (records[..bad].to_vec(), Some(records[bad].0));
+    }
     (records, (last < text.len()).then_some(last))
+}
+
+/// Whether text follows the closing quote of a cell of `row` that spans lines.
+fn swallows(row: &[u8], separator: u8) -> bool {
+    let (mut inside, mut may_open, mut spans_lines) = (false, true, false);
+    row.iter().any(|&byte| {
+        let toggles = byte == b'"' && (inside || may_open);
+        let is_text_after = !inside && !toggles && spans_lines && byte != separator;
+        inside ^= toggles;
+        may_open = toggles || byte == separator;
+        spans_lines = (inside || toggles) && (spans_lines || b"\r\n".contains(&byte));
+        is_text_after
+    })
+}
+
+/// What ends the lines of CSV: CR if that alone ends the first two rows, blank ones included.
+fn csv_newline(text: &[u8], separator: u8) -> u8 {
+    let (mut inside, mut may_open, mut returns) = (false, true, 0);
+    for (at, &byte) in text.iter().enumerate() {
+        let toggles = byte == b'"' && (inside || may_open);
+        inside ^= toggles;
+        may_open = toggles || byte == separator || b"\r\n".contains(&byte);
+        if !inside && b"\r\n".contains(&byte) {
+            if text[at..].iter().take(5).find(|&&byte| byte != b'\r') == Some(&b'\n') {
+                return b'\n';
+            }
+            returns += 1;
+        }
+        if returns == 2 {
+            break;
+        }
+    }
+    if returns > 0 { b'\r' } else { b'\n' }
 }
 
 pub fn sample(rng: &mut Rng) -> Sample {
@@ -82,6 +120,7 @@ pub fn sample(rng: &mut Rng) -> Sample {
 
 /// Reads `text` serially, with a framing of one of five kinds.
 pub fn framed(rng: &mut Rng, kind: u8, mut text: Vec<u8>) -> Sample {
+    let mut newline = b'\n';
     let (framing, (ranges, error)) = match kind {
         0 => (Framing::lines(), (line_ranges(&text), None)),
         1 => {
@@ -90,6 +129,7 @@ pub fn framed(rng: &mut Rng, kind: u8, mut text: Vec<u8>) -> Sample {
         }
         2 => {
             let separator = *rng.choice(b",;").unwrap();
+            newline = csv_newline(&text, separator);
             (Framing::csv(separator), by_csv(&text, separator))
         }
         3 => {
@@ -104,7 +144,7 @@ pub fn framed(rng: &mut Rng, kind: u8, mut text: Vec<u8>) -> Sample {
             (Framing::starts_at(is_start), (records.collect(), None))
         }
     };
-    let newlines: Vec<usize> = (0..text.len()).filter(|&at| text[at] == b'\n').collect();
+    let newlines: Vec<usize> = (0..text.len()).filter(|&at| text[at] == newline).collect();
     let line_at = |at: usize| newlines.partition_point(|&newline| newline < at) as u64 + 1;
     let records =
         ranges.iter().map(|&(start, end)| (text[start..end].to_vec(), line_at(start))).collect();

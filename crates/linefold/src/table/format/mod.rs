@@ -8,8 +8,11 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::fields::{Fields, Spans};
+use super::skipped::Titles;
 use super::value::Notation;
-use super::{Table, TableError};
+use super::{Table, TableError, TableSetting};
+use crate::frame::Top;
+use crate::{Error, Framing};
 
 /// How one file holds a table, as found from its first bytes.
 pub(crate) trait RowFormat: Debug + Send + Sync {
@@ -18,34 +21,44 @@ pub(crate) trait RowFormat: Debug + Send + Sync {
         0
     }
 
-    /// The lines among those that were skipped on a guess: the number and the start of each.
-    fn titles(&self) -> &[(u64, String)] {
-        &[]
+    /// The lines among those that were skipped on a guess.
+    fn titles(&self) -> Option<&Titles> {
+        None
+    }
+
+    /// How the rest of the file is cut into chunks.
+    fn framing(&self) -> Framing<'static> {
+        Framing::lines()
     }
 
     /// How the file writes its numbers.
     fn notation(&self) -> Notation;
 
-    /// A finder for the rows of `chunk` from `start` on. The chunk ends where a row does.
+    /// The settings, beside the error's own, that might help the bad row at the start of `text`.
+    ///
+    /// That is `at` bytes after the header.
+    fn advice(&self, _error: &TableError, _text: &[u8], _at: u64) -> Vec<TableSetting> {
+        Vec::new()
+    }
+
+    /// A finder for the rows of `chunk`, which has only whole ones.
     fn finder<'a>(
         &'a self,
         level: Level,
         table: &'a Table,
         chunk: &'a [u8],
-        start: usize,
     ) -> Box<dyn RowFinder<'a> + 'a>;
 }
 
-/// Reads a file's format from `top`, its first whole records. Gives `None` if it needs more of them.
+/// Chooses one file's format from its `top`, before any of it is cut. Gives `None` if it needs more.
 ///
-/// `csv_separator` is that of the input's CSV framing, if it has one.
+/// `framing` is the input's: lines, or CSV that the table is to follow.
 pub(crate) fn detect(
     table: &Table,
-    top: &[u8],
-    at_end: bool,
-    csv_separator: Option<u8>,
-) -> Option<Result<Box<dyn RowFormat>, TableError>> {
-    let layout = delimited::Layout::detect(table, top, at_end, csv_separator)?;
+    top: Top<'_>,
+    framing: &Framing<'_>,
+) -> Option<Result<Box<dyn RowFormat>, Error>> {
+    let layout = delimited::Layout::detect(table, top, framing)?;
     Some(layout.map(|layout| Box::new(layout) as _))
 }
 
@@ -82,6 +95,8 @@ pub(crate) struct Window<'a> {
     pub(super) faults: Vec<Fault>,
     /// Whether every field is known to be UTF-8, or needn't be.
     pub(super) is_utf8: bool,
+    /// A key column, and a key that it must not have: that of a row that was taken for the header.
+    pub(super) guessed_key: Option<(usize, &'a [u8])>,
 }
 
 impl Window<'_> {

@@ -11,7 +11,7 @@ use super::super::value::digits;
 use super::*;
 use crate::KeyMap;
 
-/// A table of any width and kinds, with no header.
+/// A table of any width, kinds and dialect, with no header or with one line of it.
 pub fn random_table(rng: &mut Rng) -> Table {
     let kinds = [
         Column::text(),
@@ -21,39 +21,71 @@ pub fn random_table(rng: &mut Rng) -> Table {
         Column::integer().optional(),
     ];
     let width = *rng.choice(&[1, 2, 2, 3, 5, 12]).unwrap();
-    let table = Table::new((0..width).map(|_| rng.choice(&kinds).unwrap().clone())).header(0);
-    let table = table.trim(rng.u8(..4) == 0);
-    if width > 1 { table.separator(*rng.choice(b";,\t ").unwrap()) } else { table }
+    let mut table = Table::new((0..width).map(|_| rng.choice(&kinds).unwrap().clone()));
+    table = table.header(rng.usize(..2)).trim(rng.u8(..4) == 0).multiline(rng.bool());
+    table = match rng.u8(..8) {
+        0 => table.quote(None),
+        1 | 2 => table.escape(b'\\'),
+        _ => table,
+    };
+    table = if rng.u8(..4) == 0 { table.comment(b'#') } else { table };
+    match rng.u8(..5) {
+        0 => table.words(true),
+        _ if width > 1 => table.separator(*rng.choice(b";,\t ").unwrap()),
+        _ => table,
+    }
 }
 
-/// Good rows for `table`, in any style.
+/// Rows for `table` in any style, good but for what the table has no setting for.
 pub fn random_rows(rng: &mut Rng, table: &Table) -> Vec<u8> {
-    let separator = char::from(table.separator.unwrap_or(b';'));
-    let (quoting, ends, padded) = (rng.u8(..4), rng.u8(..4), rng.u8(..8) == 0);
+    let dialect = table.dialect(&Framing::lines());
+    let separator = if dialect.separator == b'\n' { ',' } else { char::from(dialect.separator) };
+    let (quoting, ends, padded) = (rng.u8(..4), rng.u8(..5), rng.u8(..8) == 0);
+    let (trailing, joined) = (rng.u8(..8), rng.u8(..3) == 0);
+    let header = Vec::from_iter((0..table.columns.len()).map(|at| format!("h{at}")));
+    let header = header.join(&separator.to_string());
     let mut text = String::new();
     let rows = if rng.u8(..20) == 0 { 1200 } else { rng.usize(..120) };
-    for _ in 0..rows {
+    for row in 0..rows {
         let blank = rng.u8(..100) == 0;
         let fields = table.columns.iter().map(|column| {
             let quoted = quoting == 1 && !blank || quoting > 1 && rng.bool();
-            let field = match rng.u8(..12) {
+            let field = match rng.u8(..14) {
                 _ if blank => String::new(),
                 0 if column.optional => "NA".into(),
                 _ if column.is_numeric() => (rng.u32(..) >> rng.u8(..32)).to_string(),
                 1 if quoted => format!("a{separator}b"),
                 2 if quoted && quoting == 3 => "\"\"x\"\"".into(),
                 3 if quoted && quoting == 3 && rng.u8(..9) == 0 => "x\ny\r".into(),
-                4 => "Zürich€".into(),
-                _ => (0..rng.usize(..12)).map(|_| rng.alphabetic()).collect(),
+                4 => "Zürich€！".into(),
+                5 if dialect.escape.is_some() => format!("\\\"a\\{separator}\\N\\\\"),
+                6 if !quoted && quoting == 2 => "5\"x".into(),
+                _ => (0..rng.usize(dialect.words.into()..12)).map(|_| rng.alphabetic()).collect(),
             };
             let field = if quoted { format!("\"{field}\"") } else { field };
             if padded && rng.bool() { format!(" {field} ") } else { field }
         });
-        text += &fields.collect::<Vec<_>>().join(&separator.to_string());
-        if padded && quoting == 0 && table.separator.is_some() {
-            text.push(separator);
+        let fields = fields.collect::<Vec<_>>().join(&separator.to_string());
+        text += if joined && rng.u8(..20) == 0 && row > 0 { "\u{feff}" } else { "" };
+        text += match rng.u8(..30) {
+            _ if row == 0 && table.header == Some(1) => &header,
+            0 if joined => &header,
+            1 if joined => "",
+            2 | 3 if dialect.comment.is_some() => "#a,\"b;c\\",
+            _ => &fields,
+        };
+        match trailing {
+            0 => text.push(separator),
+            1 if rng.bool() => text.push(separator),
+            2 => text.extend([separator; 3]),
+            _ => {}
         }
-        text += if ends == 0 || ends == 1 && rng.bool() { "\r\n" } else { "\n" };
+        text += match ends {
+            0 => "\r\n",
+            1 if rng.bool() => "\r\n",
+            2 => "\r",
+            _ => "\n",
+        };
     }
     text.into()
 }
@@ -65,13 +97,14 @@ pub(super) fn random_format(rng: &mut Rng) -> Format {
         unsigned,
         mark: *rng.choice(&[DecimalMark::Point, DecimalMark::Comma]).unwrap(),
         mark_is_given: rng.bool(),
+        trusts_point: rng.bool(),
     }
 }
 
 /// Checks the rows that each level finds against those of the plain parser.
 pub(super) fn scans(table: &Table, layout: &Layout, text: &[u8]) {
-    let reader = |level| Reader::new(level, table, layout, text, 0);
-    let mut finder = Finder::new(crate::simd::level(), table, layout, text, 0);
+    let reader = |level| Reader::new(level, table, layout, text);
+    let mut finder = Finder::new(crate::simd::level(), table, layout, text);
     finder.plain_until = usize::MAX;
     let mut plain = reader(crate::simd::level());
     plain.finder = Box::new(finder);
@@ -96,8 +129,7 @@ pub(super) fn numbers(level: Level, format: Format, fields: Fields<'_>) -> Vec<u
 
 /// Reads any `text` as `table`, and checks the scans, the numbers and a `KeyMap` of the fields.
 pub fn kernels(table: &Table, text: &[u8], rng: &mut Rng) {
-    let csv = table.separator.filter(|_| rng.bool());
-    let Some(Ok(layout)) = Layout::detect(table, text, true, csv) else { return };
+    let Ok(layout) = detect(table, text) else { return };
     let text = &text[layout.header_len..];
     scans(table, &layout, text);
     let (level, format) = (rng.choice(crate::simd::levels()).unwrap(), random_format(rng));
@@ -113,6 +145,6 @@ pub fn kernels(table: &Table, text: &[u8], rng: &mut Rng) {
         }
         Ok(())
     };
-    Reader::new(level, table, &layout, text, 0).for_each_batch(&|_, _| Ok(()), &mut visit).unwrap();
+    Reader::new(level, table, &layout, text).for_each_batch(&|_, _| Ok(()), &mut visit).unwrap();
     assert!(counts.sorted().into_iter().eq(expected.iter().map(|(key, count)| (&key[..], count))));
 }

@@ -20,6 +20,10 @@ fn files_as_people_save_them_give_the_clean_rows() {
         "sep=|\nname|value\na|1.5\nb c|-2.0\n",
         "sep=;\na;1.5\nb c;-2.0\n",
         "name;value;\na;1.5;\nb c;-2.0;\n",
+        "name;value\na;1.5;\nb c;-2.0;;\n",
+        "a|1,5\nb c|-2,0\n",
+        "Sales, March\nname,value\na,1.5\nb c,-2\n",
+        "Report\nname;value\na;1.5\n\u{feff}Report\nname;value\n\u{feff}b c;-2.0\n",
     ] {
         assert_eq!(read(&stations(), text), ["a|15", "b c|-20"], "{text:?}");
     }
@@ -35,7 +39,6 @@ fn a_damaged_first_row_is_not_a_header() {
         ("a;-\nb;1\n", r#""-" is not a number"#),
         ("a;1,200\nb;1\n", r#""1,200" could have either decimals or thousands"#),
         ("a,12,3\nb,1\n", r#"expected 2 fields separated by ',', found 3 in "a,12,3""#),
-        ("a;1;\nb;1\n", r#"expected 2 fields separated by ';', found 3 in "a;1;""#),
     ] {
         assert_eq!(read(&stations(), text), [&format!("!{fault}"), "b|10"]);
     }

@@ -3,7 +3,13 @@ use super::compare::{numbers, random_format};
 use super::*;
 
 fn format(decimals: u8) -> Format {
-    Format { decimals, unsigned: false, mark: DecimalMark::Point, mark_is_given: false }
+    Format {
+        decimals,
+        unsigned: false,
+        mark: DecimalMark::Point,
+        mark_is_given: false,
+        trusts_point: true,
+    }
 }
 
 fn parse(format: Format, text: &str) -> Result<i64, String> {
@@ -58,7 +64,7 @@ fn the_plain_parser_names_the_fault() {
 #[test]
 fn thousands_need_a_given_mark() {
     let ambiguous = Err(r#""_" could have either decimals or thousands"#.to_owned());
-    let commas = Format { mark: DecimalMark::Comma, ..format(1) };
+    let commas = Format { mark: DecimalMark::Comma, trusts_point: false, ..format(1) };
     assert_eq!(parse(format(1), "1,200"), ambiguous);
     assert_eq!(parse(format(0), "1.000"), ambiguous);
     assert_eq!(parse(commas, "1.200"), ambiguous);

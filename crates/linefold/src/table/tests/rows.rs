@@ -1,24 +1,22 @@
 use super::super::fields::{AFTER, BEFORE};
-use super::super::format::delimited::plain::Dialect;
 use super::super::format::delimited::scan::Scanner;
 use super::compare::{kernels, random_rows, random_table, scans};
 use super::*;
+use crate::frame::Dialect;
 
 #[test]
 fn scans_agree_with_the_plain_parser() {
     let mut rng = fastrand::Rng::with_seed(4);
-    for _ in 0..500 {
+    for _ in 0..1500 {
         let table = random_table(&mut rng);
         let mut text = random_rows(&mut rng, &table);
-        let layout = Layout::detect(&table, &text, true, table.separator.filter(|_| rng.bool()))
-            .unwrap()
-            .unwrap();
+        let layout = detect(&table, &text).unwrap();
         for _ in 0..rng.usize(..4).min(text.len()) {
             let at = rng.usize(..text.len());
             match rng.u8(..4) {
                 0 => _ = text.remove(at),
-                1 => text.insert(at, layout.dialect.separator),
-                _ => text[at] = *rng.choice(b"\n\r\" x\xff\0").unwrap(),
+                1 => text.insert(at, layout.syntax.dialect.separator),
+                _ => text[at] = *rng.choice(b"\n\r\" \t#\\x\xff\0").unwrap(),
             }
         }
         scans(&table, &layout, &text);
@@ -37,12 +35,32 @@ fn noise_reads_the_same_at_every_level() {
 
 #[test]
 fn usual_rows_are_not_declined() {
-    for row in ["ab;1\n", "ab;1\r\n", "\"a;b\";\"1\"\r\n", "\"a\"\"\n\";1\n", ";\n", "a;1\nb;2\r\n"]
-    {
+    let csv = Dialect::csv(b';');
+    let plain: fn(&mut Scanner<'_>) = |_| {};
+    let padded: fn(&mut Scanner<'_>) = |scanner| scanner.expect_width(2, true);
+    let joined: fn(&mut Scanner<'_>) = |scanner| scanner.expect_filler(b"k;v\n");
+    for (row, dialect, prepare) in [
+        ("ab;1\n", csv, plain),
+        ("ab;1\r\n", csv, plain),
+        ("ab;1\r", Dialect { newline: b'\r', ..csv }, plain),
+        ("\"a;b\";\"1\"\r\n", csv, plain),
+        ("\"a\"\"\n\";1\n", csv, plain),
+        ("a 5\" nail;1\n", csv, plain),
+        (";\n", csv, plain),
+        ("a;1\nb;2\r\n", csv, plain),
+        ("\u{feff}a;1\n", csv, plain),
+        ("\"a;1\n", Dialect { quote: None, ..csv }, plain),
+        ("\"a\\\"\";1\n", Dialect { escape: Some(b'\\'), ..csv }, plain),
+        ("#;\"\na;1\n", Dialect { comment: Some(b'#'), ..csv }, plain),
+        ("a;1;\r\nb;2\r\n", csv, padded),
+        ("\u{feff}k;v\n\na;1\n", csv, joined),
+        ("  a \t 1 \r\n\n", csv.in_words(), plain),
+        ("\"a b\" 1\n", csv.in_words(), plain),
+    ] {
         let text = [" ".repeat(BEFORE), row.repeat(300), " ".repeat(AFTER)].concat();
         for level in crate::simd::levels() {
-            let mut scanner =
-                Scanner::new(level, Dialect { separator: b';', quoted_newlines: true }, 2);
+            let mut scanner = Scanner::new(level, dialect, 2);
+            prepare(&mut scanner);
             assert!(!scanner.scan(text.as_bytes()) && scanner.rows() > 200, "{row:?}, {level:?}");
         }
     }
@@ -62,13 +80,12 @@ fn rows_may_be_long_and_wide() {
     for len in [1, 20_000, 70_000] {
         let name = "n".repeat(len);
         let text = format!("x,{name},{}7\n", "y,".repeat(2997)).repeat(9);
-        let layout = Layout::detect(&table, text.as_bytes(), true, None).unwrap().unwrap();
-        let rows = transcript(
-            &table,
-            Reader::new(crate::simd::level(), &table, &layout, text.as_bytes(), 0),
-        );
-        let expected: Vec<_> =
-            (0..9).map(|row| format!("{}:{name}|7", row * text.len() / 9)).collect();
+        let layout = detect(&table, text.as_bytes()).unwrap();
+        let rows =
+            transcript(&table, Reader::new(crate::simd::level(), &table, &layout, text.as_bytes()));
+        let expected: Vec<_> = (0..9)
+            .map(|row| format!("{}+{}:{name}|7", row * text.len() / 9, text.len() / 9 - 1))
+            .collect();
         assert!(rows == expected, "{len}");
     }
 }

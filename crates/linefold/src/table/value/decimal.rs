@@ -28,11 +28,45 @@ pub(crate) struct Notation {
     /// The mark that the user gave, or else the one at the top of the file.
     pub(in crate::table) mark: DecimalMark,
     pub(in crate::table) mark_is_given: bool,
+    /// Whether the top of the file shows that a point before three digits is a decimal mark.
+    pub(in crate::table) trusts_point: bool,
 }
 
 impl Notation {
     /// That of programs, whose numbers have a decimal point wherever they run.
-    pub(in crate::table) const POINT: Self = Self { mark: DecimalMark::Point, mark_is_given: true };
+    pub(in crate::table) const POINT: Self =
+        Self { mark: DecimalMark::Point, mark_is_given: true, trusts_point: true };
+
+    /// The notation that the first fields of each column of numbers show, unless a mark is `given`.
+    pub(in crate::table) fn find<'a>(
+        given: Option<DecimalMark>,
+        is_parted_by_commas: bool,
+        columns: impl Iterator<Item = impl Iterator<Item = &'a [u8]>>,
+    ) -> Self {
+        if let Some(mark) = given {
+            return Self { mark, ..Self::POINT };
+        }
+        let (mut has_comma, mut has_point) = (false, false);
+        // Whether some column has a point in every number, and whether some has one only in some.
+        let (mut is_always, mut is_sometimes) = (false, false);
+        for column in columns {
+            let (mut with_point, mut without) = (false, false);
+            for number in column.filter(|field| is_number(field)) {
+                let shown = shown_mark(number);
+                has_comma |= shown == Some(DecimalMark::Comma);
+                has_point |= shown == Some(DecimalMark::Point);
+                *if number.contains(&b'.') { &mut with_point } else { &mut without } = true;
+            }
+            is_always |= with_point && !without;
+            is_sometimes |= with_point && without;
+        }
+        Self {
+            mark: if has_comma { DecimalMark::Comma } else { DecimalMark::Point },
+            mark_is_given: false,
+            trusts_point: !has_comma
+                && (is_parted_by_commas || has_point || is_always && !is_sometimes),
+        }
+    }
 }
 
 /// How the numbers of a column are written.
@@ -43,6 +77,7 @@ pub(in crate::table) struct Format {
     pub(in crate::table) unsigned: bool,
     pub(in crate::table) mark: DecimalMark,
     pub(in crate::table) mark_is_given: bool,
+    pub(in crate::table) trusts_point: bool,
 }
 
 /// A valid number, taken apart.
@@ -58,18 +93,19 @@ pub(super) struct Parts<'a> {
 }
 
 impl Format {
-    pub(in crate::table) fn new(kind: Kind, Notation { mark, mark_is_given }: Notation) -> Self {
+    pub(in crate::table) fn new(kind: Kind, notation: Notation) -> Self {
+        let Notation { mark, mark_is_given, trusts_point } = notation;
         let decimals = match kind {
             Kind::Decimal { decimals } => decimals,
             Kind::Float | Kind::Number => u8::MAX,
             _ => 0,
         };
-        Self { decimals, unsigned: kind == Kind::Unsigned, mark, mark_is_given }
+        Self { decimals, unsigned: kind == Kind::Unsigned, mark, mark_is_given, trusts_point }
     }
 
     /// Whether `mark` before three digits might just as well separate thousands.
     pub(in crate::table) fn doubts(self, mark: u8) -> bool {
-        let usual = mark == b'.' && self.mark == DecimalMark::Point && self.decimals > 0;
+        let usual = mark == b'.' && self.trusts_point && self.decimals > 0;
         !self.mark_is_given && !usual
     }
 
@@ -174,13 +210,41 @@ fn is_grouped(text: &[u8]) -> bool {
 }
 
 /// Whether `field` is one of the usual ways to write that there is no value.
+#[inline]
 pub(in crate::table) fn is_missing(field: &[u8]) -> bool {
-    let field = trim(field);
-    ["", "NA", "N/A", "NaN", "null"].iter().any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
+    let is = |field: &[u8], word: &str| field.eq_ignore_ascii_case(word.as_bytes());
+    match trim(field) {
+        b"" | b"-" | b"." | b"?" | b"--" | b"**" | br"\N" => true,
+        field @ [_, _] => is(field, "NA"),
+        field @ [_, _, _] => is(field, "N/A") || is(field, "NaN"),
+        field @ [_, _, _, _] => is(field, "null") || is(field, "None") || is(field, "#N/A"),
+        _ => false,
+    }
+}
+
+/// Whether `field` is a number with one decimal mark or the other.
+pub(in crate::table) fn is_number(field: &[u8]) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| is_number_with(mark, field))
+}
+
+fn is_number_with(mark: DecimalMark, field: &[u8]) -> bool {
+    // This spares most words the making of an error.
+    field.last().is_some_and(|last| !last.is_ascii_alphabetic())
+        && Format::new(Kind::Float, Notation { mark, ..Notation::POINT }).split(field).is_ok()
+}
+
+/// The decimal mark that the writer of `number` must have had, if only one could give it.
+fn shown_mark(number: &[u8]) -> Option<DecimalMark> {
+    let fits = |mark| is_number_with(mark, number);
+    match (fits(DecimalMark::Point), fits(DecimalMark::Comma)) {
+        (true, false) => Some(DecimalMark::Point),
+        (false, true) => Some(DecimalMark::Comma),
+        _ => None,
+    }
 }
 
 /// Whether `field` starts with a digit, or is nothing but signs and marks.
-pub(in crate::table) fn begins_like_a_number(field: &[u8]) -> bool {
+fn begins_like_a_number(field: &[u8]) -> bool {
     let rest = after_signs(field);
     let first = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
     !field.is_empty() && (rest.is_empty() || first.is_some_and(char::is_numeric))
@@ -208,11 +272,4 @@ pub(in crate::table) fn stands_for_a_number(field: &[u8]) -> bool {
 fn after_signs(field: &[u8]) -> &[u8] {
     let unsigned = split_sign(field).1;
     &unsigned[unsigned.iter().take_while(|byte| b"+-.,".contains(byte)).count()..]
-}
-
-/// Whether `field` can only be a number with a decimal comma.
-pub(in crate::table) fn has_decimal_comma(field: &[u8]) -> bool {
-    let digits = split_sign(field).1;
-    let last = digits.iter().rfind(|byte| !byte.is_ascii_digit());
-    begins_like_a_number(field) && last == Some(&b',') && !is_grouped(digits)
 }

@@ -10,8 +10,8 @@ pub(super) mod time;
 use std::cell::OnceCell;
 
 pub use decimal::DecimalMark;
+use decimal::Format;
 pub(crate) use decimal::Notation;
-use decimal::{Format, is_missing};
 use fearless_simd::{Level, dispatch};
 pub use number::Number;
 pub use time::{Time, TimeFormat, TimeUnit};
@@ -55,6 +55,8 @@ impl Values {
         self.present.clear();
         self.declined.clear();
         let mut judge = Judge {
+            level,
+            table,
             fields,
             column: index,
             is_optional: table.columns[index].optional,
@@ -122,6 +124,8 @@ fn find_rests(
 
 /// Decides about the fields of a column that no kernel accepted: missing, bad, or just unusual.
 struct Judge<'a> {
+    level: Level,
+    table: &'a Table,
     fields: Fields<'a>,
     column: usize,
     is_optional: bool,
@@ -132,7 +136,7 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// Fills in the `values` of `rows` with the plain parser.
-    fn parse<T: Default>(
+    fn parse<T: Copy + Default + PartialEq>(
         &mut self,
         rows: &[usize],
         values: &mut [T],
@@ -142,7 +146,7 @@ impl Judge<'_> {
         for &row in rows {
             let field = &fields[row];
             *self.is_padded |= trim(field).len() < field.len();
-            if self.is_optional && is_missing(field) {
+            if self.is_optional && self.table.is_missing(field) {
                 values[row] = T::default();
                 self.leave_out(row);
                 continue;
@@ -152,6 +156,20 @@ impl Judge<'_> {
                 Err(error) => self.refuse(row, error),
             }
         }
+        let markers = if self.is_optional { &self.table.missing[..] } else { &[] };
+        for marker in markers.iter().filter_map(|marker| parse(marker.as_bytes()).ok()) {
+            self.leave_out_all(marker, &mut values[..fields.len()]);
+        }
+    }
+
+    /// Takes each of the `values` that equals `marker`, as `-999` may be, for missing.
+    fn leave_out_all<T: Copy + Default + PartialEq>(&mut self, marker: T, values: &mut [T]) {
+        let present = &mut *self.present;
+        present.resize(values.len(), true);
+        dispatch!(self.level, _ => for (value, present) in values.iter_mut().zip(present) {
+            *present &= *value != marker;
+            *value = if *value == marker { T::default() } else { *value };
+        });
     }
 
     fn check_utf8(&mut self) {

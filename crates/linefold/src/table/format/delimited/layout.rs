@@ -1,307 +1,257 @@
 //! What the top of a file says about its table: separator, header, width and decimal mark.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
-use super::plain::{Dialect, Row};
-use crate::frame::{count_newlines, declared_separator};
-use crate::table::fields::trim;
+use super::header::{Header, Search};
+use super::names::{Names, position_of};
+use super::repeats::Repeats;
+use super::sample::{Line, Lines, Placed, Syntax, usual_width};
+use crate::frame::{CANDIDATES, Dialect, NO_SEPARATOR, TOP_LIMIT, Top};
+use crate::table::skipped::Titles;
 use crate::table::value::Notation;
-use crate::table::value::decimal::{
-    begins_like_a_number, has_decimal_comma, is_missing, stands_for_a_number,
-};
-use crate::table::{DecimalMark, Place, Table, TableError, excerpt};
-
-/// The sample ends after so many lines that are not blank...
-const SAMPLE_LINES: usize = 64;
-/// ...or with the line that reaches this size. It never depends on how the file is read.
-const SAMPLE_BYTES: usize = 64 << 10;
-/// The most fields that a row of the sample is searched for.
-const MAX_WIDTH: usize = 1 << 20;
+use crate::table::{Column, Place, Table, TableError, excerpt};
+use crate::{Error, Framing};
 
 /// How one file holds a [`Table`].
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
-    pub(in crate::table) dialect: Dialect,
+    pub(in crate::table) syntax: Syntax,
     /// Where each of the table's columns is in a row.
     pub(super) positions: Vec<usize>,
-    /// The fields of a row, of which those from `filled` on must be blank.
-    pub(super) width: usize,
-    pub(super) filled: usize,
+    /// A row has at least `least` fields, and any beyond the first `most` are blank.
+    pub(super) least: usize,
+    pub(super) most: usize,
+    /// The number of fields that most rows of the sample have.
+    pub(super) usual: usize,
     pub(super) notation: Notation,
     /// The bytes of titles and headers.
     pub(crate) header_len: usize,
-    /// The lines among them that were skipped on a guess: the number and the start of each.
-    pub(crate) titles: Vec<(u64, String)>,
-}
-
-/// A line of the sample that is not blank.
-struct Line<'a> {
-    span: Range<usize>,
-    cells: Vec<Cow<'a, [u8]>>,
-    filled: usize,
-    has_open_quote: bool,
-}
-
-/// What a line looks like.
-#[derive(Clone, Copy, PartialEq)]
-enum Look {
-    Title,
-    Heading,
-    /// Its numbers are all missing, as are those of a title that a spreadsheet has padded.
-    Vacant,
-    Data,
+    pub(super) titles: Titles,
+    pub(super) repeats: Repeats,
+    /// If the headings are a guess, the index of the table's first column of text, and its heading.
+    pub(super) guessed_key: Option<(usize, Vec<u8>)>,
+    /// The bytes between the header and the first good row. They may be more of the header.
+    pub(super) bad_start_len: usize,
 }
 
 impl Layout {
     /// Reads the layout from a file's first bytes. Gives `None` if it needs more of them.
-    ///
-    /// `csv_separator` is that of the input's CSV framing, if it has one.
     pub(crate) fn detect(
         table: &Table,
-        top: &[u8],
-        at_end: bool,
-        csv_separator: Option<u8>,
-    ) -> Option<Result<Self, TableError>> {
-        let hint = declared_separator(top);
-        let given = csv_separator.or(table.separator).or(hint);
-        let separators = match (&given, &table.columns[..]) {
-            (Some(separator), _) => std::slice::from_ref(separator),
-            (None, [only]) if matches!(only.place, Place::Next) => b"\n",
-            (None, _) => b";\t,",
+        top: Top<'_>,
+        framing: &Framing<'_>,
+    ) -> Option<Result<Self, Error>> {
+        top.ends_at(0)?;
+        let mut dialect = table.dialect(framing);
+        if is_utf16(top) && dialect.separator != 0 {
+            let fault = TableError::NotUtf8 { text: excerpt(top.line(0).0) };
+            return Some(Err(Error::of_table(fault)));
+        }
+        let hint = top.declared_separator().filter(|&hint| !dialect.reserves(hint));
+        if dialect.separator == NO_SEPARATOR {
+            dialect.separator = hint.unwrap_or(NO_SEPARATOR);
+        }
+        // A line such as `sep=;` is no header, but to be told of two lines may well count it.
+        let hint_len = if hint.is_some() { top.line(0).1 } else { 0 };
+        let told = table.header.map(|count| count + usize::from(hint.is_some() && count == 1));
+
+        let names = Names::of(table);
+        let found = names.as_ref().map_or(Some(None), |names| names.find(top, dialect))?;
+        let from = match (&found, told) {
+            (Some(found), _) => found.start,
+            (None, Some(count @ 1..)) if names.is_none() => top.after_lines(count - 1)?,
+            _ => top.after_preamble()?,
         };
-        let mut best = None;
-        for &separator in separators {
-            if best.is_some() && table.columns.len() > 1 && !top.contains(&separator) {
-                continue;
+        let allowed = |byte| found.as_ref().is_none_or(|found| found.separators.contains(&byte));
+        let lines = Lines { top, syntax: find_syntax(table, top, from, dialect, allowed)? };
+
+        let named =
+            found.as_ref().map_or(Some(None), |found| lines.next(found.start, found.start))?;
+        let placed = Placed { table, positions: positions(table, named.as_ref()) };
+        let search = Search { lines, placed: &placed };
+        let header = match (told, named) {
+            (Some(count), named) => {
+                let header = search.told(count)?;
+                let named = named.filter(|line| line.span.start < header.len);
+                Ok(Header {
+                    headings: if names.is_some() { named } else { header.headings },
+                    ..header
+                })
             }
-            let dialect = Dialect { separator, quoted_newlines: csv_separator.is_some() };
-            let sample = Sample::read(table, top, at_end, dialect, hint.is_some())?;
-            let candidate = sample.layout();
-            let split = sample.lines.iter().filter(|line| line.cells.len() > 1).count();
-            let score = (
-                candidate.is_ok(),
-                split + candidate.as_ref().map_or(0, |layout| sample.score(layout)),
-            );
-            if best.as_ref().is_none_or(|(best, _)| score > *best) {
-                best = Some((score, candidate));
+            (None, Some(named)) => search.named(named, hint_len)?,
+            _ if names.is_some() => Ok(Header::default()),
+            _ if placed.values().next().is_some() => search.by_values(hint_len)?,
+            _ if table.guesses_by_any_column => search.by_any_column(hint_len)?,
+            _ => Ok(Header { len: hint_len, headings: None }),
+        };
+        let header = match header {
+            Ok(header) => header,
+            Err(error) => return Some(Err(error)),
+        };
+        if top.after_blanks(header.len, lines.syntax.dialect.separator) > TOP_LIMIT {
+            return Some(Err(Error::of_table(TableError::HeaderTooLong)));
+        }
+        if let Some(names) = names.as_ref().filter(|_| header.headings.is_none()) {
+            let mut first = lines.sample(hint_len)?;
+            let last_of_preamble = top.line_before(top.after_preamble()?);
+            if last_of_preamble > hint_len {
+                first = lines.sample(last_of_preamble)?;
+            }
+            if !first.is_empty() {
+                first.retain(|line| told.is_none() || line.span.start < header.len);
+                return Some(Err(names.not_found(lines, &first)));
             }
         }
-        best.map(|(_, layout)| layout)
+        Self::of_rows(lines, placed, header, told.is_none() && names.is_none()).map(Ok)
     }
-}
 
-/// The first lines of a file, split at one separator.
-struct Sample<'a> {
-    table: &'a Table,
-    top: &'a [u8],
-    dialect: Dialect,
-    lines: Vec<Line<'a>>,
-    /// The bytes that are known not to be data.
-    skipped: usize,
-}
-
-impl<'a> Sample<'a> {
-    fn read(
-        table: &'a Table,
-        top: &'a [u8],
-        at_end: bool,
-        dialect: Dialect,
-        has_hint: bool,
+    /// Reads the rest from the rows below `header`. `is_guess` is whether that might be data.
+    fn of_rows(
+        lines: Lines<'_>,
+        placed: Placed<'_>,
+        header: Header<'_>,
+        is_guess: bool,
     ) -> Option<Self> {
-        let mut sample = Self { table, top, dialect, lines: Vec::new(), skipped: 0 };
-        let mut to_skip = table.header.unwrap_or(has_hint.into());
-        let (mut row, mut at, mut counted) = (Row::default(), 0, 0);
-        while counted < SAMPLE_LINES && (at - sample.skipped < SAMPLE_BYTES || counted == 0) {
-            row.read(&top[at..], dialect, MAX_WIDTH);
-            let span = at..at + row.len;
-            if span.end == top.len() && !at_end && top.last() != Some(&b'\n') {
-                return None;
-            }
-            let has_open_quote = row.fault == Some(TableError::UnclosedQuote);
-            if span.is_empty() || has_open_quote && dialect.quoted_newlines && span.end == top.len()
-            {
-                // A quote that is open for this long has been misread, or is an error anyway.
-                return (at_end || span.len() > SAMPLE_BYTES).then_some(sample);
-            }
-            at = span.end;
-            if to_skip > 0 {
-                (to_skip, sample.skipped) = (to_skip - 1, at);
-            }
-            if !row.is_blank() {
-                counted += usize::from(at > sample.skipped);
-                let cells = row.cells.iter().map(|cell| cell.content()).collect();
-                sample.lines.push(Line { span, cells, filled: row.filled, has_open_quote });
-            }
-        }
-        Some(sample)
-    }
-
-    fn layout(&self) -> Result<Layout, TableError> {
-        let table = self.table;
-        let names = self.names()?;
-        let positions = self.positions(names);
-        let needed = positions.iter().max().map_or(0, |last| last.saturating_add(1));
-        let mut header_len = self.skipped.max(names.map_or(0, |line| line.span.end));
-        let mut titles = Vec::new();
-        if table.header.is_none() {
-            if names.is_none() {
-                header_len =
-                    self.last_title(&positions, needed).map_or(header_len, |line| line.span.end);
-            }
-            titles = self.titles(header_len, names);
-        }
-        let data = self.lines_from(header_len);
-        let (width, filled) = self.width(names, data, needed);
-        let comma = data.iter().any(|line| self.numbers(line, &positions).any(has_decimal_comma));
-        let likely = if comma { DecimalMark::Comma } else { DecimalMark::Point };
-        let (mark, mark_is_given) =
-            (table.decimal_mark.unwrap_or(likely), table.decimal_mark.is_some());
-        let notation = Notation { mark, mark_is_given };
-        Ok(Layout { dialect: self.dialect, positions, width, filled, notation, header_len, titles })
-    }
-
-    fn lines_from(&self, offset: usize) -> &[Line<'a>] {
-        &self.lines[self.lines.partition_point(|line| line.span.start < offset)..]
-    }
-
-    /// The number and the start of each line of the header, but for that of the `names`.
-    fn titles(&self, header_len: usize, names: Option<&Line>) -> Vec<(u64, String)> {
-        let guessed = self.lines.iter().filter(|line| {
-            line.span.end <= header_len && names.is_none_or(|names| names.span != line.span)
-        });
-        let describe = |line: &Line| {
-            let number = count_newlines(&self.top[..line.span.start]) + 1;
-            (number, excerpt(self.top[line.span.clone()].trim_ascii_end()))
+        let (table, Header { len: header_len, headings }) = (placed.table, header);
+        let (data, headings) = (lines.sample(header_len)?, headings.as_ref());
+        let is_named = Names::of(table).is_some();
+        // One field more than a header has may be half of a number, or a row's name.
+        let usual = usual_width(&data);
+        let sets_width = |line: &&Line<'_>| {
+            is_named || is_guess && line.cells.len() + 1 == usual && !line.text.starts_with(b"#")
         };
-        guessed.map(describe).collect()
-    }
+        let (least, most) = widths(&placed, headings.filter(sets_width), &data);
+        let columns = placed.values().filter(|(column, _)| column.is_numeric());
+        let columns = columns.map(|(_, at)| data.iter().map(move |line| line.cell(at)));
+        let is_by_commas = lines.syntax.dialect.separator == b',' && least > 1;
+        let notation = Notation::find(table.decimal_mark, is_by_commas, columns);
 
-    /// How many fields a row has, and how many of those may be filled.
-    fn width(&self, names: Option<&Line<'a>>, data: &[Line<'a>], needed: usize) -> (usize, usize) {
-        let first = names.or(data.first());
-        let width = first.map_or(0, |line| line.cells.len()).max(needed);
-        if needed == 0 || self.table.columns.iter().any(|column| column.place != Place::Next) {
-            return (width, width);
-        }
-        // Spreadsheets may end every row with the same empty fields.
-        let is_padded = first.is_some_and(|line| line.filled <= needed)
-            && data.iter().all(|line| line.cells.len() == width);
-        (if is_padded { width } else { needed }, needed)
-    }
-
-    /// The first line that has all the names that the table asks for, if it asks for any.
-    fn names(&self) -> Result<Option<&Line<'a>>, TableError> {
-        let wanted = self.table.columns.iter().filter_map(|column| match &column.place {
-            Place::Named(name) => Some(name),
-            _ => None,
-        });
-        let Some(first) = wanted.clone().next().filter(|_| !self.lines.is_empty()) else {
-            return Ok(None);
+        let is_good = |line: &&Line<'_>| {
+            (line.cells.len() >= least && line.filled <= most)
+                && placed.values().all(|(column, at)| {
+                    let cell = line.cell(at);
+                    placed.is_value(column, cell) || column.optional && table.is_missing(cell)
+                })
         };
-        let lacking = |line: &Line| {
-            wanted.clone().filter(|name| line.find(name).is_none()).collect::<Vec<_>>()
+        let key = placed.key().zip(headings).filter(|_| is_guess && !table.skip_bad_rows);
+        let key = key.map(|((index, at), line)| (index, line.cell(at).to_vec()));
+        let titles_end = match headings {
+            _ if table.header.is_some() => 0,
+            Some(names) if is_named => names.span.start,
+            _ => header_len,
         };
-        let in_header = |line: &&Line| self.table.header.is_none() || line.span.end <= self.skipped;
-        let nearest = self.lines.iter().filter(in_header).min_by_key(|line| lacking(line).len());
-        match nearest.map_or(Some(first), |line| lacking(line).first().copied()) {
-            Some(name) => Err(TableError::NoSuchColumn { name: name.clone() }),
-            None => Ok(nearest),
-        }
+        Some(Self {
+            syntax: lines.syntax,
+            least,
+            most,
+            usual,
+            notation,
+            header_len,
+            titles: titles(lines, titles_end)?,
+            repeats: Repeats::new(lines, &placed, header_len, headings, is_guess, &data),
+            guessed_key: key.filter(|(_, heading)| !heading.is_empty()),
+            bad_start_len: data.iter().find(is_good).map_or(0, |line| line.span.start - header_len),
+            positions: placed.positions,
+        })
     }
 
-    fn positions(&self, names: Option<&Line>) -> Vec<usize> {
-        let mut next = 0;
-        let places = self.table.columns.iter().map(|column| {
-            let position = match &column.place {
-                Place::Next => next,
-                Place::At(position) => *position,
-                Place::Named(name) => names.and_then(|line| line.find(name)).unwrap_or(next),
-            };
-            next = position.saturating_add(1);
-            position
-        });
-        places.collect()
-    }
-
-    /// The fields of `line` that should be numbers.
-    fn numbers<'s>(
-        &'s self,
-        line: &'s Line,
-        positions: &'s [usize],
-    ) -> impl Iterator<Item = &'s [u8]> {
-        let numeric =
-            self.table.columns.iter().zip(positions).filter(|(column, _)| column.is_numeric());
-        numeric.filter_map(|(_, &position)| line.cells.get(position).map(|cell| &cell[..]))
-    }
-
-    fn look(&self, line: &Line, positions: &[usize], needed: usize) -> Look {
-        let numbers = || self.numbers(line, positions);
-        if line.has_open_quote {
-            Look::Data
-        } else if line.cells.len() < needed {
-            let is_number = |cell: &[u8]| !cell.is_empty() && cell.iter().all(u8::is_ascii_digit);
-            if numbers().any(is_number) { Look::Data } else { Look::Title }
-        } else if numbers().any(stands_for_a_number) {
-            Look::Data
-        } else if numbers().all(is_missing) {
-            if numbers().all(<[u8]>::is_empty) { Look::Vacant } else { Look::Data }
-        } else {
-            Look::Heading
-        }
-    }
-
-    /// The last line above the data.
-    fn last_title(&self, positions: &[usize], needed: usize) -> Option<&Line<'a>> {
-        let lines = self.lines_from(self.skipped);
-        let mut looks: Vec<_> =
-            lines.iter().map(|line| self.look(line, positions, needed)).collect();
-        // Below a heading, `about 12` is a damaged row rather than a second heading.
-        let below = lines.iter().zip(&mut looks).skip_while(|(_, look)| **look != Look::Heading);
-        for (line, look) in below.skip(1) {
-            let mut words =
-                self.numbers(line, positions).flat_map(|cell| cell.split(|&byte| byte == b' '));
-            if words.any(|word| word.first().is_some_and(u8::is_ascii_digit)) {
-                *look = Look::Data;
+    /// How the file is cut. Lines would not do if a field may span them, or if they end in CR.
+    pub(super) fn framing(&self) -> Framing<'static> {
+        match self.syntax.dialect {
+            dialect if dialect.multiline => Framing::of_dialect(dialect),
+            dialect if dialect.newline == b'\r' => {
+                Framing::of_dialect(Dialect { quote: None, ..dialect })
             }
+            _ => Framing::lines(),
         }
-        let data = looks.iter().position(|&look| look == Look::Data);
-        let above = &looks[..data.unwrap_or(looks.len())];
-        let heading = match data {
-            Some(_) => above.iter().rposition(|&look| look == Look::Heading),
-            // With no numbers in sight, whatever follows one heading is a bad row.
-            None => above.iter().position(|&look| look == Look::Heading),
-        };
-        let mut count = heading.map_or(0, |heading| heading + 1);
-        if data.is_some() {
-            // Between the last heading and the data, `Oslo 12.3` is a row that lacks its separator.
-            let has_digit =
-                |line: &Line| self.top[line.span.clone()].iter().any(u8::is_ascii_digit);
-            let is_title = |&(&look, line): &(&Look, &Line)| {
-                look == Look::Title && !(heading.is_some() && has_digit(line))
-            };
-            count += above.iter().zip(lines).skip(count).take_while(is_title).count();
-        }
-        lines[..count].last()
-    }
-
-    /// How well the lines fit `layout`: a row that looks right counts most.
-    fn score(&self, layout: &Layout) -> usize {
-        let score = |line: &Line| {
-            let fits = line.cells.len() == layout.width;
-            let numbers = || self.numbers(line, &layout.positions);
-            let numeric = numbers().all(|cell| begins_like_a_number(cell) || is_missing(cell));
-            let split = line.cells.len() > 1;
-            usize::from(split && fits) + usize::from(fits && numeric)
-        };
-        self.lines.iter().map(score).sum()
     }
 }
 
-impl Line<'_> {
-    fn find(&self, name: &str) -> Option<usize> {
-        let name = trim(name.as_bytes());
-        let exact = self.cells.iter().position(|cell| **cell == *name);
-        exact.or_else(|| self.cells.iter().position(|cell| cell.eq_ignore_ascii_case(name)))
+/// Whether the first line has the NULs that ASCII has in UTF-16.
+fn is_utf16(top: Top<'_>) -> bool {
+    let line = top.line(0).0;
+    let nuls =
+        |first| line.iter().skip(first).step_by(2).take(16).filter(|&&byte| byte == 0).count();
+    let most = nuls(0).max(nuls(1));
+    most > 0 && 4 * most >= line.len().min(32) && nuls(0).min(nuls(1)) < most
+}
+
+/// Completes `dialect`, by the sample at `from`.
+fn find_syntax(
+    table: &Table,
+    top: Top<'_>,
+    from: usize,
+    mut dialect: Dialect,
+    allowed: impl Fn(u8) -> bool,
+) -> Option<Syntax> {
+    let is_open = dialect.separator == NO_SEPARATOR;
+    let only = match &table.columns[..] {
+        [only @ Column { place: Place::Next, .. }] if is_open && !dialect.multiline => Some(only),
+        _ => None,
+    };
+    let syntax = Syntax { dialect, is_lone: false };
+    match only {
+        Some(only) if only.is_text() => {}
+        Some(_) => dialect.separator = padding(&Lines { top, syntax }.sample(from)?, &dialect),
+        None if is_open => {
+            let usual = if dialect.multiline { *b",;\t|" } else { *b";,\t|" };
+            let usable = usual.into_iter().find(|&byte| allowed(byte) && !dialect.reserves(byte));
+            let separator = usable.unwrap_or(NO_SEPARATOR);
+            dialect = top.find_separator(from, Dialect { separator, ..dialect }, allowed)?;
+        }
+        None => {}
     }
+    dialect.newline = top.newline(&dialect)?;
+    Some(Syntax { dialect, is_lone: only.is_some() })
+}
+
+/// The separator that may follow the one number of each line, unless it is also part of them.
+fn padding(sample: &[Line<'_>], dialect: &Dialect) -> u8 {
+    let ends_a_line = |&byte: &u8| sample.iter().any(|line| line.text.last() == Some(&byte));
+    let separator = CANDIDATES.into_iter().find(ends_a_line).unwrap_or(b',');
+    let is_within = |line: &Line<'_>| {
+        line.text.windows(2).any(|pair| pair[0] == separator && pair[1].is_ascii_digit())
+    };
+    if dialect.reserves(separator) || sample.iter().any(is_within) {
+        NO_SEPARATOR
+    } else {
+        separator
+    }
+}
+
+fn positions(table: &Table, names: Option<&Line<'_>>) -> Vec<usize> {
+    let mut next = 0;
+    let places = table.columns.iter().map(|column| {
+        let position = match &column.place {
+            Place::Next => next,
+            Place::At(position) => *position,
+            Place::Named(name) => names.and_then(|line| position_of(name, line)).unwrap_or(next),
+        };
+        next = position.saturating_add(1);
+        position
+    });
+    places.collect()
+}
+
+/// The fewest fields that a row has, and the most that it fills.
+fn widths(placed: &Placed<'_>, headings: Option<&Line<'_>>, data: &[Line<'_>]) -> (usize, usize) {
+    let (columns, needed) = (&placed.table.columns, placed.needed());
+    if needed > 0 && columns.iter().all(|column| column.place == Place::Next) {
+        return (needed, needed);
+    }
+    let most = headings.map_or_else(|| usual_width(data), |line| line.cells.len()).max(needed);
+    // A field that no line of the sample fills is padding, which a row may lack.
+    let filled = headings.into_iter().chain(data).map(|line| line.filled).max().unwrap_or(0);
+    (filled.clamp(needed, most).max(1), most.max(1))
+}
+
+/// The lines that start before `end`.
+fn titles(lines: Lines<'_>, end: usize) -> Option<Titles> {
+    let (mut titles, mut at) = (Titles::default(), 0);
+    while at < end
+        && let Some(line) = lines.next(at, end - 1)?
+    {
+        let number = || lines.top.line_number(line.span.start, &lines.syntax.dialect);
+        titles.add(|| (number(), excerpt(line.text.trim_ascii_end())));
+        at = line.span.end;
+    }
+    Some(titles)
 }

@@ -1,8 +1,13 @@
-//! Rows whose fields are parted by a separator, and may be quoted.
+//! Rows whose fields are parted by a separator or by runs of blanks, and may be quoted.
 
+mod advice;
 pub(in crate::table) mod finder;
+mod header;
 mod layout;
-pub(in crate::table) mod plain;
+mod names;
+mod probe;
+mod repeats;
+mod sample;
 pub(in crate::table) mod scan;
 
 use fearless_simd::Level;
@@ -10,20 +15,30 @@ use finder::Finder;
 pub(in crate::table) use layout::Layout;
 
 use super::{RowFinder, RowFormat};
-use crate::table::Table;
+use crate::Framing;
+use crate::table::skipped::Titles;
 use crate::table::value::Notation;
+use crate::table::{Table, TableError, TableSetting};
 
 impl RowFormat for Layout {
     fn header_len(&self) -> usize {
         self.header_len
     }
 
-    fn titles(&self) -> &[(u64, String)] {
-        &self.titles
+    fn titles(&self) -> Option<&Titles> {
+        Some(&self.titles)
+    }
+
+    fn framing(&self) -> Framing<'static> {
+        self.framing()
     }
 
     fn notation(&self) -> Notation {
         self.notation
+    }
+
+    fn advice(&self, error: &TableError, row: &[u8], at: u64) -> Vec<TableSetting> {
+        advice::for_row(self, error, row, at < self.bad_start_len as u64)
     }
 
     fn finder<'a>(
@@ -31,8 +46,7 @@ impl RowFormat for Layout {
         level: Level,
         table: &'a Table,
         chunk: &'a [u8],
-        start: usize,
     ) -> Box<dyn RowFinder<'a> + 'a> {
-        Box::new(Finder::new(level, table, self, chunk, start))
+        Box::new(Finder::new(level, table, self, chunk))
     }
 }

@@ -1,5 +1,7 @@
 //! Tables through the public API, at many chunk sizes.
 
+mod saved;
+
 use linefold::table::TableError;
 use linefold::{Column, Error, ErrorKind, Framing, Input, KeyMap, Table};
 
@@ -42,7 +44,7 @@ fn a_key_that_is_not_utf8_fails_each_time_and_stays_out_of_the_map() {
         let chunk = input.chunks().next().unwrap().unwrap();
         let result =
             chunk.for_each_batch(|rows| rows.group(0, &mut map, rows.numbers(1), |_, _| {}));
-        assert_eq!(format!("{:#}", result.unwrap_err()), r#"line 3: "K\xf6ln" is not UTF-8"#);
+        assert!(result.unwrap_err().to_string().starts_with(r#"line 3: "K\xf6ln" is not UTF-8; "#));
         assert!(map.keys().eq([b"Oslo"]));
     }
 }

@@ -1,0 +1,116 @@
+//! From the marks of a scan to the spans of one column.
+
+use fearless_simd::dispatch;
+
+use super::{Scanner, Seen, WORD};
+use crate::frame::{Cell, trimmed};
+use crate::simd::set_bits;
+use crate::table::fields::{AFTER, BEFORE, Spans};
+
+impl Scanner<'_> {
+    /// Puts field `position` of each row in `spans`.
+    pub(in crate::table) fn column(
+        &self,
+        text: &[u8],
+        position: usize,
+        trim: bool,
+        spans: &mut Spans,
+    ) {
+        let Seen { rows, quotes, bare, escapes, .. } = self.seen;
+        let (starts, ends) = spans.reset(rows);
+        if self.dialect.words {
+            let marks = &self.lists.marks[2 * position + 1..];
+            dispatch!(self.level, _ => match self.stride() {
+                2 => pick(marks, 2, [0, 0], starts, ends),
+                4 => pick(marks, 4, [0, 0], starts, ends),
+                stride => pick(marks, stride, [0, 0], starts, ends),
+            });
+        } else {
+            self.separated_column(text, position, starts, ends);
+        }
+        if trim {
+            for (start, end) in starts.iter_mut().zip(ends.iter_mut()) {
+                let kept = trimmed(text, *start as usize..*end as usize);
+                (*start, *end) = (kept.start as u32, kept.end as u32);
+            }
+        }
+        if quotes != 0 && bare == 0 {
+            starts.iter_mut().for_each(|start| *start += 1);
+            ends.iter_mut().for_each(|end| *end -= 1);
+        } else if let Some(quote) = self.dialect.quote.filter(|_| quotes != 0) {
+            for (start, end) in starts.iter_mut().zip(ends) {
+                let quoted = u32::from(text[*start as usize] == quote);
+                (*start, *end) = (*start + quoted, *end - quoted);
+            }
+        }
+        if escapes != 0 {
+            self.unescape(text, spans);
+        }
+        spans.pad();
+    }
+
+    #[inline]
+    fn separated_column(&self, text: &[u8], position: usize, starts: &mut [u32], ends: &mut [u32]) {
+        let Seen { crlf, lf, unpadded, .. } = self.seen;
+        let is_last = position + 1 == self.width;
+        let (returns, padding) = (is_last && crlf != 0, is_last && self.is_padded);
+        // What every row has before its newline is cut off all at once.
+        let all_return = returns && lf == 0;
+        let all_padded = padding && unpadded == 0 && all_return == returns;
+        let cut = [1, u32::from(all_return) + u32::from(all_padded)];
+        let marks = &self.lists.marks[position..];
+        // Constant widths let the compiler use vectors.
+        dispatch!(self.level, _ => match self.width {
+            1 => pick(marks, 1, cut, starts, ends),
+            2 => pick(marks, 2, cut, starts, ends),
+            3 => pick(marks, 3, cut, starts, ends),
+            width => pick(marks, width, cut, starts, ends),
+        });
+        if position == 0 {
+            for &(row, start) in &self.lists.late_starts {
+                if let Some(slot) = starts.get_mut(usize::from(row)) {
+                    *slot = start.into();
+                }
+            }
+        }
+        let mut cut_where_found = |byte: u8| {
+            for (&start, end) in starts.iter().zip(ends.iter_mut()) {
+                *end -= u32::from((text[*end as usize - 1] == byte) & (*end > start));
+            }
+        };
+        if returns && !all_return {
+            cut_where_found(self.line_ends().1);
+        }
+        if padding && !all_padded {
+            cut_where_found(self.dialect.separator);
+        }
+    }
+
+    /// If any of the fields has an escape or a doubled quote, rewrites it in a copy of the text.
+    fn unescape(&self, text: &[u8], spans: &mut Spans) {
+        let words = self.lists.escapes[..self.seen.bytes / WORD].iter().enumerate();
+        let escaped = words
+            .flat_map(|(word, &bits)| set_bits(bits).map(move |bit| BEFORE + WORD * word + bit));
+        let (mut row, mut content) = (0, Vec::new());
+        for at in escaped {
+            let Some((next, span)) = spans.first_ending_after(row, at) else { return };
+            row = next;
+            if span.contains(&at) {
+                let is_quoted = Some(text[span.start - 1]) == self.dialect.quote;
+                content.clear();
+                Cell::new(&text[span], is_quoted).push_to(&self.dialect, false, &mut content);
+                spans.shorten(&text[..BEFORE + self.seen.bytes + AFTER], row, &content);
+                row += 1;
+            }
+        }
+    }
+}
+
+/// Takes every `stride`th pair of marks, and moves the first on and the second back by `cut`.
+#[inline(always)]
+fn pick(marks: &[u16], stride: usize, cut: [u32; 2], starts: &mut [u32], ends: &mut [u32]) {
+    let rows = marks.chunks_exact(stride).zip(marks[1..].chunks_exact(stride));
+    for ((start, end), (before, after)) in starts.iter_mut().zip(ends).zip(rows) {
+        (*start, *end) = (u32::from(before[0]) + cut[0], u32::from(after[0]) - cut[1]);
+    }
+}

@@ -1,0 +1,173 @@
+//! The scan of rows whose fields are parted by one separator.
+
+use fearless_simd::{prelude::*, u8x64};
+
+use super::{Lists, ROOM, Scanner, Seen, WORD, shift_in};
+use crate::frame::{BOM, Dialect, Quoting, fill, is_break};
+use crate::simd::{Density, Lister, equal_bits, set_bits};
+use crate::table::fields::BEFORE;
+
+impl Scanner<'_> {
+    #[inline(always)]
+    pub(super) fn mark_fields<
+        S: Simd,
+        const RETURNS: bool,
+        const QUOTES: bool,
+        const EXTRAS: bool,
+    >(
+        &mut self,
+        simd: S,
+        text: &[u8],
+        len: usize,
+    ) -> Seen {
+        let (dialect, (newline, other_break)) = (self.dialect, self.line_ends());
+        let (header, is_padded) = (self.header, self.is_padded);
+        let Lists { marks, escapes, late_starts } = &mut self.lists;
+        let (marks, escapes) = (&mut marks[1..][..ROOM], &mut escapes[..ROOM / WORD]);
+        let quote = dialect.quote.unwrap_or(other_break);
+        let doubted_breaks = u64::from(!dialect.multiline).wrapping_neg();
+        let doubted_separators = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
+        let density = Density::like(self.seen.marks, self.seen.bytes);
+        let mut lister = Lister::new(simd, density, BEFORE as u16);
+        let (mut seen, mut quoting) = (Seen::default(), Quoting::after_break(false));
+        let mut highest = u8x64::splat(simd, 0);
+        let mut nearest = u8x64::splat(simd, u8::MAX);
+        // The last bit of the word before, for each mask that is shifted.
+        let (mut was_return, mut was_end, mut was_newline) = (0, 1, 1);
+        let (mut was_skipped, mut was_padding) = (0, 0);
+        for (word, escapes) in text[BEFORE..][..len].as_chunks::<WORD>().0.iter().zip(escapes) {
+            let (word, base) = (u8x64::load_array_ref(simd, word), BEFORE + seen.bytes);
+            highest = highest.max(word);
+            let mut newlines = equal_bits(word, newline);
+            let separators = equal_bits(word, dialect.separator);
+            let (mut returns, mut irregular) = (0, 0);
+            if RETURNS {
+                returns = equal_bits(word, other_break);
+            } else {
+                nearest = nearest.min(word ^ other_break);
+            }
+            let breaks = newlines | returns;
+            let found = quoting.read::<S, QUOTES, EXTRAS>(word, 63, &dialect, breaks, separators);
+            if QUOTES {
+                irregular |= found.text_after
+                    | (breaks & doubted_breaks | separators & doubted_separators) & found.inside;
+                if found.strays != 0 {
+                    irregular |= u64::from(may_open_a_field(found.strays, text, base, &dialect));
+                }
+                (newlines, returns) = (newlines & !found.inside, returns & !found.inside);
+                seen.quotes |= found.quotes;
+                seen.bare |= shift_in(newlines | found.separators, &mut was_end) & !found.quotes;
+            } else {
+                nearest = nearest.min(word ^ quote);
+            }
+            if QUOTES || EXTRAS {
+                *escapes = found.doubled | found.escaped;
+                seen.escapes |= *escapes;
+            }
+            let mut after_return = 0;
+            if RETURNS {
+                after_return = shift_in(returns, &mut was_return);
+                irregular |= after_return & !newlines;
+                seen.lf |= newlines & !after_return;
+                seen.crlf |= after_return;
+            }
+            let mut ends = newlines | found.separators;
+            if EXTRAS {
+                let line_starts = shift_in(newlines, &mut was_newline);
+                let mut skips = line_starts & (found.comments | newlines | returns);
+                let mut marked = word.simd_eq(BOM[0]);
+                if let &[first, second, ..] = header {
+                    let next = u8x64::from_slice(simd, &text[base + 1..][..WORD]);
+                    marked |= word.simd_eq(first) & next.simd_eq(second);
+                }
+                let (marked, mut boms) = (marked.to_bitmask() & line_starts, 0);
+                if marked != 0 {
+                    let sorted = sort_line_starts(marked, &text[base..], header, &dialect);
+                    (skips, boms, irregular) =
+                        (skips | sorted[0], sorted[1], irregular | sorted[2]);
+                }
+                if skips | was_skipped | boms != 0 {
+                    let skipped = fill(skips | was_skipped, newlines);
+                    was_skipped = (skipped & !newlines) >> 63;
+                    let before_rows = skipped & newlines | boms;
+                    (newlines, ends) = (newlines & !skipped, ends & !skipped);
+                    for bit in set_bits(before_rows) {
+                        let row = seen.rows as u32 + (newlines & !(u64::MAX << bit)).count_ones();
+                        let len = if boms >> bit & 1 == 1 { BOM.len() } else { 1 };
+                        late_starts.push((row as u16, (base + bit + len) as u16));
+                    }
+                }
+                if is_padded {
+                    let line_ends = (newlines | returns) & !after_return;
+                    let next_is_end = u64::from(is_break(text[base + WORD])) << 63;
+                    let padding = ends & !newlines & (line_ends >> 1 | next_is_end);
+                    seen.unpadded |= line_ends & !shift_in(padding, &mut was_padding);
+                    ends ^= padding;
+                }
+            }
+            if irregular != 0 {
+                seen.irregular = true;
+                break;
+            }
+            // Newlines less separators: that has ones from each separator up to the next newline.
+            let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(seen.marks as u64 & 1);
+            seen.unpaired |= ends & !(values ^ newlines);
+            seen.rows += newlines.count_ones() as usize;
+            seen.marks += lister.list(ends, &mut marks[usize::from(seen.marks as u16)..]);
+            seen.bytes += WORD;
+        }
+        seen.highest_byte = highest.as_slice().iter().copied().max().unwrap_or(0);
+        seen.unhandled = nearest.simd_eq(0).any_true();
+        seen
+    }
+
+    /// How many of the scanned rows come before the first of another width, if there is one.
+    pub(super) fn whole_rows(&self, text: &[u8]) -> Option<usize> {
+        let (Seen { rows, marks: len, unpaired, .. }, marks) = (self.seen, &self.lists.marks);
+        let is_newline = |&mark: &u16| text[usize::from(mark)] == self.dialect.newline;
+        let are_all_whole = match self.width {
+            1 => len == rows,
+            2 => unpaired == 0,
+            width => {
+                rows <= len / width
+                    && marks.iter().step_by(width).skip(1).take(rows).all(is_newline)
+            }
+        };
+        let is_whole = |row: &&[u16]| row.iter().position(is_newline) == Some(row.len() - 1);
+        let count = || marks[1..=len].chunks_exact(self.width).take_while(is_whole).count();
+        (!are_all_whole).then(count)
+    }
+}
+
+/// Whether one of the `strays` in the word at `base` has only blanks or a BOM before it in its field.
+/// The plain parser takes that for an opening quote.
+#[cold]
+fn may_open_a_field(strays: u64, text: &[u8], base: usize, dialect: &Dialect) -> bool {
+    set_bits(strays).any(|bit| {
+        let before = &text[BEFORE..base + bit];
+        let is_blank = |byte: &&u8| b" \t".contains(byte) && **byte != dialect.separator;
+        match &before[..before.len() - before.iter().rev().take_while(is_blank).count()] {
+            [] => true,
+            rest @ &[.., last] => {
+                last == dialect.separator || is_break(last) || rest.ends_with(BOM)
+            }
+        }
+    })
+}
+
+/// Of the lines that start at `bits` of `text`: those that repeat the `header`, those that are rows
+/// after a BOM, and those that have something else after a BOM.
+#[inline(always)]
+fn sort_line_starts(bits: u64, text: &[u8], header: &[u8], dialect: &Dialect) -> [u64; 3] {
+    let mut sorted = [0; 3];
+    for bit in set_bits(bits) {
+        let after_bom = text[bit..].strip_prefix(BOM);
+        if !header.is_empty() && after_bom.unwrap_or(&text[bit..]).starts_with(header) {
+            sorted[0] |= 1 << bit;
+        } else if let Some(&[first, ..]) = after_bom {
+            let is_plain = first > b' ' && first != BOM[0] && !dialect.reserves(first);
+            sorted[if is_plain { 1 } else { 2 }] |= 1 << bit;
+        }
+    }
+    sorted
+}

@@ -1,0 +1,86 @@
+//! The scan of rows whose fields are parted by runs of blanks. It lists each field's start and end.
+
+use fearless_simd::{prelude::*, u8x64};
+
+use super::{Lists, ROOM, Scanner, Seen, WORD, shift_in};
+use crate::frame::{BOM, Quoting, fill};
+use crate::simd::{Density, Lister, equal_bits};
+use crate::table::fields::BEFORE;
+
+impl Scanner<'_> {
+    /// With `FULL` it handles quotes, escapes and comments, and stops at a BOM.
+    #[inline(always)]
+    pub(super) fn mark_words<S: Simd, const FULL: bool>(
+        &mut self,
+        simd: S,
+        text: &[u8],
+        len: usize,
+    ) -> Seen {
+        let (dialect, (newline, other_break)) = (self.dialect, self.line_ends());
+        let Lists { marks, escapes, .. } = &mut self.lists;
+        let (marks, escapes) = (&mut marks[1..][..ROOM], &mut escapes[..ROOM / WORD]);
+        let density = Density::like(self.seen.marks, self.seen.bytes);
+        let mut lister = Lister::new(simd, density, BEFORE as u16);
+        let (mut seen, mut quoting) = (Seen::default(), Quoting::after_break(false));
+        let mut highest = u8x64::splat(simd, 0);
+        let mut nearest = u8x64::splat(simd, u8::MAX);
+        // The last bit of the word before, for each mask that is shifted.
+        let (mut was_return, mut was_gap, mut was_leading) = (0, 1, 1);
+        for (word, escapes) in text[BEFORE..][..len].as_chunks::<WORD>().0.iter().zip(escapes) {
+            let word = u8x64::load_array_ref(simd, word);
+            highest = highest.max(word);
+            let (newlines, returns) = (equal_bits(word, newline), equal_bits(word, other_break));
+            let blanks = (word.simd_eq(b' ') | word.simd_eq(b'\t')).to_bitmask();
+            let breaks = newlines | returns;
+            let found = quoting.read::<S, FULL, FULL>(word, 63, &dialect, breaks, blanks);
+            let mut irregular = shift_in(returns, &mut was_return) & !newlines;
+            let gaps = breaks | found.separators | found.comments;
+            let edges = gaps ^ shift_in(gaps, &mut was_gap);
+            if FULL {
+                irregular |= found.text_after | breaks & found.inside;
+                irregular |= equal_bits(word, BOM[0]) & edges;
+                seen.quotes |= found.quotes;
+                seen.bare |= edges & !gaps & !found.quotes;
+                *escapes = found.doubled | found.escaped;
+                seen.escapes |= *escapes;
+            } else {
+                nearest = nearest.min(word ^ dialect.quote.unwrap_or(0));
+            }
+            if irregular != 0 {
+                seen.irregular = true;
+                break;
+            }
+            // From each line's start to its first field, or to its newline if it has none.
+            let stops = !gaps | newlines;
+            let leading = fill(newlines << 1 | was_leading, stops);
+            was_leading = (newlines | leading & !stops) >> 63;
+            seen.rows += (newlines & !leading).count_ones() as usize;
+            seen.marks += lister.list(edges, &mut marks[usize::from(seen.marks as u16)..]);
+            seen.bytes += WORD;
+        }
+        seen.highest_byte = highest.as_slice().iter().copied().max().unwrap_or(0);
+        seen.unhandled = nearest.simd_eq(0).any_true() && dialect.quote.is_some();
+        seen
+    }
+
+    /// How many of the scanned rows come before the first of another width, if there is one.
+    pub(super) fn whole_word_rows(&self, text: &[u8]) -> Option<usize> {
+        let (Seen { rows, marks: len, bytes, .. }, (newline, other_break)) =
+            (self.seen, self.line_ends());
+        let scanned = &text[..text.len().min(BEFORE + bytes)];
+        let ends_its_line = |row: &[u16]| {
+            let mut rest = scanned[usize::from(row[row.len() - 1])..].iter();
+            rest.find(|&&byte| byte == newline || !(b" \t".contains(&byte) || byte == other_break))
+                == Some(&newline)
+        };
+        let listed = || self.lists.marks[1..=len].chunks_exact(self.stride());
+        // As many rows as lines, of which each ends a line, can only be those lines.
+        if listed().len() >= rows && listed().take(rows).all(ends_its_line) {
+            return None;
+        }
+        let is_whole = |row: &&[u16]| {
+            ends_its_line(row) && !text[row[0].into()..row[row.len() - 1].into()].contains(&newline)
+        };
+        Some(listed().take_while(is_whole).count())
+    }
+}
