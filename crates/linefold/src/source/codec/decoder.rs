@@ -47,6 +47,11 @@ impl<R: Read, D: Decoder> Decoded<R, D> {
         Self { source, decoder, unread: 0..input.len(), input, source_has_ended: false }
     }
 
+    /// The decoder, and the buffer that held its input.
+    pub(super) fn into_parts(self) -> (D, Vec<u8>) {
+        (self.decoder, self.input)
+    }
+
     fn read_more(&mut self) -> io::Result<()> {
         let filled_the_buffer = self.unread.end == self.input.len();
         if self.unread.start > 0 {

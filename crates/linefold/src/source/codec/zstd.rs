@@ -1,14 +1,14 @@
 //! zstd. A file's frames are found by stepping from each block's header to the next.
 
 use std::io::{self, ErrorKind, Read};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer};
+use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
 
 use super::Codec;
 use super::decoder::{Decoded, Decoder, Step};
 use super::segments::{
-    Finder, LEAST_STORED, Layout, Segment, SegmentReader, Segmented, extrapolate,
+    ChecksumStep, Finder, LEAST_STORED, Layout, Segment, SegmentReader, Segmented, extrapolate,
 };
 use crate::source::ReadAt;
 use crate::source::contents::Contents;
@@ -16,6 +16,7 @@ use crate::source::decode::Reader;
 use crate::source::fault::{corrupt, cut_short};
 use crate::source::read_at::Stored;
 use crate::source::section::Section;
+use crate::sync::lock;
 
 /// The largest window that the `zstd` program writes, with `--long=31`.
 const WINDOW_LOG: u32 = if cfg!(target_pointer_width = "64") { 31 } else { 30 };
@@ -29,7 +30,7 @@ pub(super) struct Zstd;
 
 impl Codec for Zstd {
     fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a> {
-        Box::new(Decoded::new(stored, Frames::at(0)))
+        Box::new(Decoded::new(stored, Frames::at(0, DCtx::create())))
     }
 
     fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
@@ -46,8 +47,8 @@ struct Frames {
 }
 
 impl Frames {
-    fn at(position: u64) -> Self {
-        let mut context = DCtx::create();
+    fn at(position: u64, mut context: DCtx<'static>) -> Self {
+        context.reset(ResetDirective::SessionOnly).expect("a session can always be reset");
         context.set_parameter(DParameter::WindowLogMax(WINDOW_LOG)).expect("a valid limit");
         Self { context, is_within_a_frame: false, position }
     }
@@ -77,9 +78,32 @@ impl Decoder for Frames {
     }
 }
 
-impl<R: Read + Send> SegmentReader for Decoded<R, Frames> {
+/// The contexts and input buffers of finished segments. Fresh memory costs a fifth of the decoding.
+type Spares = Arc<Mutex<Vec<(DCtx<'static>, Vec<u8>)>>>;
+
+/// Some adjacent frames.
+struct SomeFrames<'a> {
+    text: Decoded<Section<'a>, Frames>,
+    spares: Spares,
+}
+
+impl Read for SomeFrames<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.text.read(buffer)
+    }
+}
+
+impl SegmentReader for SomeFrames<'_> {
     fn position(&self) -> u64 {
-        self.decoder.position * 8
+        self.text.decoder.position * 8
+    }
+
+    fn finish(self: Box<Self>) -> ChecksumStep {
+        let (Frames { context, .. }, input) = self.text.into_parts();
+        if context.sizeof() < LONGEST_FRAME as usize {
+            lock(&self.spares).push((context, input));
+        }
+        Box::new(|_| Ok(()))
     }
 }
 
@@ -148,7 +172,8 @@ impl ZstdFile<'_> {
 impl<'a> Layout<'a> for ZstdFile<'a> {
     fn segments(&self, from: u64) -> Finder<'a> {
         let file = ZstdFile(self.0.clone());
-        let mut walk = Walk { file, from, start: 0, offset: Some(0), held: Vec::new() };
+        let (held, spares) = (Vec::new(), Spares::default());
+        let mut walk = Walk { file, from, start: 0, offset: Some(0), held, spares };
         Box::new(std::iter::from_fn(move || walk.next_segment().transpose()))
     }
 
@@ -173,6 +198,7 @@ struct Walk<'a> {
     offset: Option<u64>,
     /// The bytes from `start` on that have been read.
     held: Vec<u8>,
+    spares: Spares,
 }
 
 impl<'a> Walk<'a> {
@@ -196,10 +222,15 @@ impl<'a> Walk<'a> {
             end = frame.as_ref().map_or(file_len, |frame| frame.end.min(file_len));
             self.offset = self.offset.zip(frame.and_then(|it| it.text_len)).map(|(a, b)| a + b);
         }
-        let rest = self.held.split_off(((end - start).min(self.held.len() as u64)) as usize);
+        let spare = lock(&self.spares).pop();
+        let (context, mut rest) = spare.unwrap_or_else(|| (DCtx::create(), Vec::new()));
+        rest.clear();
+        rest.extend(self.held.drain((end - start).min(self.held.len() as u64) as usize..));
         let input = std::mem::replace(&mut self.held, rest);
         let (memory, unread) = (input.len() as u64 + (1 << 20), start + input.len() as u64..end);
-        let text = Decoded::after(input, Section::new(&self.file.0, unread), Frames::at(start));
+        let text =
+            Decoded::after(input, Section::new(&self.file.0, unread), Frames::at(start, context));
+        let text = SomeFrames { text, spares: Arc::clone(&self.spares) };
         self.start = end;
         Ok(Some(Segment { start: start * 8, offset, memory, text: Box::new(text) }))
     }

@@ -1,4 +1,4 @@
-//! One bzip2 block, decoded by mibz2. No other file calls on its kernels.
+//! Decoding one bzip2 block. mibz2 reads and checks its symbols, and does the last steps.
 
 use std::io::Read;
 use std::mem;
@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use mibz2::bits::Bits;
 use mibz2::block::{Item, read_item};
-use mibz2::bwt::{InverseBwt, Segmented};
-use mibz2::{ErrorKind, Kernels, crc, mtf, rle};
+use mibz2::{ErrorKind, Kernels, crc, rle};
 
+use super::transform::Inverse;
+use crate::simd;
 use crate::sync::lock;
 
 /// The most stored bytes in a block. Its 900,000 symbols have at most 20 bits each.
@@ -29,9 +30,7 @@ pub(super) type Workspaces = Arc<Mutex<Vec<Workspace>>>;
 #[derive(Default)]
 pub(super) struct Workspace {
     symbols: Vec<u16>,
-    /// The text as the Burrows-Wheeler transform left it.
-    last_column: Vec<u8>,
-    inverse: Segmented,
+    inverse: Inverse,
     /// The text with its runs still shortened, of which `expanded` bytes have become `text`.
     shortened: Vec<u8>,
     expanded: usize,
@@ -59,12 +58,7 @@ impl Workspace {
             Ok(Item::End(_)) => return Err(ErrorKind::BadBlockMagic),
             Err((fault, _)) => return Err(fault),
         };
-        let mut counts = [0; 256];
-        let len = mtf::mtf(&block, &mut self.last_column, &mut counts, Kernels::detect())?;
-        if block.orig_ptr as usize >= len {
-            return Err(ErrorKind::BadOrigPtr);
-        }
-        self.inverse.invert(&self.last_column, &counts, block.orig_ptr, &mut self.shortened);
+        self.inverse.invert(simd::level(), &block, &mut self.shortened)?;
         (self.symbols, self.stated_crc) = (block.syms, block.crc);
         (self.expanded, self.given) = (0, self.text.len());
         Ok(())

@@ -7,6 +7,7 @@
 mod block;
 mod magic;
 mod streams;
+mod transform;
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -16,7 +17,9 @@ use self::block::{LONGEST_BLOCK, WORKSPACE_MEMORY, Workspaces};
 use self::streams::Streams;
 use super::Codec;
 use super::decoder::Decoded;
-use super::segments::{Checksum, Finder, Layout, Segment, SegmentReader, Segmented, extrapolate};
+use super::segments::{
+    ChecksumStep, Finder, Layout, Segment, SegmentReader, Segmented, extrapolate,
+};
 use crate::source::contents::Contents;
 use crate::source::decode::Reader;
 use crate::source::read_at::Stored;
@@ -121,7 +124,7 @@ impl<R: Read + Send> SegmentReader for Decoded<R, Streams> {
         self.decoder.position
     }
 
-    fn checksum(&self) -> Checksum {
+    fn finish(self: Box<Self>) -> ChecksumStep {
         self.decoder.checksum()
     }
 }

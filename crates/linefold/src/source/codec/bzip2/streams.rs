@@ -12,7 +12,7 @@ use mibz2::block::{BLOCK_MAGIC, END_MAGIC};
 use super::block::{LONGEST_BLOCK, Workspace, Workspaces};
 use super::magic;
 use crate::source::codec::decoder::{Decoder, Step};
-use crate::source::codec::segments::Checksum;
+use crate::source::codec::segments::ChecksumStep;
 use crate::source::fault::{corrupt, cut_short};
 use crate::sync::lock;
 
@@ -58,7 +58,7 @@ impl Streams {
     }
 
     /// Adds this segment's block to the CRC of the blocks before it in its stream.
-    pub(super) fn checksum(&self) -> Checksum {
+    pub(super) fn checksum(&self) -> ChecksumStep {
         let ((of_block, in_trailer), position) = (self.unchecked, self.position);
         Box::new(move |stream_crc| {
             *stream_crc = of_block.map_or(*stream_crc, |crc| combine(*stream_crc, crc));

@@ -2,14 +2,14 @@
 //! zstd frames.
 //!
 //! A codec supplies a [`Finder`], which lists the segments in order, and a reader for each. The
-//! threads that ask for blocks of text do all the work, a piece at a time: one decodes the first
+//! threads that ask for blocks of text do all the work, a fragment of text at a time: one decodes the first
 //! unfinished segment, and the others decode later ones into memory, within a budget. `queue`
 //! decides who does what, and this file adds the lock.
 
 mod queue;
 
 use std::io::{self, Read};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
 use self::queue::{Next, Queue};
@@ -38,14 +38,14 @@ pub(super) trait SegmentReader: Read + Send {
     /// The bit of the file that it has reached. At its end, that is where the next segment starts.
     fn position(&self) -> u64;
 
-    /// Its share of any checksum that spans segments. It is asked for at its end.
-    fn checksum(&self) -> Checksum {
+    /// Frees its memory at its end, and returns its share of any checksum that spans segments.
+    fn finish(self: Box<Self>) -> ChecksumStep {
         Box::new(|_| Ok(()))
     }
 }
 
 /// Adds a segment to the checksum of those before it, and checks that if the file states it there.
-pub(super) type Checksum = Box<dyn FnOnce(&mut u32) -> io::Result<()> + Send>;
+pub(super) type ChecksumStep = Box<dyn FnOnce(&mut u32) -> io::Result<()> + Send>;
 
 /// Lists a file's segments in order.
 ///
@@ -104,6 +104,7 @@ impl<'s, L: Layout<'s>> Contents for Segmented<'s, L> {
         Box::new(Parallel {
             queue: Mutex::new(queue),
             changed: Condvar::new(),
+            waiting: 0.into(),
             is_serial: false.into(),
             is_abandoned: false.into(),
         })
@@ -134,6 +135,8 @@ pub(super) fn extrapolate(segments: Finder<'_>, stored_len: u64) -> u64 {
 struct Parallel<'a> {
     queue: Mutex<Queue<'a>>,
     changed: Condvar,
+    /// How many threads wait for `changed`. Only changed with the lock held.
+    waiting: AtomicUsize,
     /// The queue's latest answer, which can be asked for without the lock.
     is_serial: AtomicBool,
     /// Set once a thread has panicked in a task, which will then never be finished.
@@ -145,17 +148,22 @@ impl Parallel<'_> {
         let mut done = None;
         loop {
             let mut queue = lock(&self.queue);
+            let has_relief = done.is_some() && self.waiting.load(Relaxed) > 0;
             if let Some(done) = done.take() {
                 queue.finish(done);
                 self.is_serial.store(queue.is_serial(), Relaxed);
             }
-            let next = queue.next(spare);
+            let next = queue.next(spare, has_relief);
             if matches!(next, Next::Wait) {
-                drop(wait(&self.changed, queue, Some(STOP_POLL)));
+                self.waiting.fetch_add(1, Relaxed);
+                let _queue = wait(&self.changed, queue, Some(STOP_POLL));
+                self.waiting.fetch_sub(1, Relaxed);
             } else {
                 drop(queue);
                 // There may be something for another thread too. If so, that one wakes the next.
-                self.changed.notify_one();
+                if self.waiting.load(Relaxed) > 0 {
+                    self.changed.notify_one();
+                }
             }
             match next {
                 Next::Block(block) => return Some(block),

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 use std::io;
 use std::mem;
 
-use super::{Checksum, Finder, Segment, SegmentReader};
+use super::{ChecksumStep, Finder, Segment, SegmentReader};
 use crate::source::{Block, Buffer, Request, Text};
 
 /// What the segments after the first may take, in text and in their readers, for each thread.
 const MEMORY_PER_THREAD: u64 = 48 << 20;
 
 /// The bounds on the text of one task.
-const SHORTEST_PIECE: usize = 64 << 10;
-const LONGEST_PIECE: usize = 1 << 20;
+const SHORTEST_FRAGMENT: usize = 64 << 10;
+const LONGEST_FRAGMENT: usize = 1 << 20;
 
 pub(super) enum Next<'a> {
     Block(Block<'static>),
@@ -30,7 +30,7 @@ pub(super) enum Task<'a> {
 
 pub(super) enum Done<'a> {
     Found(Finder<'a>, Option<io::Result<Segment<'a>>>),
-    Decoded { start: u64, state: State<'a>, piece: Piece },
+    Decoded { start: u64, state: State<'a>, fragment: Fragment },
 }
 
 impl<'a> Task<'a> {
@@ -47,18 +47,18 @@ impl<'a> Task<'a> {
         while text.len() < len && matches!(read, Ok(1..)) {
             read = reader.read(text.space(len - text.len())).inspect(|&read| text.advance(read));
         }
-        let piece = Piece { text, stored_offset: reader.position() / 8 };
+        let fragment = Fragment { text, stored_offset: reader.position() / 8 };
         let state = match read {
-            Ok(0) => State::Ended(reader.position(), reader.checksum()),
+            Ok(0) => State::Ended(reader.position(), reader.finish()),
             Ok(_) => State::Idle(reader),
             Err(error) => State::Failed(error),
         };
-        Done::Decoded { start, state, piece }
+        Done::Decoded { start, state, fragment }
     }
 }
 
 /// The text that one task gave.
-pub(super) struct Piece {
+pub(super) struct Fragment {
     text: Buffer,
     /// How far into the file its reader had got.
     stored_offset: u64,
@@ -69,7 +69,7 @@ pub(super) enum State<'a> {
     Busy,
     Idle(Box<dyn SegmentReader + 'a>),
     /// At this bit of the file.
-    Ended(u64, Checksum),
+    Ended(u64, ChecksumStep),
     Failed(io::Error),
 }
 
@@ -83,7 +83,7 @@ struct Slot<'a> {
     /// How much text it has given.
     len: u64,
     /// That text, until the slot is the first.
-    pieces: Vec<Piece>,
+    fragments: Vec<Fragment>,
 }
 
 impl Slot<'_> {
@@ -102,14 +102,14 @@ pub(super) struct Queue<'a> {
     /// `None` while a task has it, and once `is_all_found`.
     finder: Option<Finder<'a>>,
     is_all_found: bool,
-    /// In file order. The first is a true segment, and has passed its pieces on to `ready`.
+    /// In file order. The first is a true segment, and has passed its fragments on to `ready`.
     slots: VecDeque<Slot<'a>>,
     /// The bit at which the last finished segment ended.
     position: u64,
-    /// What their [`Checksum`]s have come to.
+    /// What their [`ChecksumStep`]s have come to.
     checksum: u32,
     /// Text in order that no block has taken. It ends at `len`, and none is before `request.from`.
-    ready: VecDeque<Piece>,
+    ready: VecDeque<Fragment>,
     len: u64,
     /// Where the text of the finished segments ends, all of whose checksums were right.
     checked: u64,
@@ -147,7 +147,7 @@ impl<'a> Queue<'a> {
         {
             self.finish(task.run());
         }
-        self.ready.iter().flat_map(|piece| piece.text.iter().copied()).take(len).collect()
+        self.ready.iter().flat_map(|fragment| fragment.text.iter().copied()).take(len).collect()
     }
 
     /// Whether only one segment is left, so that a second thread could not help to decode.
@@ -156,13 +156,20 @@ impl<'a> Queue<'a> {
     }
 
     /// What the calling thread should do now. A block may take `spare`.
-    pub(super) fn next(&mut self, spare: &mut Buffer) -> Next<'a> {
+    ///
+    /// If it `has_relief`, another thread is waiting for work. That one is then left to take a block
+    /// that has just become ready, so that decoding neither pauses nor moves to another core's cache.
+    pub(super) fn next(&mut self, spare: &mut Buffer, has_relief: bool) -> Next<'a> {
+        let has_blocks = |count| self.len >= self.request.offset_of(self.next_block + count);
         if self.is_finished {
-            Next::Finished
-        } else if self.end.is_some() || self.len >= self.request.offset_of(self.next_block + 1) {
-            Next::Block(self.take_block(spare))
-        } else {
-            self.task().map_or(Next::Wait, Next::Task)
+            return Next::Finished;
+        }
+        let (has_block, leaves_it) = (has_blocks(1), has_relief && !has_blocks(3));
+        let task = if !has_block || leaves_it { self.task() } else { None };
+        match task {
+            Some(task) => Next::Task(task),
+            None if has_block || self.end.is_some() => Next::Block(self.take_block(spare)),
+            None => Next::Wait,
         }
     }
 
@@ -172,16 +179,16 @@ impl<'a> Queue<'a> {
         let mut stored_offset = self.position / 8;
         spare.clear();
         while spare.len() < room
-            && let Some(piece) = self.ready.front_mut()
+            && let Some(fragment) = self.ready.front_mut()
         {
-            if spare.is_empty() && piece.text.len() == room {
-                mem::swap(spare, &mut piece.text);
+            if spare.is_empty() && fragment.text.len() == room {
+                mem::swap(spare, &mut fragment.text);
             } else {
-                piece.text.move_to(spare, room - spare.len());
+                fragment.text.move_to(spare, room - spare.len());
             }
-            stored_offset = piece.stored_offset;
-            let used = self.ready.pop_front_if(|piece| piece.text.is_empty());
-            self.spares.extend(used.map(|piece| piece.text));
+            stored_offset = fragment.stored_offset;
+            let used = self.ready.pop_front_if(|fragment| fragment.text.is_empty());
+            self.spares.extend(used.map(|fragment| fragment.text));
         }
         self.is_finished = spare.len() < room;
         self.next_block += 1;
@@ -224,13 +231,13 @@ impl<'a> Queue<'a> {
     }
 
     fn decode(&mut self, place: usize) -> Option<Task<'a>> {
-        // A piece that is exactly a block needs no copy. Where a segment's offset is not known yet,
+        // A fragment that is exactly a block needs no copy. Where a segment's offset is not known yet,
         // the best guess is that it starts where a block does.
         let slot = &mut self.slots[place];
         let offset = if place == 0 { self.len } else { slot.offset.unwrap_or(0) + slot.len };
         let len = match self.request.block_size {
-            ..SHORTEST_PIECE => SHORTEST_PIECE,
-            _ => self.request.room_at(offset).min(LONGEST_PIECE),
+            ..SHORTEST_FRAGMENT => SHORTEST_FRAGMENT,
+            _ => self.request.room_at(offset).min(LONGEST_FRAGMENT),
         };
         let State::Idle(reader) = mem::replace(&mut slot.state, State::Busy) else { return None };
         let text = self.spares.pop().unwrap_or_default();
@@ -244,7 +251,7 @@ impl<'a> Queue<'a> {
             memory,
             state,
             len: 0,
-            pieces: Vec::new(),
+            fragments: Vec::new(),
         };
         match done {
             Done::Found(finder, Some(Ok(Segment { start, offset, memory, text }))) => {
@@ -256,12 +263,12 @@ impl<'a> Queue<'a> {
                 self.slots.push_back(slot(u64::MAX, None, 0, State::Failed(error)));
             }
             Done::Found(_, None) => self.is_all_found = true,
-            Done::Decoded { start, state, piece } => {
+            Done::Decoded { start, state, fragment } => {
                 // The segment may have proved false meanwhile.
                 if let Some(slot) = self.slots.iter_mut().find(|slot| slot.start == start) {
                     slot.state = state;
-                    slot.len += piece.text.len() as u64;
-                    slot.pieces.push(piece);
+                    slot.len += fragment.text.len() as u64;
+                    slot.fragments.push(fragment);
                 }
             }
         }
@@ -278,7 +285,7 @@ impl<'a> Queue<'a> {
             }
             // This only changes anything after segments that the finder left out.
             self.len = self.len.max(slot.offset.unwrap_or(0));
-            slot.pieces.drain(..).for_each(|piece| self.push_ready(piece));
+            slot.fragments.drain(..).for_each(|fragment| self.push_ready(fragment));
             match slot.state {
                 State::Failed(error) => return Err(error),
                 State::Ended(position, checksum) => {
@@ -294,19 +301,22 @@ impl<'a> Queue<'a> {
         Ok(self.is_all_found.then_some(()))
     }
 
-    fn push_ready(&mut self, mut piece: Piece) {
-        let len = piece.text.len() as u64;
-        piece.text.skip(self.request.from.saturating_sub(self.len).min(len) as usize);
+    fn push_ready(&mut self, mut fragment: Fragment) {
+        let len = fragment.text.len() as u64;
+        fragment.text.skip(self.request.from.saturating_sub(self.len).min(len) as usize);
         self.len += len;
         match self.ready.back_mut() {
-            _ if piece.text.is_empty() => {}
-            // Each piece has a long buffer, so the many short ones that a block may need are joined.
-            Some(last) if piece.text.len() < SHORTEST_PIECE && last.text.len() < LONGEST_PIECE => {
-                last.text.append(&piece.text);
-                last.stored_offset = piece.stored_offset;
+            _ if fragment.text.is_empty() => {}
+            // Each fragment has a long buffer, so the many short ones that a block may need are joined.
+            Some(last)
+                if fragment.text.len() < SHORTEST_FRAGMENT
+                    && last.text.len() < LONGEST_FRAGMENT =>
+            {
+                last.text.append(&fragment.text);
+                last.stored_offset = fragment.stored_offset;
             }
-            _ => return self.ready.push_back(piece),
+            _ => return self.ready.push_back(fragment),
         }
-        self.spares.push(piece.text);
+        self.spares.push(fragment.text);
     }
 }
