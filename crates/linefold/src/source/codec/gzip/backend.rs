@@ -2,6 +2,9 @@
 
 pub(super) use chosen::{Deflater, Inflater};
 
+/// How far back in the text a match can reach.
+pub(super) const WINDOW: usize = 32 << 10;
+
 /// What one call of [`Inflater::inflate`] did.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Inflated {
@@ -19,13 +22,15 @@ mod chosen {
     use sirocco::deflate::{Encoder, Flush, Level};
     use sirocco::{Format, inflate};
 
-    use super::{Inflated, Invalid};
+    use super::{Inflated, Invalid, WINDOW};
 
     /// Inflates into the caller's buffer, which also holds the text that matches copy from.
     pub(crate) struct Inflater {
         decoder: Box<inflate::Decoder>,
-        /// How many bytes of text the decoder expects to find in the buffer.
+        /// How many bytes of text the decoder expects to find in the buffer, and where they ended in
+        /// the last call's.
         held: usize,
+        end: usize,
     }
 
     impl Inflater {
@@ -34,7 +39,7 @@ mod chosen {
 
         pub(crate) fn new() -> Self {
             let decoder = Box::new(inflate::Decoder::new(Format::Deflate));
-            Self { decoder, held: 0 }
+            Self { decoder, held: 0, end: 0 }
         }
 
         pub(crate) fn reset(&mut self) {
@@ -44,14 +49,23 @@ mod chosen {
 
         /// A copy that carries on from the same state.
         pub(crate) fn fork(&self) -> Option<Self> {
-            Some(Self { decoder: self.decoder.clone(), held: self.held })
+            Some(Self { decoder: self.decoder.clone(), ..*self })
         }
 
-        /// Lets the next call have a buffer with only one window of the text so far.
+        /// Lets the next call have a new buffer, with only the last window of the text so far.
         ///
-        /// Overwrites `scratch`, which is at least as long as the last call's buffer.
-        pub(crate) fn keep_only_window(&mut self, scratch: &mut [u8]) {
-            self.held -= self.decoder.make_room(scratch);
+        /// `out` is the last call's buffer, and is left as it was.
+        pub(crate) fn keep_only_window(&mut self, out: &mut [u8]) {
+            if self.held <= WINDOW {
+                return;
+            }
+            // sirocco makes room only in the last call's buffer, and only once that is full. So it
+            // gets a call with no input and no space, and then moves the window to the buffer's front.
+            let full = &mut out[self.end - self.held..self.end];
+            let _ = self.decoder.decompress(&[], full, false);
+            let front: [u8; WINDOW] = *full.first_chunk().expect("it holds over a window");
+            self.held -= self.decoder.make_room(full);
+            full[..WINDOW].copy_from_slice(&front);
         }
 
         /// Inflates to `out[at..]`, where `out[..at]` ends with the text so far.
@@ -95,8 +109,9 @@ mod chosen {
         ) -> Result<Inflated, Invalid> {
             let progress = self.decoder.decompress(input, &mut out[at - self.held..], false);
             let progress = progress.map_err(|_| Invalid)?;
-            self.held += progress.output.len();
             let (read, wrote) = (progress.consumed, progress.output.len());
+            self.held = if progress.done { 0 } else { self.held + wrote };
+            self.end = at + wrote;
             Ok(Inflated { read, wrote, done: progress.done })
         }
     }

@@ -3,10 +3,8 @@
 use std::io;
 
 use super::backend::Deflater;
-use super::decoder::Point;
-use super::index::Checkpoint;
 use super::input::array_at;
-use super::member::{HAS_EXTRA, MEMBER_MAGIC, Sum, Trailer};
+use super::member::{Checksum, HAS_EXTRA, MEMBER_MAGIC, Trailer};
 use super::splice::Bits;
 use crate::source::read_at::Stored;
 
@@ -41,10 +39,11 @@ pub(super) fn is_bgzf(stored: &Stored) -> io::Result<bool> {
     Ok(array_at::<HEADER_LEN>(stored, 0)?.is_some_and(|header| member_len(&header).is_some()))
 }
 
-/// The last member at or before text offset `from` that headers and trailers alone lead to.
+/// Steps from each member's header to the next, up to the member that holds text offset `from`.
+/// Returns where that starts in the file, and in the text. In other gzip files both are 0.
 ///
 /// Whatever stops the walk is left for the decoder to read, and to report if it is a fault.
-pub(super) fn seek(stored: &Stored, from: u64) -> Checkpoint {
+pub(super) fn seek(stored: &Stored, from: u64) -> (u64, u64) {
     let (mut position, mut offset) = (0, 0);
     let first = (from > 0).then(|| array_at::<HEADER_LEN>(stored, 0).ok()?).flatten();
     let mut len = first.and_then(|header| member_len(&header));
@@ -58,7 +57,7 @@ pub(super) fn seek(stored: &Stored, from: u64) -> Checkpoint {
     {
         (position, offset, len) = (next, offset + text_len, member_len(header));
     }
-    Checkpoint::new(Point::Member(position), offset, Sum::default())
+    (position, offset)
 }
 
 /// Makes BGZF members.
@@ -88,7 +87,7 @@ impl Compressor {
             }
             let size = (out.len() + Trailer::LEN - start - 1) as u16;
             out[body - 2..body].copy_from_slice(&size.to_le_bytes());
-            out.extend_from_slice(&Sum::of(text).trailer());
+            out.extend_from_slice(&Checksum::of(text).trailer());
         }
     }
 }

@@ -1,26 +1,24 @@
 //! Serial decoding of members and the padding between them, with no I/O.
 
+pub(super) use super::backend::WINDOW;
 use super::backend::{Inflated, Inflater, Invalid};
 use super::fault::{Cause, Fault};
 use super::member::{Header, Trailer};
 use super::splice::{self, Bits, PROBE_TEXT};
-
-/// How far back in the text a match can reach.
-pub(super) const WINDOW: usize = 32 << 10;
 
 /// The room that [`Decoder::arrive`] needs: seven bits' worth of matches, and a probe's text.
 pub(super) const PROBE_ROOM: usize = 4096;
 
 /// A place in a file where decoding can start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Point {
+pub(super) enum AccessPoint {
     /// The byte at which a member starts.
     Member(u64),
     /// The bit at which a DEFLATE block starts, at least a window into its member's text.
     Block(u64),
 }
 
-impl Point {
+impl AccessPoint {
     pub(super) fn byte(self) -> u64 {
         match self {
             Self::Member(byte) => byte,
@@ -34,7 +32,8 @@ type Inflate = fn(&mut Inflater, &[u8], &mut [u8], usize) -> Result<Inflated, In
 enum Stage {
     BetweenMembers,
     Header(Header),
-    /// The low `phase` bits of the next byte are to be replaced with `filler`.
+    /// A block starts `phase` bits into the next byte. The bits before it are replaced with `filler`,
+    /// the end of some made-up empty blocks, since an inflater can only be given whole bytes.
     FirstByte {
         phase: u8,
         filler: u8,
@@ -80,10 +79,10 @@ impl Decoder {
     }
 
     /// Moves to `point`. A block is taken to follow `window`, which is copied to `scratch`.
-    pub(super) fn start(&mut self, point: Point, window: &[u8], scratch: &mut [u8]) {
+    pub(super) fn start(&mut self, point: AccessPoint, window: &[u8], scratch: &mut [u8]) {
         self.position = point.byte();
         (self.stage, self.is_bgzf) = (Stage::BetweenMembers, false);
-        if let Point::Block(bit) = point {
+        if let AccessPoint::Block(bit) = point {
             let phase = (bit % 8) as u8;
             let (blocks, filler) = splice::filler(phase);
             let mut header = Bits::default();
@@ -99,8 +98,8 @@ impl Decoder {
     }
 
     /// See [`Inflater::keep_only_window`].
-    pub(super) fn keep_only_window(&mut self, scratch: &mut [u8]) {
-        self.inflater.keep_only_window(scratch);
+    pub(super) fn keep_only_window(&mut self, out: &mut [u8]) {
+        self.inflater.keep_only_window(out);
     }
 
     /// Decodes some of `input` to `out[at..]`, where `out[..at]` ends with the text so far.
@@ -194,16 +193,18 @@ impl Decoder {
     /// returns its length. If not, decoding can carry on.
     pub(super) fn arrive(
         &self,
-        point: Point,
+        point: AccessPoint,
         byte: u8,
         out: &mut [u8],
         at: usize,
     ) -> Option<usize> {
         debug_assert_eq!(self.position, point.byte());
         match (point, &self.stage) {
-            (Point::Member(_), Stage::BetweenMembers) => Some(0),
+            (AccessPoint::Member(_), Stage::BetweenMembers) => Some(0),
             // A decoder that started inside a BGZF member would not know to expect the end marker.
-            (Point::Block(bit), Stage::Body) if self.history >= WINDOW as u64 && !self.is_bgzf => {
+            (AccessPoint::Block(bit), Stage::Body)
+                if self.history >= WINDOW as u64 && !self.is_bgzf =>
+            {
                 let [fixed, stored] = splice::probes(byte, (bit % 8) as u8).map(|probe| {
                     let probed = self.inflater.fork()?.inflate_or_discard(&probe, out, at).ok()?;
                     let before = out[at..at + probed.wrote].strip_suffix(PROBE_TEXT)?;

@@ -5,11 +5,11 @@ use std::io;
 use memchr::memmem;
 
 use super::bgzf;
-use super::decoder::{Decoder, Point, WINDOW};
+use super::decoder::{AccessPoint, Decoder, WINDOW};
 use super::input::{array_at, bytes_at};
 use super::markers::PLACEHOLDERS;
 use super::member::MEMBER_MAGIC;
-use super::search::{self, BLOCK_REACH, Reach};
+use super::search::{self, BLOCK_REACH, SearchLimits};
 use crate::source::read_at::Stored;
 
 /// A sample ends at whichever of these it reaches first.
@@ -65,8 +65,8 @@ fn inflate_sample(
     from: u64,
     text: &mut Vec<u8>,
 ) -> io::Result<Option<(u64, u64)>> {
-    let reach = Reach { member: 1, block: BLOCK_REACH / 2 };
-    let mut point = Some(Point::Member(0));
+    let reach = SearchLimits { member: 1, block: BLOCK_REACH / 2 };
+    let mut point = Some(AccessPoint::Member(0));
     if from > 0 {
         point = search::find(stored, from, reach)?;
     }

@@ -4,9 +4,9 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::bgzf;
-use super::decoder::{Point, WINDOW};
+use super::decoder::{AccessPoint, WINDOW};
 use super::input::{ReadBuffer, array_at, bytes_at};
-use super::member::{Sum, Trailer};
+use super::member::{Checksum, Trailer};
 use super::reader::Reader;
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::{ReadAt, Stored};
@@ -19,11 +19,11 @@ const LISTED_TRAILER: usize = 8 + Trailer::LEN;
 /// A place to start inflating, and the span of text from there to the next.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Checkpoint {
-    pub(super) point: Point,
+    pub(super) point: AccessPoint,
     /// Where it is in the text.
     pub(super) offset: u64,
-    /// Covers its member's text before it. Two in a row give the CRC of a span.
-    pub(super) member: Sum,
+    /// The checksum of its member's text up to it. A lane continues that to check the next one's.
+    pub(super) member: Checksum,
     /// Where in the index its window is, and then the trailers in its span.
     pub(super) data: u64,
     pub(super) window_len: u64,
@@ -32,14 +32,14 @@ pub(super) struct Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn new(point: Point, offset: u64, member: Sum) -> Self {
+    pub(super) fn new(point: AccessPoint, offset: u64, member: Checksum) -> Self {
         Self { point, offset, member, data: 0, window_len: 0, trailer_count: 0, trailers_crc: 0 }
     }
 
     pub(super) fn to_words(self) -> [u64; 7] {
         let bit = match self.point {
-            Point::Member(byte) => byte * 8,
-            Point::Block(bit) => bit,
+            AccessPoint::Member(byte) => byte * 8,
+            AccessPoint::Block(bit) => bit,
         };
         let crcs = u64::from(self.trailers_crc) << 32 | u64::from(self.member.crc);
         [bit, self.offset, self.member.len, crcs, self.data, self.window_len, self.trailer_count]
@@ -48,9 +48,9 @@ impl Checkpoint {
     fn from_words(words: [u64; 7]) -> Self {
         let [bit, offset, len, crcs, data, window_len, trailer_count] = words;
         Self {
-            point: if len == 0 { Point::Member(bit / 8) } else { Point::Block(bit) },
+            point: if len == 0 { AccessPoint::Member(bit / 8) } else { AccessPoint::Block(bit) },
             offset,
-            member: Sum { crc: crcs as u32, len },
+            member: Checksum { crc: crcs as u32, len },
             data,
             window_len,
             trailer_count,
@@ -171,7 +171,7 @@ impl<'a> Index<'a> {
 
     /// The text before `checkpoint`, unless the index is damaged there. A member needs none.
     pub(super) fn window(&self, checkpoint: &Checkpoint) -> Option<Vec<u8>> {
-        if let Point::Member(_) = checkpoint.point {
+        if let AccessPoint::Member(_) = checkpoint.point {
             return Some(Vec::new());
         }
         let member =

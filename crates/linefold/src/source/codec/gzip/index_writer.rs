@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bgzf::Compressor;
-use super::decoder::Point;
+use super::decoder::AccessPoint;
+use super::fragment::BufferPool;
 use super::index::{Checkpoint, VERSION};
 use super::input::bytes_at;
 use super::lane::{Lane, Outcome};
-use super::member::{MEMBER_MAGIC, Sum};
-use super::piece::Pool;
-use super::search::{self, Reach};
+use super::member::{Checksum, MEMBER_MAGIC};
+use super::search::{self, SearchLimits};
 use crate::Error;
 use crate::save::Draft;
 use crate::source::file::{Watched, index_path};
@@ -97,36 +97,36 @@ pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<(
     let mut writer = Writer { out, len: 0, checkpoints: Vec::new() };
     writer.put(INDEX_MAGIC)?;
     writer.put(&VERSION.to_le_bytes())?;
-    writer.begin_span(Checkpoint::new(Point::Member(0), 0, Sum::default()), &[])?;
-    let piece_len = (span as usize / 8).max(1);
-    let mut lane = Lane::new(&Pool::new(piece_len));
+    writer.begin_span(Checkpoint::new(AccessPoint::Member(0), 0, Checksum::default()), &[])?;
+    let fragment_len = (span as usize / 8).max(1);
+    let mut lane = Lane::new(&BufferPool::new(fragment_len));
     let mut compressor = Compressor::new();
-    let (mut offset, mut member, mut due, mut target) = (0, Sum::default(), span, None);
+    let (mut offset, mut member, mut due, mut target) = (0, Checksum::default(), span, None);
     let mut has_members = false;
     loop {
         if offset >= due && target.is_none() {
-            let reach = Reach::for_lane(if has_members { 64 << 10 } else { 0 });
+            let reach = SearchLimits::for_lane(if has_members { 64 << 10 } else { 0 });
             target = search::find(stored, lane.position() + 1, reach)?;
             (due, has_members) = (offset + span, false);
         }
-        let (piece, outcome) = lane.turn(stored, target, piece_len);
-        offset += piece.text.len() as u64;
-        member.join(piece.first);
-        if let Some(trailer) = piece.trailers.first() {
+        let (fragment, outcome) = lane.advance(stored, target, fragment_len);
+        offset += fragment.text.len() as u64;
+        member.join(fragment.first);
+        if let Some(trailer) = fragment.trailers.first() {
             trailer.check(member)?;
-            (member, has_members) = (piece.rest, true);
+            (member, has_members) = (fragment.rest, true);
         }
-        for trailer in &piece.trailers {
+        for trailer in &fragment.trailers {
             writer.add_trailer([trailer.offset.to_le_bytes(), trailer.bytes].as_flattened())?;
         }
-        if let Some(end) = piece.end {
+        if let Some(end) = fragment.end {
             return end.and_then(|()| writer.finish(stored.len, offset));
         }
         if let Some(point) = target.take_if(|_| outcome != Outcome::Paused)
             && outcome == Outcome::Arrived
         {
             let mut packed = Vec::new();
-            if let Point::Block(_) = point {
+            if let AccessPoint::Block(_) = point {
                 compressor.compress(lane.window(), &mut packed);
             }
             writer.begin_span(Checkpoint::new(point, offset, member), &packed)?;
@@ -155,7 +155,7 @@ impl<W: Write> Writer<W> {
 
     fn add_trailer(&mut self, entry: &[u8]) -> io::Result<()> {
         if let Some(span) = self.checkpoints.last_mut() {
-            let mut sum = Sum { crc: span.trailers_crc, len: 0 };
+            let mut sum = Checksum { crc: span.trailers_crc, len: 0 };
             sum.add(entry);
             span.trailers_crc = sum.crc;
             span.trailer_count += 1;

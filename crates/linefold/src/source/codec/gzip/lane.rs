@@ -1,43 +1,43 @@
-//! One decoder's way through a file, a piece at a time, from a point to the next lane's.
+//! One decoder's way through a file, a fragment at a time, from a point to the next lane's.
 
 use std::io;
 use std::sync::Arc;
 
-use super::decoder::{Decoder, Point, WINDOW};
+use super::decoder::{AccessPoint, Decoder, WINDOW};
+use super::fragment::{BufferPool, Fragment, PooledBuffer};
 use super::input::{ReadBuffer, array_at};
 use super::markers::{self, PLACEHOLDERS};
-use super::member::Sum;
-use super::piece::{Piece, Pool, Pooled};
+use super::member::Checksum;
 use crate::source::read_at::Stored;
 
-/// The most input in one turn, so that turns stay short even where it holds no text.
-const TURN_INPUT: u64 = 4 << 20;
+/// The most input for one fragment, so that a task stays short even on input that gives no text.
+const MOST_INPUT: u64 = 4 << 20;
 
-/// How a turn ended.
+/// How a call of [`Lane::advance`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outcome {
     /// There is more to come.
     Paused,
-    /// The target is no boundary in this lane's reading, or is behind it. There is more to come.
+    /// No member or block starts at the target, or the lane is past it. There is more to come.
     Missed,
     /// The text runs exactly to the target.
     Arrived,
-    /// The file has ended or has a fault, as the piece says.
+    /// The file has ended or has a fault, as the fragment says.
     Ended,
 }
 
-/// A decoder, and the end of its text so far.
-struct Strand {
+/// A decoder, and the last 32 KiB of its text, which each new buffer must start with.
+struct WindowedDecoder {
     decoder: Decoder,
     window: Vec<u8>,
 }
 
-impl Strand {
+impl WindowedDecoder {
     fn new() -> Self {
         Self { decoder: Decoder::new(), window: Vec::new() }
     }
 
-    fn start(&mut self, point: Point, window: &[u8], scratch: &mut [u8]) {
+    fn start(&mut self, point: AccessPoint, window: &[u8], scratch: &mut [u8]) {
         self.decoder.start(point, window, scratch);
         self.remember(window);
     }
@@ -48,52 +48,57 @@ impl Strand {
     }
 
     /// A buffer in which to carry on, at [`WINDOW`].
-    fn buffer(&mut self, pool: &Arc<Pool>) -> Pooled {
+    fn buffer(&self, pool: &Arc<BufferPool>) -> PooledBuffer {
         let mut buffer = pool.take();
-        self.decoder.keep_only_window(&mut buffer);
         buffer[WINDOW - self.window.len()..WINDOW].copy_from_slice(&self.window);
         buffer
     }
 }
 
 pub(super) struct Lane {
-    pool: Arc<Pool>,
+    pool: Arc<BufferPool>,
     input: ReadBuffer,
-    strand: Strand,
-    /// Makes the second text, for as long as the window has markers.
-    twin: Option<Strand>,
-    /// Where it has just arrived. The decoder has been left a few bits short of there.
-    arrival: Option<Point>,
+    main: WindowedDecoder,
+    /// While the lane scouts, a second decoder of the same input, which began with the other made-up
+    /// window. It is dropped once the two windows agree, since no byte is then unknown.
+    twin: Option<WindowedDecoder>,
+    /// The target that it has just reached, if any. The decoder reads whole bytes and so stopped up to
+    /// seven bits before it, but the text runs to the target. So the lane restarts there to go on.
+    arrival: Option<AccessPoint>,
 }
 
 impl Lane {
     /// A lane at the start of the file.
-    pub(super) fn new(pool: &Arc<Pool>) -> Self {
+    pub(super) fn new(pool: &Arc<BufferPool>) -> Self {
         Self {
             pool: Arc::clone(pool),
             input: ReadBuffer::default(),
-            strand: Strand::new(),
+            main: WindowedDecoder::new(),
             twin: None,
             arrival: None,
         }
     }
 
     /// Moves to `point`. A block with no `window` can only be scouted.
-    pub(super) fn start(&mut self, point: Point, window: Option<&[u8]>) {
+    pub(super) fn start(&mut self, point: AccessPoint, window: Option<&[u8]>) {
         let mut scratch = self.pool.take();
         (self.twin, self.arrival) = (None, None);
         match (point, window) {
-            (Point::Member(_), _) => self.strand.start(point, &[], &mut scratch),
-            (Point::Block(_), Some(window)) => self.strand.start(point, window, &mut scratch),
-            (Point::Block(_), None) => {
-                self.strand.start(point, &PLACEHOLDERS[0], &mut scratch);
-                self.twin.insert(Strand::new()).start(point, &PLACEHOLDERS[1], &mut scratch);
+            (AccessPoint::Member(_), _) => self.main.start(point, &[], &mut scratch),
+            (AccessPoint::Block(_), Some(window)) => self.main.start(point, window, &mut scratch),
+            (AccessPoint::Block(_), None) => {
+                self.main.start(point, &PLACEHOLDERS[0], &mut scratch);
+                self.twin.insert(WindowedDecoder::new()).start(
+                    point,
+                    &PLACEHOLDERS[1],
+                    &mut scratch,
+                );
             }
         }
     }
 
     pub(super) fn position(&self) -> u64 {
-        self.strand.decoder.position()
+        self.main.decoder.position()
     }
 
     pub(super) fn is_scouting(&self) -> bool {
@@ -102,88 +107,91 @@ impl Lane {
 
     /// The end of the text so far.
     pub(super) fn window(&self) -> &[u8] {
-        &self.strand.window
+        &self.main.window
     }
 
-    /// Carries on without markers, now that the window before the lane is known.
-    pub(super) fn settle(&mut self, window: &[u8]) {
+    /// Ends the scouting, now that the `window` before the lane's start is known.
+    pub(super) fn set_window(&mut self, window: &[u8]) {
         if let Some(twin) = self.twin.take() {
-            markers::resolve(&mut self.strand.window, &twin.window, window);
+            markers::resolve(&mut self.main.window, &twin.window, window);
         }
     }
 
     /// Inflates about `room` bytes of text, or up to `target`.
-    pub(super) fn turn(
+    pub(super) fn advance(
         &mut self,
         stored: &Stored,
-        target: Option<Point>,
+        target: Option<AccessPoint>,
         room: usize,
-    ) -> (Piece, Outcome) {
+    ) -> (Fragment, Outcome) {
         if let Some(point) = self.arrival {
             let window = self.window().to_vec();
             self.start(point, Some(&window));
         }
         let known_from = WINDOW - self.window().len();
-        let mut second = self.twin.as_mut().map(|twin| twin.buffer(&self.pool));
-        let mut piece = Piece::new(self.strand.buffer(&self.pool), self.window().len());
-        let outcome = self.fill(&mut piece, second.as_deref_mut(), stored, target, room);
+        let mut second = self.twin.as_ref().map(|twin| twin.buffer(&self.pool));
+        let mut fragment = Fragment::new(self.main.buffer(&self.pool), self.window().len());
+        let outcome = self.fill(&mut fragment, second.as_deref_mut(), stored, target, room);
         let outcome = outcome.unwrap_or_else(|error| {
-            piece.end = Some(Err(error));
+            fragment.end = Some(Err(error));
             Outcome::Ended
         });
-        piece.position = self.position();
+        fragment.position = self.position();
         self.arrival = target.filter(|_| outcome == Outcome::Arrived);
-        match (&mut self.twin, &second) {
+        self.main.decoder.keep_only_window(&mut fragment.buffer);
+        match (&mut self.twin, &mut second) {
             (Some(twin), Some(second)) => {
-                twin.remember(&second[..piece.text.end]);
-                self.strand.remember(&piece.buffer[..piece.text.end]);
+                twin.decoder.keep_only_window(second);
+                twin.remember(&second[..fragment.text.end]);
+                self.main.remember(&fragment.buffer[..fragment.text.end]);
             }
-            // The markers ended with their member.
-            (None, Some(_)) => self.strand.remember(&piece.buffer[piece.text.clone()]),
-            _ => self.strand.remember(&piece.buffer[known_from..piece.text.end]),
+            // A member ended in this fragment, and the scouting with it: a new member needs no window.
+            (None, Some(_)) => self.main.remember(&fragment.buffer[fragment.text.clone()]),
+            _ => self.main.remember(&fragment.buffer[known_from..fragment.text.end]),
         }
-        self.twin.take_if(|twin| twin.window == self.strand.window);
-        (piece, outcome)
+        self.twin.take_if(|twin| twin.window == self.main.window);
+        (fragment, outcome)
     }
 
+    /// Inflates into `fragment`, and the twin into `second`.
     fn fill(
         &mut self,
-        piece: &mut Piece,
+        fragment: &mut Fragment,
         mut second: Option<&mut [u8]>,
         stored: &Stored,
-        target: Option<Point>,
+        target: Option<AccessPoint>,
         room: usize,
     ) -> io::Result<Outcome> {
-        let limit = target.map_or(stored.len, Point::byte);
+        let limit = target.map_or(stored.len, AccessPoint::byte);
         if target.is_some() && !(self.position()..stored.len).contains(&limit) {
             return Ok(Outcome::Missed);
         }
-        let full = WINDOW + room.clamp(1, self.pool.piece_len);
-        let pause_at = self.position() + TURN_INPUT;
-        while piece.text.end < full && self.position() < pause_at {
-            let at = piece.text.end;
-            let input = self.input.between(stored, self.strand.decoder.position(), limit)?;
-            let step = self.strand.decoder.step(input, &mut piece.buffer[..full], at)?;
+        let full = WINDOW + room.clamp(1, self.pool.fragment_len);
+        let pause_at = self.position() + MOST_INPUT;
+        while fragment.text.end < full && self.position() < pause_at {
+            let at = fragment.text.end;
+            let input = self.input.between(stored, self.main.decoder.position(), limit)?;
+            let step = self.main.decoder.step(input, &mut fragment.buffer[..full], at)?;
             if let (Some(twin), Some(second)) = (&mut self.twin, &mut second) {
-                // Nothing that a decoder does depends on what is in its window.
+                // The twin reads and writes as many bytes, since only their values depend on the window.
                 twin.decoder.step(input, &mut second[..full], at)?;
-                piece.skip(step.wrote);
+                fragment.skip(step.wrote);
             } else {
-                piece.grow(step.wrote);
+                fragment.grow(step.wrote);
             }
             if let Some(trailer) = step.trailer {
-                if !piece.trailers.is_empty() {
-                    trailer.check(piece.rest)?;
-                    piece.rest = Sum::default();
+                if !fragment.trailers.is_empty() {
+                    trailer.check(fragment.rest)?;
+                    fragment.rest = Checksum::default();
                 }
-                piece.trailers.push(trailer);
+                fragment.trailers.push(trailer);
                 self.twin = None;
             }
             if step.is_starved() {
                 return match target {
-                    Some(target) => self.arrive(piece, second, stored, target),
+                    Some(target) => self.arrive(fragment, second, stored, target),
                     None => {
-                        piece.end = Some(self.strand.decoder.finish().map_err(io::Error::from));
+                        fragment.end = Some(self.main.decoder.finish().map_err(io::Error::from));
                         Ok(Outcome::Ended)
                     }
                 };
@@ -192,23 +200,24 @@ impl Lane {
         Ok(Outcome::Paused)
     }
 
+    /// Tests `target` once all the bytes before it are decoded, and adds the text of its last bits.
     fn arrive(
         &self,
-        piece: &mut Piece,
+        fragment: &mut Fragment,
         second: Option<&mut [u8]>,
         stored: &Stored,
-        target: Point,
+        target: AccessPoint,
     ) -> io::Result<Outcome> {
         let [byte] = array_at(stored, target.byte())?.unwrap_or_default();
-        let at = piece.text.end;
-        let Some(len) = self.strand.decoder.arrive(target, byte, &mut piece.buffer, at) else {
+        let at = fragment.text.end;
+        let Some(len) = self.main.decoder.arrive(target, byte, &mut fragment.buffer, at) else {
             return Ok(Outcome::Missed);
         };
         if let (Some(twin), Some(second)) = (&self.twin, second) {
             twin.decoder.arrive(target, byte, second, at);
-            piece.skip(len);
+            fragment.skip(len);
         } else {
-            piece.grow(len);
+            fragment.grow(len);
         }
         Ok(Outcome::Arrived)
     }

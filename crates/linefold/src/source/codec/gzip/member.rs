@@ -108,12 +108,12 @@ impl Header {
 
 /// The CRC and length of a stretch of text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Sum {
+pub(super) struct Checksum {
     pub(super) crc: u32,
     pub(super) len: u64,
 }
 
-impl Sum {
+impl Checksum {
     pub(super) fn of(text: &[u8]) -> Self {
         Self { crc: crc32fast::hash(text), len: text.len() as u64 }
     }
@@ -147,7 +147,7 @@ pub(super) struct Trailer {
 impl Trailer {
     pub(super) const LEN: usize = 8;
 
-    pub(super) fn check(&self, text: Sum) -> Result<(), Fault> {
+    pub(super) fn check(&self, text: Checksum) -> Result<(), Fault> {
         match text.trailer() {
             expected if expected == self.bytes => Ok(()),
             expected if expected[..4] == self.bytes[..4] => Err(Cause::Length.at(self.offset + 4)),

@@ -1,17 +1,36 @@
 //! gzip files, inflated in parallel by the threads that ask for their text.
 //!
-//! From the bottom up: `backend` inflates, `decoder` adds members, and `lane` adds a file and
-//! speculation. `chain` confirms lanes, `queue` checks their text and cuts it into blocks, and
-//! `schedule` deals out the work.
+//! DEFLATE data is a series of *blocks*, each of which may copy from the 32 KiB of text before it:
+//! the *window*. A gzip file is one or more *members*, each a DEFLATE stream with a CRC. Nothing
+//! lists where blocks or members start, so the file is divided by guessing, and the guesses are checked:
+//!
+//! - A *lane* is one decoder, which starts at an *access point* (a member or a block) and makes its
+//!   text a *fragment* at a time. The first lane starts at a point that is known to be right. Idle
+//!   threads start more lanes further on, at points from an index or from a search.
+//! - A lane is *confirmed* when the confirmed lane before it arrives exactly at its start. If that one
+//!   runs past, the guess was false and the lane is dropped. Only confirmed lanes' text is used.
+//! - A lane that starts at a block with no index lacks its window, and so can only *scout*: it keeps no
+//!   text, but works out how its latest window depends on the missing one (see `markers`). Once it is
+//!   confirmed it makes text from where it has got to, and the lane before inflates what it scouted.
+//!
+//! | Files, from the bottom up | Job |
+//! |---|---|
+//! | `backend`, `member`, `decoder` | Inflating, with no I/O |
+//! | `reader` | One thread's way through a stream |
+//! | `search`, `index`, `bgzf`, `start` | Finding access points |
+//! | `lane`, `fragment` | One lane's way through a file |
+//! | `chain` | Which lanes are confirmed |
+//! | `queue` | Checking their text in order, and cutting it into the blocks that a run asks for |
+//! | `dispatcher`, `task`, `parallel` | What a thread does next, the doing of it, and the lock |
 
 mod backend;
-mod begin;
 mod bgzf;
-mod callers;
 mod chain;
 mod decoder;
+mod dispatcher;
 mod estimate;
 mod fault;
+mod fragment;
 mod index;
 mod index_writer;
 mod input;
@@ -19,12 +38,11 @@ mod lane;
 mod markers;
 mod member;
 mod parallel;
-mod piece;
 mod queue;
 mod reader;
-mod schedule;
 mod search;
 mod splice;
+mod start;
 mod task;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod tests;
@@ -38,10 +56,10 @@ pub(in crate::source) use fault::{Cause, Fault};
 pub use index_writer::write_gzip_index;
 
 use self::decoder::WINDOW;
+use self::dispatcher::{Dispatcher, Sizes};
 use self::index::Index;
 use self::parallel::Parallel;
 use self::reader::Reader;
-use self::schedule::{Schedule, Sizes};
 use super::Codec;
 use crate::source::contents::Contents;
 use crate::source::format::HEAD_LEN;
@@ -63,7 +81,7 @@ impl Codec for Gzip {
 pub(in crate::source) struct GzipFile<'a> {
     stored: Stored<'a>,
     head: Vec<u8>,
-    /// Unset for a short file, where it makes no difference.
+    /// Not looked into for a short file, which has only one lane whatever it is.
     is_bgzf: bool,
     estimate: OnceLock<u64>,
 }
@@ -88,9 +106,10 @@ impl Contents for GzipFile<'_> {
         Self: 'a,
     {
         let index = Index::beside(&self.stored);
+        // Lanes in other files must scout, so a second thread is better spent on another file.
         let divides = self.is_bgzf || index.is_some();
-        let schedule = self.schedule(request, index.map(Arc::new));
-        Box::new(Parallel::new(self.stored.clone(), schedule, !divides))
+        let dispatcher = self.dispatcher(request, index.map(Arc::new));
+        Box::new(Parallel::new(self.stored.clone(), dispatcher, !divides))
     }
 }
 
@@ -103,17 +122,18 @@ impl<'a> GzipFile<'a> {
         Self { stored: stored.clone(), head, is_bgzf, estimate: OnceLock::new() }
     }
 
-    fn schedule(&self, request: Request, index: Option<Arc<Index<'a>>>) -> Schedule<'a> {
-        const PIECE: usize = 256 << 10;
-        // A block that lies within one piece needs no copy. A short file is spared a long buffer.
-        let piece = match request.block_size {
+    fn dispatcher(&self, request: Request, index: Option<Arc<Index<'a>>>) -> Dispatcher<'a> {
+        const FRAGMENT: usize = 256 << 10;
+        // A block of text that lies within one fragment is handed on with no copy, so fragments are
+        // whole blocks where they can be. A short file gets short buffers.
+        let fragment = match request.block_size {
             _ if self.stored.len < 16 << 10 => 64 << 10,
-            block if block <= 4 * PIECE => PIECE.next_multiple_of(block),
-            _ => PIECE,
+            block if block <= 4 * FRAGMENT => FRAGMENT.next_multiple_of(block),
+            _ => FRAGMENT,
         };
-        // Short spans take less memory, and in BGZF a new one costs next to nothing.
+        // Lanes that are close together hold less text. In BGZF a new one costs next to nothing.
         let span: u64 = if self.is_bgzf && index.is_none() { 1 << 20 } else { 2 << 20 };
-        let sizes = Sizes { piece, span: span.max(4 * piece as u64), min_gap: 16 << 10 };
-        begin::schedule(&self.stored, request, index, sizes)
+        let sizes = Sizes { fragment, span: span.max(4 * fragment as u64), min_gap: 16 << 10 };
+        start::dispatcher(&self.stored, request, index, sizes)
     }
 }

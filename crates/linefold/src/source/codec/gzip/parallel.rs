@@ -1,11 +1,8 @@
-//! The schedule behind a lock, worked by whichever threads ask for blocks.
+//! The dispatcher behind a lock, worked by whichever threads ask for blocks.
 
 use std::sync::{Condvar, Mutex, MutexGuard};
-use std::time::Instant;
 
-use super::callers::Callers;
-use super::schedule::{Next, Schedule};
-use super::task::Done;
+use super::dispatcher::{Dispatcher, Next};
 use crate::source::block::STOP_POLL;
 use crate::source::read_at::Stored;
 use crate::source::{Block, Blocks, Buffer, Stop};
@@ -19,21 +16,16 @@ pub(super) struct Parallel<'a> {
 }
 
 struct Shared<'a> {
-    schedule: Schedule<'a>,
-    callers: Callers,
+    dispatcher: Dispatcher<'a>,
+    /// How many threads are waiting for `changed`.
     waiting: usize,
-    /// A caller panicked, and took its task with it.
+    /// Set once a thread has panicked in a task, which will then never be finished.
     abandoned: bool,
 }
 
 impl<'a> Parallel<'a> {
-    pub(super) fn new(stored: Stored<'a>, schedule: Schedule<'a>, serial: bool) -> Self {
-        let shared = Mutex::new(Shared {
-            schedule,
-            callers: Callers::default(),
-            waiting: 0,
-            abandoned: false,
-        });
+    pub(super) fn new(stored: Stored<'a>, dispatcher: Dispatcher<'a>, serial: bool) -> Self {
+        let shared = Mutex::new(Shared { dispatcher, waiting: 0, abandoned: false });
         Self { stored, shared, changed: Condvar::new(), serial }
     }
 
@@ -41,7 +33,7 @@ impl<'a> Parallel<'a> {
         lock(&self.shared)
     }
 
-    /// Lets go of the lock, after a change that may have made work for one more caller.
+    /// Lets go of the lock, after a change that may have made work for one more thread.
     fn unlock_and_wake(&self, shared: MutexGuard<'_, Shared<'a>>) {
         let waiting = shared.waiting;
         drop(shared);
@@ -50,31 +42,23 @@ impl<'a> Parallel<'a> {
         }
     }
 
-    /// Runs the schedule's tasks until it gives this thread a block.
+    /// Runs the dispatcher's tasks until it gives this thread a block.
     fn work_for_block(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
         let mut shared = self.lock();
-        let caller = shared.callers.enter();
         while !shared.abandoned {
-            let slow = shared.callers.are_slow();
-            match shared.schedule.next(caller, slow) {
+            let is_waiting = shared.waiting > 0;
+            match shared.dispatcher.next(is_waiting) {
                 Next::Block(claim) => {
-                    shared.callers.leave(caller, claim.len());
                     self.unlock_and_wake(shared);
                     return Some(claim.into_block(spare));
                 }
                 Next::Finished => break,
                 Next::Task(task) => {
                     self.unlock_and_wake(shared);
-                    let started = Instant::now();
                     let done = task.run(&self.stored, stop);
-                    let (time, stopped) = (started.elapsed(), stop());
+                    let stopped = stop();
                     shared = self.lock();
-                    if let Done::Turned { piece, .. } = &done
-                        && piece.scouted == 0
-                    {
-                        shared.callers.inflated(time, piece.text.len());
-                    }
-                    shared.schedule.finish(caller, done);
+                    shared.dispatcher.finish(done);
                     if stopped {
                         break;
                     }

@@ -1,4 +1,4 @@
-//! Confirmed pieces in the order of the text: checked against their CRCs, and cut into blocks.
+//! Confirmed fragments in the order of the text: checked against their CRCs, and cut into blocks.
 
 use std::collections::VecDeque;
 use std::io;
@@ -6,18 +6,17 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::callers::Caller;
+use super::fragment::{Fragment, SharedText};
 use super::index::{Checkpoint, Index};
-use super::member::Sum;
-use super::piece::{Piece, View};
+use super::member::Checksum;
 use crate::source::{Block, Buffer, Request, Text};
 
+/// A fragment that has text for blocks to come.
 struct Ready {
-    view: Arc<View>,
-    /// The piece's offsets in the text. It is the end of the view.
+    view: Arc<SharedText>,
+    /// Its offsets in the whole text. `view` ends with these bytes, and starts a little before them.
     text: Range<u64>,
     position: u64,
-    maker: Option<Caller>,
 }
 
 pub(super) struct Queue<'a> {
@@ -26,18 +25,19 @@ pub(super) struct Queue<'a> {
     /// Where the text so far ends, and how much of it is checked.
     pub(super) len: u64,
     pub(super) checked: u64,
-    /// How far into the file the pieces go.
+    /// How far into the file the fragments go.
     position: u64,
-    /// Covers the text of the member that has not yet ended.
-    member: Sum,
+    /// The checksum so far of the member that has not yet ended.
+    member: Checksum,
     /// Whether a member has been seen to end.
     pub(super) has_members: bool,
     /// Kept for as long as the text agrees with it.
     pub(super) index: Option<Arc<Index<'a>>>,
-    /// A text offset up to which the text and the index disagreed, if nothing else would show
-    /// whether the file is at fault.
-    pub(super) doubt: Option<u64>,
-    /// Set when the last piece has come.
+    /// An offset at which the text's CRC differed from the index's. Either may be wrong. A run that
+    /// reads to the file's end learns which from the trailer, so this is set only for one that doesn't.
+    /// No block from there on is given until the whole file has been verified.
+    pub(super) mismatch: Option<u64>,
+    /// Set when the last fragment has come.
     end: Option<io::Result<()>>,
     next_block: u64,
     finished: bool,
@@ -54,7 +54,7 @@ impl<'a> Queue<'a> {
             member: start.member,
             has_members: false,
             index,
-            doubt: None,
+            mismatch: None,
             end: None,
             next_block: 0,
             finished: false,
@@ -66,7 +66,7 @@ impl<'a> Queue<'a> {
         self.finished
     }
 
-    /// Whether no further piece is wanted.
+    /// Whether no further fragment is wanted.
     pub(super) fn is_closed(&self) -> bool {
         self.finished || self.end.is_some()
     }
@@ -84,41 +84,51 @@ impl<'a> Queue<'a> {
         self.request.offset_of(self.next_block + 1)
     }
 
-    /// Whether the next block needs a piece that has not been pushed.
-    pub(super) fn is_starved(&self) -> bool {
-        !self.is_closed() && self.len < self.next_block_end()
+    /// Whether the text of the next `count` blocks is all here.
+    pub(super) fn has_blocks(&self, count: u64) -> bool {
+        self.len >= self.request.offset_of(self.next_block + count)
     }
 
-    pub(super) fn push(&mut self, mut piece: Piece) {
+    /// Whether the next block needs a fragment that has not been pushed.
+    pub(super) fn is_starved(&self) -> bool {
+        !self.is_closed() && !self.has_blocks(1)
+    }
+
+    pub(super) fn push(&mut self, mut fragment: Fragment) {
         if self.is_closed() {
             return;
         }
         let start = self.len;
-        self.end = piece.end.take();
-        self.position = piece.position;
-        self.member.join(piece.first);
-        if let Some(trailer) = piece.trailers.first() {
+        self.end = fragment.end.take();
+        self.position = fragment.position;
+        self.member.join(fragment.first);
+        if let Some(trailer) = fragment.trailers.first() {
             self.has_members = true;
             if let Err(fault) = trailer.check(self.member) {
-                piece.text.end = piece.text.start + piece.first.len as usize;
+                fragment.text.end = fragment.text.start + fragment.first.len as usize;
                 self.end = Some(Err(fault.into()));
             } else {
-                self.checked = start + piece.text.len() as u64 - piece.rest.len;
-                self.member = piece.rest;
+                self.checked = start + fragment.text.len() as u64 - fragment.rest.len;
+                self.member = fragment.rest;
             }
         }
-        self.len += piece.text.len() as u64;
+        self.len += fragment.text.len() as u64;
         self.compare_with_index(start);
         if self.len > start.max(self.request.from) {
-            piece.shrink();
-            let view =
-                Arc::new(View { buffer: piece.buffer, shown: piece.context..piece.text.end });
-            let (position, maker) = (piece.position, piece.maker);
-            self.ready.push_back(Ready { view, text: start..self.len, position, maker });
+            fragment.shrink();
+            let view = Arc::new(SharedText {
+                buffer: fragment.buffer,
+                shown: fragment.context..fragment.text.end,
+            });
+            self.ready.push_back(Ready {
+                view,
+                text: start..self.len,
+                position: fragment.position,
+            });
         }
     }
 
-    /// Compares the CRC at each checkpoint after `start`. Pieces are cut to end at them.
+    /// Compares the CRC at each checkpoint after `start`. Fragments are cut to end at them.
     fn compare_with_index(&mut self, start: u64) {
         let Some(index) = self.index.take() else { return };
         let passed = index.after(start).iter().take_while(|next| next.offset <= self.len);
@@ -126,16 +136,16 @@ impl<'a> Queue<'a> {
             if checkpoint.offset == self.len && checkpoint.member == self.member {
                 self.checked = self.len;
             } else if checkpoint.member.len > 0 && checkpoint.offset > self.checked {
-                self.doubt = index.outlasts(self.request.until).then_some(checkpoint.offset);
+                self.mismatch = index.outlasts(self.request.until).then_some(checkpoint.offset);
                 return;
             }
         }
         self.index = Some(index);
     }
 
-    /// Whether the next block has to wait until the doubt is settled.
-    pub(super) fn is_in_doubt(&self) -> bool {
-        self.doubt.is_some_and(|offset| offset <= self.next_block_end())
+    /// Whether the next block has to wait until the whole file has been verified.
+    pub(super) fn awaits_verification(&self) -> bool {
+        self.mismatch.is_some_and(|offset| offset <= self.next_block_end())
     }
 
     /// Ends the text where the next block starts.
@@ -145,21 +155,15 @@ impl<'a> Queue<'a> {
         self.end = Some(Err(error));
     }
 
-    /// Claims the next block, if all of it is ready, and its end is by `maker` if one is named.
-    pub(super) fn claim(&mut self, maker: Option<Caller>) -> Option<Claim> {
-        let full = self.len >= self.next_block_end();
-        if self.finished || self.is_in_doubt() || !(full || self.end.is_some()) {
+    /// Claims the next block, if all of it is ready.
+    pub(super) fn claim(&mut self) -> Option<ClaimedBlock> {
+        let full = self.has_blocks(1);
+        if self.finished || self.awaits_verification() || !(full || self.end.is_some()) {
             return None;
         }
         let start = self.request.offset_of(self.next_block).min(self.len);
         let end = self.next_block_end().min(self.len);
         let last = self.ready.iter().find(|ready| ready.text.end >= end);
-        if maker
-            .zip(last.and_then(|last| last.maker))
-            .is_some_and(|(wanted, found)| wanted != found)
-        {
-            return None;
-        }
         let stored_offset = last.filter(|_| full).map_or(self.position, |last| last.position);
         let mut parts = Vec::new();
         for Ready { view, text, .. } in self.ready.iter().take_while(|r| r.text.start < end) {
@@ -177,18 +181,18 @@ impl<'a> Queue<'a> {
             end: self.end.take_if(|_| !full),
         };
         self.next_block += 1;
-        Some(Claim { block, parts })
+        Some(ClaimedBlock { block, parts })
     }
 }
 
-/// A block whose text is still in the pieces.
-pub(super) struct Claim {
+/// A block whose text is still in the fragments.
+pub(super) struct ClaimedBlock {
     block: Block<'static>,
-    parts: Vec<(Arc<View>, Range<usize>)>,
+    parts: Vec<(Arc<SharedText>, Range<usize>)>,
 }
 
-impl Claim {
-    pub(super) fn len(&self) -> usize {
+impl ClaimedBlock {
+    fn len(&self) -> usize {
         self.parts.iter().map(|(_, part)| part.len()).sum()
     }
 
@@ -197,7 +201,7 @@ impl Claim {
             spare.clear();
             spare.space(self.len());
             for (view, part) in self.parts {
-                spare.append(&View::as_ref(&view)[part]);
+                spare.append(&SharedText::as_ref(&view)[part]);
             }
             self.block.text = Text::Owned(mem::take(spare));
         } else if let Some((view, part)) = self.parts.pop() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::decoder::{Decoder, WINDOW};
 use super::fault::Fault;
-use super::member::Sum;
+use super::member::Checksum;
 
 const INPUT_LEN: usize = 128 << 10;
 const TEXT_LEN: usize = 256 << 10;
@@ -20,7 +20,7 @@ pub(crate) struct Reader<R> {
     text: Vec<u8>,
     unread: Range<usize>,
     /// Covers the current member's text so far.
-    sum: Sum,
+    sum: Checksum,
     fault: Option<Fault>,
 }
 
@@ -38,7 +38,7 @@ impl<R: Read> Reader<R> {
             decoder: Decoder::new(),
             text: vec![0; WINDOW + text_len],
             unread: 0..0,
-            sum: Sum::default(),
+            sum: Checksum::default(),
             fault: None,
         }
     }
@@ -47,7 +47,6 @@ impl<R: Read> Reader<R> {
     fn step(&mut self) -> Result<bool, Fault> {
         let mut at = self.unread.end;
         if at == self.text.len() {
-            // This overwrites only the start of the buffer, which the window then replaces.
             self.decoder.keep_only_window(&mut self.text);
             self.text.copy_within(at - WINDOW.., 0);
             at = WINDOW;

@@ -1,13 +1,13 @@
 //! Looking for a place to start inflating in the middle of a file.
 //!
-//! What is found here only looks right. The lane before it has the last word.
+//! What is found here may be chance. It counts only once the lane before has arrived at it.
 
 use std::io;
 
 use memchr::memmem;
 
 use super::backend::Inflater;
-use super::decoder::{Decoder, Point, WINDOW};
+use super::decoder::{AccessPoint, Decoder, WINDOW};
 use super::input::bytes_at;
 use super::markers::PLACEHOLDERS;
 use super::member::MEMBER_MAGIC;
@@ -24,12 +24,12 @@ pub(super) const BLOCK_REACH: u64 = 512 << 10;
 
 /// How many bytes to search for each kind of point.
 #[derive(Clone, Copy)]
-pub(super) struct Reach {
+pub(super) struct SearchLimits {
     pub(super) member: u64,
     pub(super) block: u64,
 }
 
-impl Reach {
+impl SearchLimits {
     /// For the start of a lane. Only an inflater that forks can confirm a block.
     pub(super) fn for_lane(member: u64) -> Self {
         Self { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } }
@@ -37,13 +37,17 @@ impl Reach {
 }
 
 /// The first likely point from byte `from` on. A member is preferred, as it needs no window.
-pub(super) fn find(stored: &Stored, from: u64, reach: Reach) -> io::Result<Option<Point>> {
+pub(super) fn find(
+    stored: &Stored,
+    from: u64,
+    reach: SearchLimits,
+) -> io::Result<Option<AccessPoint>> {
     let mut trial = Trial { decoder: Decoder::new(), text: vec![0; WINDOW + TRIAL_TEXT] };
     let strides = |reach: u64| (from..stored.len.min(from.saturating_add(reach))).step_by(STRIDE);
     for offset in strides(reach.member) {
         let bytes = bytes_at(stored, offset, STRIDE + TRIAL_INPUT)?;
         for at in memmem::find_iter(&bytes, &MEMBER_MAGIC) {
-            let point = Point::Member(offset + at as u64);
+            let point = AccessPoint::Member(offset + at as u64);
             if at < STRIDE && trial.passes(point, &bytes[at..]) {
                 return Ok(Some(point));
             }
@@ -54,7 +58,7 @@ pub(super) fn find(stored: &Stored, from: u64, reach: Reach) -> io::Result<Optio
     {
         for offset in strides(reach) {
             let bytes = bytes_at(stored, offset, STRIDE + TRIAL_INPUT)?;
-            let point = |bit: usize| Point::Block(offset * 8 + bit as u64);
+            let point = |bit: usize| AccessPoint::Block(offset * 8 + bit as u64);
             let found =
                 find_header(&bytes, shape, |bit| trial.passes(point(bit), &bytes[bit / 8..]));
             if found.is_some() {
@@ -84,7 +88,7 @@ struct Trial {
 }
 
 impl Trial {
-    fn passes(&mut self, point: Point, input: &[u8]) -> bool {
+    fn passes(&mut self, point: AccessPoint, input: &[u8]) -> bool {
         let mut input = &input[..input.len().min(TRIAL_INPUT)];
         self.decoder.start(point, &PLACEHOLDERS[0], &mut self.text);
         let mut at = WINDOW;

@@ -1,20 +1,20 @@
-//! The work that callers do for the schedule, outside its lock.
+//! The work that threads do for the dispatcher, outside its lock.
 
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::decoder::Point;
+use super::decoder::AccessPoint;
+use super::fragment::Fragment;
 use super::index::{Checkpoint, Index};
 use super::lane::{Lane, Outcome};
-use super::piece::Piece;
 use super::reader::Reader;
-use super::search::{self, Reach};
+use super::search::{self, SearchLimits};
 use crate::source::Stop;
 use crate::source::read_at::{InOrder, Stored};
 
 /// Where a new lane is to start.
-pub(super) enum Site<'a> {
-    Search { from: u64, reach: Reach },
+pub(super) enum StartHint<'a> {
+    Search { from: u64, reach: SearchLimits },
     Checkpoint(Arc<Index<'a>>, Checkpoint),
 }
 
@@ -22,21 +22,21 @@ pub(super) enum Task<'a> {
     Open {
         id: u64,
         lane: Box<Lane>,
-        site: Site<'a>,
+        hint: StartHint<'a>,
     },
-    Turn {
+    Advance {
         id: u64,
         lane: Box<Lane>,
-        target: Option<Point>,
+        target: Option<AccessPoint>,
         room: usize,
     },
     /// Read the whole file, to learn whether it or its index is at fault.
-    Audit,
+    Verify,
 }
 
-/// Where a lane starts, and the window that it took on trust, if any.
+/// Where a lane starts, and the window that an index gave it, if one did.
 pub(super) struct Start {
-    pub(super) point: Point,
+    pub(super) point: AccessPoint,
     pub(super) window: Option<Vec<u8>>,
 }
 
@@ -46,36 +46,36 @@ pub(super) enum Done {
         lane: Box<Lane>,
         start: Option<Start>,
     },
-    Turned {
+    Advanced {
         id: u64,
         lane: Box<Lane>,
-        piece: Piece,
+        fragment: Fragment,
         outcome: Outcome,
     },
     /// `None` if it was stopped.
-    Audited(Option<io::Result<()>>),
+    Verified(Option<io::Result<()>>),
 }
 
 impl Task<'_> {
     pub(super) fn run(self, stored: &Stored, stop: Stop<'_>) -> Done {
         match self {
-            Self::Open { id, mut lane, site } => {
-                let start = site.start(stored);
+            Self::Open { id, mut lane, hint } => {
+                let start = hint.start(stored);
                 if let Some(start) = &start {
                     lane.start(start.point, start.window.as_deref());
                 }
                 Done::Opened { id, lane, start }
             }
-            Self::Turn { id, mut lane, target, room } => {
-                let (piece, outcome) = lane.turn(stored, target, room);
-                Done::Turned { id, lane, piece, outcome }
+            Self::Advance { id, mut lane, target, room } => {
+                let (fragment, outcome) = lane.advance(stored, target, room);
+                Done::Advanced { id, lane, fragment, outcome }
             }
-            Self::Audit => Done::Audited(audit(stored, stop)),
+            Self::Verify => Done::Verified(verify(stored, stop)),
         }
     }
 }
 
-impl Site<'_> {
+impl StartHint<'_> {
     /// A read that fails here is left for the first lane to repeat, and to report.
     fn start(self, stored: &Stored) -> Option<Start> {
         match self {
@@ -89,7 +89,7 @@ impl Site<'_> {
     }
 }
 
-fn audit(stored: &Stored, stop: Stop<'_>) -> Option<io::Result<()>> {
+fn verify(stored: &Stored, stop: Stop<'_>) -> Option<io::Result<()>> {
     let mut reader = Reader::new(InOrder::new(stored.clone()));
     while !stop() {
         match io::copy(&mut reader.by_ref().take(4 << 20), &mut io::sink()) {

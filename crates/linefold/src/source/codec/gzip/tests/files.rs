@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use flate2::{Compress, Compression, FlushCompress};
 
-use crate::source::codec::gzip::member::Sum;
+use crate::source::codec::gzip::member::Checksum;
 use crate::source::codec::gzip::splice::Bits;
 use crate::source::codec::gzip::{Compressor, END_MARKER};
 
@@ -34,7 +34,7 @@ pub(super) fn deflate(rng: &mut Rng, mut text: &[u8], level: u32) -> Vec<u8> {
 }
 
 pub(super) fn wrap(header: &[u8], body: &[u8], text: &[u8]) -> Vec<u8> {
-    [header, body, &Sum::of(text).trailer()].concat()
+    [header, body, &Checksum::of(text).trailer()].concat()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Runs files through the schedule in random orders, as any timing of any threads could.
+//! Runs files through the dispatcher in random orders, as any timing of any threads could.
 
 pub mod compare;
 mod files;
@@ -20,16 +20,15 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::callers::Caller;
+use super::dispatcher::{Next, Sizes};
 use super::index::Index;
 use super::lane::Outcome;
-use super::schedule::{Next, Sizes};
 use super::task::Done;
-use super::{Reader, begin};
+use super::{Reader, start};
 use crate::source::read_at::Stored;
 use crate::source::{Buffer, Request};
 
-const TINY: Sizes = Sizes { piece: 4096, span: 12_000, min_gap: 512 };
+const TINY: Sizes = Sizes { fragment: 4096, span: 12_000, min_gap: 512 };
 
 fn stored(bytes: &[u8]) -> Stored<'_> {
     Stored { bytes: Arc::new(bytes), len: bytes.len() as u64 }
@@ -80,15 +79,14 @@ fn run(file: &[u8], index: Option<&[u8]>, request: Request, seed: u64) -> (Got, 
     let mut rng = Rng::with_seed(seed);
     let index = index.and_then(|index| Index::open(stored(index), file.len() as u64));
     let file = stored(file);
-    let mut schedule = begin::schedule(&file, request, index.map(Arc::new), TINY);
+    let mut dispatcher = start::dispatcher(&file, request, index.map(Arc::new), TINY);
     let (mut got, mut seen, mut running) = (Got::default(), Seen::default(), Vec::new());
     let mut blocks = 0;
     while request.offset_of(blocks) < request.until {
-        let caller = Caller(rng.usize(..request.threads));
-        let slow = seed % 2 == 1 && rng.u8(..8) > 0;
-        match if running.len() < request.threads { schedule.next(caller, slow) } else { Next::Wait }
+        let is_waiting = seed % 2 == 1 && rng.bool();
+        match if running.len() < request.threads { dispatcher.next(is_waiting) } else { Next::Wait }
         {
-            Next::Task(task) => running.push((caller, task)),
+            Next::Task(task) => running.push(task),
             Next::Block(claim) => {
                 let block = claim.into_block(&mut Buffer::default());
                 assert_eq!(block.index, blocks);
@@ -101,16 +99,16 @@ fn run(file: &[u8], index: Option<&[u8]>, request: Request, seed: u64) -> (Got, 
                 seen.checked = block.checked;
             }
             Next::Wait => {
-                assert!(!running.is_empty(), "the schedule is stuck");
-                let (caller, task) = running.swap_remove(rng.usize(..running.len()));
+                assert!(!running.is_empty(), "the dispatcher is stuck");
+                let task = running.swap_remove(rng.usize(..running.len()));
                 let done = task.run(&file, &|| false);
-                if let Done::Turned { piece, outcome, .. } = &done {
-                    seen.scouted += piece.scouted;
-                    seen.inflated += piece.text.len() as u64;
+                if let Done::Advanced { fragment, outcome, .. } = &done {
+                    seen.scouted += fragment.scouted;
+                    seen.inflated += fragment.text.len() as u64;
                     seen.arrivals += usize::from(*outcome == Outcome::Arrived);
                     seen.misses += usize::from(*outcome == Outcome::Missed);
                 }
-                schedule.finish(caller, done);
+                dispatcher.finish(done);
             }
             Next::Finished => break,
         }

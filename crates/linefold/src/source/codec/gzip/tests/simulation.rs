@@ -1,4 +1,4 @@
-//! How the schedule would fare on more cores than the machine has.
+//! How the dispatcher would fare on more cores than the machine has.
 //!
 //! One thread does every worker's real work and times it, and each worker has a clock of its own.
 
@@ -10,8 +10,7 @@ use fastrand::Rng;
 use super::{files, stored, whole};
 use crate::frame::count_newlines;
 use crate::source::Buffer;
-use crate::source::codec::gzip::callers::Caller;
-use crate::source::codec::gzip::schedule::Next;
+use crate::source::codec::gzip::dispatcher::Next;
 use crate::source::codec::gzip::{GzipFile, Index};
 use crate::source::file::index_path;
 use crate::source::read_at::Stored;
@@ -31,15 +30,14 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
 
 fn count_lines(gzip: &GzipFile, index: Option<Index<'static>>, workers: usize) -> Times {
     const WAKING: Duration = Duration::from_micros(50);
-    let mut schedule = gzip.schedule(whole(256 << 10, workers), index.map(Arc::new));
+    let mut dispatcher = gzip.dispatcher(whole(256 << 10, workers), index.map(Arc::new));
     let mut clocks: Vec<_> = (0..workers).map(|_| (Duration::ZERO, None)).collect();
     let (mut times, mut spare) = (Times::default(), Buffer::default());
     loop {
-        let (worker, (clock, done)) =
-            clocks.iter_mut().enumerate().min_by_key(|(_, (clock, _))| *clock).unwrap();
+        let (clock, done) = clocks.iter_mut().min_by_key(|(clock, _)| *clock).unwrap();
         let (next, locked) = timed(|| {
-            done.take().into_iter().for_each(|done| schedule.finish(Caller(worker), done));
-            schedule.next(Caller(worker), false)
+            done.take().into_iter().for_each(|done| dispatcher.finish(done));
+            dispatcher.next(false)
         });
         times.locked += locked;
         times.elapsed = times.elapsed.max(*clock) + locked;

@@ -106,7 +106,7 @@ fn a_part_of_bgzf_inflates_little_else() {
 #[cfg(feature = "sirocco")]
 fn the_probe_passes_only_where_a_block_starts() {
     use super::files::{HEADER, deflate};
-    use crate::source::codec::gzip::decoder::{Decoder, PROBE_ROOM, Point, WINDOW};
+    use crate::source::codec::gzip::decoder::{AccessPoint, Decoder, PROBE_ROOM, WINDOW};
 
     let mut rng = Rng::with_seed(6);
     let mut text = text(&mut rng, WINDOW + 9000);
@@ -118,7 +118,7 @@ fn the_probe_passes_only_where_a_block_starts() {
         let file = [HEADER, &deflate(&mut rng, &text, level), &[0; 8]].concat();
         let (mut decoder, mut at) = (Decoder::new(), 0);
         for byte in 0..file.len() {
-            for point in (0..8).map(|phase| Point::Block(8 * byte as u64 + phase)) {
+            for point in (0..8).map(|phase| AccessPoint::Block(8 * byte as u64 + phase)) {
                 let Some(tail) = decoder.arrive(point, file[byte], &mut out, at) else { continue };
                 let (before, after) = text.split_at(at + tail);
                 let mut resumed = Decoder::new();

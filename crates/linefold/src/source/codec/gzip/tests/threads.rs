@@ -11,14 +11,14 @@ use fastrand::Rng;
 use super::files::{member, text};
 use super::{TINY, stored, whole};
 use crate::ReadAt;
-use crate::source::codec::gzip::begin;
 use crate::source::codec::gzip::parallel::Parallel;
+use crate::source::codec::gzip::start;
 use crate::source::read_at::Stored;
 use crate::source::{Blocks, Buffer};
 
 fn parallel(file: Stored<'_>, threads: usize) -> Parallel<'_> {
-    let schedule = begin::schedule(&file, whole(1000, threads), None, TINY);
-    Parallel::new(file, schedule, true)
+    let dispatcher = start::dispatcher(&file, whole(1000, threads), None, TINY);
+    Parallel::new(file, dispatcher, true)
 }
 
 fn take(blocks: &Parallel, most: usize) -> Vec<(u64, Vec<u8>)> {
