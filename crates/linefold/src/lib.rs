@@ -8,6 +8,7 @@ mod fingerprint;
 mod frame;
 pub mod group;
 mod input;
+mod output;
 mod partial;
 mod run;
 pub mod save;
@@ -27,8 +28,9 @@ pub use frame::{Framing, Lines, Split, lines, split};
 #[doc(inline)]
 pub use group::Groups;
 pub use input::{ByBatch, ByRecord, ByRow, Input};
+pub use output::Output;
 pub use partial::{Ledger, PartialWriter};
-pub use run::{Chunks, Output, Progress};
+pub use run::{Chunks, Progress};
 pub use simd::{Words, words};
 pub use source::ReadAt;
 #[cfg(feature = "gzip")]

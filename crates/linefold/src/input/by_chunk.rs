@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use crate::collect::{KeyedOutput, Seen};
-use crate::run::{self, Fold, Mapped, Sink};
+use crate::output;
+use crate::run::{Fold, Mapped, Sink};
 use crate::{Bookmark, BoxError, Chunk, Chunks, Error, ErrorKind, Input, Output};
 
 /// Operations. Each returns the earliest [`Error`] in the input, if there is one.
@@ -147,7 +148,7 @@ impl<'a> Input<'a> {
             mapped(chunk, render(chunk, out).map(|()| chunk.bookmark()))
         };
         self.keeping_bookmark(|input, bookmark| {
-            run::write_ordered(input.into_work(true)?, writer.into(), &render, None, bookmark)
+            output::write_ordered(input.into_work(true)?, writer.into(), &render, None, bookmark)
         })
     }
 
@@ -178,7 +179,7 @@ impl<'a> Input<'a> {
         };
         let (mut seen, work) = (Seen::default(), self.into_work(true)?);
         let edit = &mut |buffer: &mut Vec<u8>| seen.sift(buffer);
-        run::write_ordered(work, writer.into(), &render, Some(edit), &mut Bookmark::default())
+        output::write_ordered(work, writer.into(), &render, Some(edit), &mut Bookmark::default())
     }
 
     /// The first `Some` that `find` returns, in input order. Later work stops, and its errors don't count.

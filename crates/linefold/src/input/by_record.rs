@@ -1,7 +1,7 @@
 //! The operations that take a record at a time.
 
 use super::by_chunk::combine;
-use crate::{Bookmark, BoxError, Chunk, Error, Input, Output, Record, run};
+use crate::{Bookmark, BoxError, Chunk, Error, Input, Output, Record, output};
 
 /// An [`Input`] whose operations take one [`Record`] at a time.
 ///
@@ -176,7 +176,13 @@ impl ByRecord<'_> {
             (Some(reached), rendered)
         };
         self.0.keeping_bookmark(|input, bookmark| {
-            run::write_ordered(input.into_work(true)?, writer.into(), &render_chunk, None, bookmark)
+            output::write_ordered(
+                input.into_work(true)?,
+                writer.into(),
+                &render_chunk,
+                None,
+                bookmark,
+            )
         })
     }
 

@@ -23,7 +23,7 @@ use crate::{Chunk, Error, ErrorKind};
 const WINDOW_PER_THREAD: usize = 4;
 
 /// How long a sink that asks for it is left without a call.
-pub(super) const LULL: Duration = Duration::from_millis(100);
+pub(crate) const LULL: Duration = Duration::from_millis(100);
 
 /// What a chunk came to: a value for the sink, perhaps of only the records before an error.
 pub(crate) type Mapped<T> = (Option<T>, Result<(), Error>);

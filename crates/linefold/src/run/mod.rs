@@ -2,10 +2,7 @@
 
 mod batches;
 mod chunks;
-#[cfg(feature = "gzip")]
-mod compress;
 mod execute;
-mod output;
 mod pool;
 mod progress;
 mod schedule;
@@ -16,9 +13,9 @@ use std::sync::atomic::AtomicBool;
 
 pub(crate) use batches::{BatchRules, run_batches};
 pub use chunks::Chunks;
+#[cfg(feature = "gzip")]
+pub(crate) use execute::LULL;
 pub(crate) use execute::{Fold, Mapped, Sink};
-pub use output::Output;
-pub(crate) use output::write_ordered;
 pub use progress::Progress;
 pub(crate) use progress::{OnProgress, Reporter};
 

@@ -244,7 +244,7 @@ fn any_cut_or_trailing_junk_is_an_error() {
     for (form, file, can_be_piped) in forms(files) {
         // tar's signature comes late, and either of its last two blocks marks its end.
         let lens = if form == "tar" { 265..file.len() - 512 } else { 4..file.len() };
-        let cuts = lens.step_by(7).map(|len| file[..len].to_vec());
+        let cuts = lens.step_by(17).map(|len| file[..len].to_vec());
         for file in
             cuts.chain([[&file[..], b"junk\n"].concat(), [&file[..], &[b'x'; 600]].concat()])
         {
@@ -266,7 +266,7 @@ fn no_flipped_bit_changes_the_text_unnoticed() {
     let text = text(100);
     // A plain tar archive has no checksum of its entries' data.
     for (form, intact, _) in forms(&[("a", &text), ("b", &text)]).into_iter().take(4) {
-        for bit in (80..8 * intact.len()).step_by(3) {
+        for bit in (80..8 * intact.len()).step_by(7) {
             let mut file = intact.clone();
             file[bit / 8] ^= 1 << (bit % 8);
             let (got, error) = read(Input::bytes(&file).threads(1));

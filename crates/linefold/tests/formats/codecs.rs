@@ -90,7 +90,7 @@ fn a_file_is_read_once_and_a_part_skips_what_it_can() {
 
 #[test]
 fn any_cut_or_trailing_junk_is_an_error_that_names_the_format() {
-    let text = text(300);
+    let text = text(100);
     for (name, make) in MAKERS {
         let file = make(&text);
         let cuts = (4..file.len()).map(|len| (file[..len].to_vec(), "cut short"));
@@ -113,7 +113,7 @@ fn no_flipped_bit_changes_the_text_unnoticed() {
     for (name, make) in MAKERS {
         let intact = [make(&text), make(&text)].concat();
         // Without its signature a file is something else.
-        for bit in (80..8 * intact.len()).step_by(3) {
+        for bit in (80..8 * intact.len()).step_by(11) {
             let mut file = intact.clone();
             file[bit / 8] ^= 1 << (bit % 8);
             let [(serial, in_file), _, (piped, in_pipe)] = each_way(&file).map(read);

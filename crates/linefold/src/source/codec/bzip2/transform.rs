@@ -41,7 +41,7 @@ pub(super) struct Inverse {
     /// For each row, its last byte in the low 8 bits, and above them how many earlier rows end in it.
     rows: Box<[u32; TABLE_LEN]>,
     /// The bytes that each walk has passed, from the end backwards, so that they read as the text does.
-    trails: Box<[[u8; TRAIL_LEN]; WALKS]>,
+    trails: Box<[u8; TRAIL_LEN * WALKS]>,
     /// What the walk from each starting row came to.
     stretches: Vec<Stretch>,
 }
@@ -58,7 +58,7 @@ struct Stretch {
 impl Default for Inverse {
     fn default() -> Self {
         let rows = vec![0; TABLE_LEN].try_into().expect("the length is right");
-        let trails = vec![[0; TRAIL_LEN]; WALKS].try_into().expect("the length is right");
+        let trails = vec![0; TRAIL_LEN * WALKS].try_into().expect("the length is right");
         Self { rows, trails, stretches: Vec::new() }
     }
 }
@@ -110,7 +110,7 @@ impl Inverse {
             at -= 1;
             for walk in 0..WALKS {
                 let (byte, mut row) = step(table, first_rows, rows[walk]);
-                trails[walk][usize::from(at)] = byte;
+                trails[walk * TRAIL_LEN + usize::from(at)] = byte;
                 if row % START_SPACING == first_start {
                     std::hint::cold_path();
                     match starts.next() {
@@ -138,7 +138,8 @@ impl Inverse {
             let filled =
                 match stretch.filter(|it| (1..=len).contains(&usize::from(it.end - it.start))) {
                     Some(&Stretch { walk, start, end, next_row }) => {
-                        let bytes = &self.trails[usize::from(walk)][start.into()..end.into()];
+                        let bytes =
+                            &self.trails[usize::from(walk) * TRAIL_LEN..][start.into()..end.into()];
                         text[len - bytes.len()..].copy_from_slice(bytes);
                         row = next_row as usize;
                         bytes.len()

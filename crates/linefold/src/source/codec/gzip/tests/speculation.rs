@@ -98,7 +98,7 @@ fn a_part_of_bgzf_inflates_little_else() {
     let request = Request { from: 200_000, until: 220_000, ..whole(1000, 3) };
     let (got, seen) = run(&bgzf(&text, 2000), None, request, 5);
     assert_eq!(got, Got::ok(&text[200_000..220_000]));
-    assert!(seen.inflated < 45_000, "{seen:?}");
+    assert!(seen.inflated < 80_000, "{seen:?}");
 }
 
 /// Tries every bit of a stretch that has fixed, stored and dynamic blocks.

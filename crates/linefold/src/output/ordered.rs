@@ -1,0 +1,53 @@
+//! Rendering chunks on the workers, and delivering their output in input order.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use crate::run::{Fold, Work};
+use crate::sync::lock;
+use crate::{Bookmark, Chunk, Error, ErrorKind};
+
+/// Appends a chunk's output, and returns how far into the input that reaches: short of the chunk's
+/// end only with an error, and `None` if none of the output is good.
+pub(crate) type Render<'r> =
+    &'r (dyn Fn(&Chunk<'_>, &mut Vec<u8>) -> (Option<Bookmark>, Result<(), Error>) + Sync);
+
+/// Changes each chunk's output just before it is written, and so in input order.
+pub(crate) type Edit<'e> = &'e mut dyn FnMut(&mut Vec<u8>);
+
+/// Takes a chunk's output, what its worker made of that, and how far it reaches.
+type Deliver<'d, T> = &'d mut dyn FnMut(&[u8], T, Bookmark) -> io::Result<()>;
+
+/// Renders and then `prepare`s each chunk on a worker, and delivers the results in order.
+///
+/// If it `minds_lulls`, `deliver` also gets an empty output whenever the input has long been idle.
+pub(super) fn render_ordered<T: Send>(
+    work: Work<'_>,
+    render: Render<'_>,
+    mut edit: Option<Edit<'_>>,
+    prepare: &(dyn Fn(&[u8]) -> T + Sync),
+    minds_lulls: bool,
+    deliver: Deliver<'_, T>,
+) -> Result<(), Error> {
+    let most_kept = 4 * work.rules.ordinary_len();
+    let spares = Mutex::new(Vec::<Vec<u8>>::new());
+    let spares = || lock(&spares);
+    let map = |(): &mut (), chunk: &Chunk<'_>| {
+        let mut output = spares().pop().unwrap_or_default();
+        let (reached, result) = render(chunk, &mut output);
+        (reached.map(|reached| (prepare(&output), output, reached)), result)
+    };
+    let mut sink = |(prepared, mut output, reached): (T, Vec<u8>, Bookmark)| {
+        edit.iter_mut().for_each(|edit| edit(&mut output));
+        deliver(&output, prepared, reached).map_err(|error| Error::new(ErrorKind::Sink, error))?;
+        if output.capacity() <= most_kept {
+            output.clear();
+            spares().push(output);
+        }
+        Ok(ControlFlow::Continue(()))
+    };
+    let nothing = || (prepare(&[]), spares().pop().unwrap_or_default(), Bookmark::default());
+    let in_lull = minds_lulls.then_some(&nothing as _);
+    work.execute(Fold { in_lull, ..Fold::stateless(&map) }, Some(&mut sink))
+}
