@@ -22,7 +22,7 @@ pub use input::{InputArgs, parse_size, source};
 pub use output::{stdout, write_pieces};
 pub use partial::{PartialArgs, Step, fields};
 pub use signals::{clean_up_on_signal, on_first_signal};
-pub use table::{MissingArgs, TableArgs, parse_place, table_of};
+pub use table::{MissingArgs, TableArgs, parse_place, places, table_of};
 
 /// What a program's steps return.
 pub type Result<T = ()> = std::result::Result<T, linefold::BoxError>;

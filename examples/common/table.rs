@@ -124,14 +124,20 @@ pub fn parse_place(text: &str) -> Result<Place, String> {
     }
 }
 
-/// A table of `columns`, each at its place. If only some have one, the others are where they would
-/// be in a file with no other fields.
+/// The places of a program's columns. If only some are `given`, the others are where they would be in
+/// a file with no other fields.
+pub fn places<const N: usize>(given: [&Option<Place>; N]) -> [Place; N] {
+    let is_wide = given.iter().any(|place| place.is_some());
+    let usual = |index| if is_wide { Place::At(index) } else { Place::Next };
+    std::array::from_fn(|index| given[index].clone().unwrap_or_else(|| usual(index)))
+}
+
+/// A table of `columns`, each at its [place](places).
 pub fn table_of<const N: usize>(columns: [(Column, &Option<Place>); N]) -> Table {
-    let is_wide = columns.iter().any(|(_, place)| place.is_some());
-    Table::new(columns.into_iter().enumerate().map(|(index, (column, place))| match place {
-        Some(Place::Named(name)) => column.named(name),
-        Some(Place::At(position)) => column.at(*position),
-        _ if is_wide => column.at(index),
+    let places = places(columns.each_ref().map(|(_, place)| *place));
+    Table::new(columns.into_iter().zip(places).map(|((column, _), place)| match place {
+        Place::Named(name) => column.named(name),
+        Place::At(position) => column.at(position),
         _ => column,
     }))
 }

@@ -3,22 +3,24 @@
 use std::hint::black_box;
 use std::io::{self, Write};
 
-use linefold::{KeyMap, Summary};
+use linefold::Summary;
+
+use crate::Stations;
 
 /// The stations that are formatted for one write.
 const PAGE: usize = 1024;
 
-pub fn print(stations: &KeyMap<Summary>, decimals: u8, mut out: impl Write) -> io::Result<()> {
+pub fn print(stations: &Stations, decimals: u8, mut out: impl Write) -> io::Result<()> {
     let (mut text, mut separator) = (b"{".to_vec(), "");
     for page in stations.sorted().chunks(PAGE) {
         // A short loop overlaps the cache misses of a large map, which the next one would not.
         for (name, summary) in page {
-            black_box((name.first().copied(), summary.count()));
+            black_box((name.bytes().next(), summary.count()));
         }
         for (name, summary) in page {
             let (Some(min), Some(max)) = (summary.min(), summary.max()) else { continue };
             text.extend(std::mem::replace(&mut separator, ", ").as_bytes());
-            text.extend(*name);
+            text.extend(name.as_bytes());
             for (mark, units) in [(b'=', min), (b'/', rounded_mean(summary)), (b'/', max)] {
                 text.push(mark);
                 push_decimal(&mut text, units, decimals);

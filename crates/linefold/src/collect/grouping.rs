@@ -54,22 +54,31 @@ impl Rows<'_> {
         items: &[T],
         apply: impl FnMut(&mut V, T),
     ) -> Result<(), BoxError> {
-        let (keys, known) = (self.text(column), map.len());
-        map.update(keys, items, apply);
-        let is_bad = |key: &[u8]| self.key_fault(column, key).is_some();
-        let mut new_keys = (known..map.len()).filter_map(|index| map.get_index(index));
-        // The map may have the guessed key from another file, where it is no fault.
-        let has_guessed = self.guessed_key(column).is_some_and(|key| map.get(key).is_some());
-        if (has_guessed || new_keys.any(|(key, _)| is_bad(key)))
-            && let Some((row, fault)) = keys
-                .iter()
-                .enumerate()
-                .find_map(|(row, key)| Some((row, self.key_fault(column, key)?)))
-        {
-            // This worker may yet get an earlier chunk, where the same key must fail again.
-            map.retain(|key, _| str::from_utf8(key).is_ok());
-            return self.reject(row, fault);
+        let known = map.len();
+        map.update(self.text(column), items, apply);
+        if self.may_have_bad_key(column, map, known) {
+            self.reject_first_bad_key(column)
+        } else {
+            Ok(())
         }
-        Ok(())
+    }
+
+    /// Whether a key that `column` leaves to grouping to check may be bad, given that `map` has them
+    /// all, and had `known` keys before. Those that aren't UTF-8 are taken out of `map`.
+    #[inline]
+    pub(crate) fn may_have_bad_key<V>(
+        &self,
+        column: usize,
+        map: &mut KeyMap<V>,
+        known: usize,
+    ) -> bool {
+        let mut new_keys = (known..map.len()).filter_map(|index| map.get_index(index));
+        if new_keys.any(|(key, _)| self.key_fault(column, key).is_some()) {
+            // This map may yet get an earlier chunk, where the same key must fail again.
+            map.retain(|key, _| str::from_utf8(key).is_ok());
+            return true;
+        }
+        // The map may have the guessed key from another file, where it is no fault.
+        self.guessed_key(column).is_some_and(|key| map.contains_key(key))
     }
 }

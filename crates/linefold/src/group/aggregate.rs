@@ -52,6 +52,12 @@ pub trait Aggregate: Sync {
 
     /// Takes in a batch of rows. Batches come in any order.
     fn update(&self, groups: &mut impl Updates<Self::State>);
+
+    /// Whether `update` may look at the column at this index.
+    #[doc(hidden)]
+    fn may_read(&self, _column: usize) -> bool {
+        true
+    }
 }
 
 /// A batch of rows, each with the state `S` of its group.
@@ -107,6 +113,10 @@ macro_rules! aggregate_tuple {
             fn update(&self, groups: &mut impl Updates<Self::State>) {
                 $(self.$at.update(&mut PartOf::new(groups, |state: &mut Self::State| &mut state.$at));)*
             }
+
+            fn may_read(&self, column: usize) -> bool {
+                $(self.$at.may_read(column))||*
+            }
         }
     };
 }
@@ -155,7 +165,27 @@ impl<A: Aggregate> Aggregate for Vec<A> {
 
 /// Counts the rows.
 pub fn count() -> impl Aggregate<State = u64> + Copy {
-    RowFold(|| 0, |count: &mut u64, _: &Row<'_>| *count += 1)
+    Count
+}
+
+#[derive(Clone, Copy)]
+struct Count;
+
+impl Aggregate for Count {
+    type State = u64;
+
+    fn start(&self) -> u64 {
+        0
+    }
+
+    #[inline]
+    fn update(&self, groups: &mut impl Updates<u64>) {
+        groups.each_row(|count, _| *count += 1);
+    }
+
+    fn may_read(&self, _: usize) -> bool {
+        false
+    }
 }
 
 /// Starts each group with `start`, and gives `add` each of its rows, in any order.
@@ -177,7 +207,6 @@ pub fn fold<S: Merge + Send>(
     RowFold(start, add)
 }
 
-#[derive(Clone, Copy)]
 struct RowFold<I, F>(I, F);
 
 impl<S: Merge + Send, I: Fn() -> S + Sync, F: Fn(&mut S, &Row<'_>) + Sync> Aggregate
@@ -211,6 +240,10 @@ where
     #[inline]
     fn update(&self, groups: &mut impl Updates<S>) {
         groups.each_value(self.0, &self.2);
+    }
+
+    fn may_read(&self, column: usize) -> bool {
+        column == self.0.index
     }
 }
 

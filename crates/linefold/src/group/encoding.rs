@@ -35,6 +35,7 @@ pub struct Encoder {
 }
 
 impl Default for Encoder {
+    #[inline]
     fn default() -> Self {
         Self { bytes: Vec::new(), len: BEFORE }
     }
@@ -45,23 +46,18 @@ impl Encoder {
     fn put(&mut self, bytes: &[u8], kept: usize) {
         match self.bytes.get_mut(self.len..self.len + bytes.len()) {
             Some(room) => room.copy_from_slice(bytes),
-            None => self.grow_with(bytes),
+            None => self.bytes = grown(std::mem::take(&mut self.bytes), self.len, bytes),
         }
         self.len += kept;
     }
 
-    #[cold]
-    fn grow_with(&mut self, bytes: &[u8]) {
-        self.bytes.resize(self.len, 0);
-        self.bytes.extend(bytes);
-        self.bytes.resize(self.bytes.len() + self.bytes.len().min(1 << 20), 0);
-    }
-
     #[inline(always)]
     fn tagged(&mut self, tag: u8, word: u64, len: usize) {
-        let mut bytes = [tag; 9];
-        bytes[1..].copy_from_slice(&word.to_le_bytes());
-        self.put(&bytes, 1 + len);
+        if len < 8 {
+            return self.put(&(word << 8 | u64::from(tag)).to_le_bytes(), 1 + len);
+        }
+        self.put(&[tag], 1);
+        self.put(&word.to_le_bytes(), len);
     }
 
     #[inline(always)]
@@ -87,9 +83,10 @@ impl Encoder {
     /// The text in `row` of a checked column.
     #[inline(always)]
     pub(super) fn field(&mut self, fields: Fields<'_>, row: usize) {
-        match fields.span(row) {
-            (start, len @ ..=32) => self.put(&fields.text[start..start + 32], len),
-            (start, len) => self.put(&fields.text[start..start + len], len),
+        let (start, len) = fields.span(row);
+        self.put(&fields.text[start..start + 32], len.min(32));
+        if len > 32 {
+            self.put(&fields.text[start + 32..start + len], len - 32);
         }
     }
 
@@ -119,9 +116,12 @@ impl Encoder {
 
     #[inline(always)]
     pub(super) fn time(&mut self, Time { seconds, nanoseconds }: Time) {
-        let tag = if nanoseconds == 0 { SECONDS } else { NANOSECONDS };
-        self.tagged(tag, (seconds + SECONDS_BIAS).cast_unsigned(), 5);
-        self.put(&nanoseconds.to_le_bytes(), if nanoseconds == 0 { 0 } else { 4 });
+        let seconds = (seconds + SECONDS_BIAS).cast_unsigned();
+        if nanoseconds == 0 {
+            return self.tagged(SECONDS, seconds, 5);
+        }
+        self.tagged(NANOSECONDS, seconds, 5);
+        self.put(&nanoseconds.to_le_bytes(), 4);
     }
 
     /// Where the next key starts in the [padded](Self::padded) text.
@@ -141,9 +141,20 @@ impl Encoder {
         self.bytes.get(BEFORE..self.len).unwrap_or_default()
     }
 
+    #[inline]
     pub(super) fn clear(&mut self) {
         self.len = BEFORE;
     }
+}
+
+/// The first `len` of `bytes`, then `more`, and then spare room. Passing the vector by value lets an
+/// encoder stay in registers.
+#[cold]
+fn grown(mut bytes: Vec<u8>, len: usize, more: &[u8]) -> Vec<u8> {
+    bytes.resize(len, 0);
+    bytes.extend(more);
+    bytes.resize(bytes.len() + bytes.len().min(1 << 20), 0);
+    bytes
 }
 
 /// The parts of an encoded key.

@@ -1,5 +1,6 @@
 //! What rows are grouped by.
 
+use std::any::TypeId;
 use std::marker::PhantomData;
 
 use super::encoding::Encoder;
@@ -19,6 +20,12 @@ pub trait Key: Sync {
     /// The keys of `rows`, if their bytes are those of one text column.
     #[doc(hidden)]
     fn as_text<'a>(&self, _rows: &Rows<'a>) -> Option<Fields<'a>> {
+        None
+    }
+
+    /// The index of the column that is the whole key, if that is text which is never missing.
+    #[doc(hidden)]
+    fn text_field(&self) -> Option<usize> {
         None
     }
 }
@@ -50,6 +57,10 @@ impl<T: Cell> Key for Field<T> {
     fn as_text<'a>(&self, rows: &Rows<'a>) -> Option<Fields<'a>> {
         let view = self.view(rows);
         T::Present::as_text(view.values).filter(|_| view.present.is_empty())
+    }
+
+    fn text_field(&self) -> Option<usize> {
+        (TypeId::of::<T>() == TypeId::of::<String>()).then_some(self.index)
     }
 }
 

@@ -137,3 +137,21 @@ fn a_field_of_another_table_is_a_bug() {
     let (_, field) = (ours.integer(0), theirs.integer(1));
     let _ = Input::bytes("1,2\n").table(ours).group_by(field, count());
 }
+
+#[test]
+fn the_earliest_key_that_is_not_utf8_fails_on_any_threads() {
+    let rows = (0..4000).flat_map(|row| {
+        if row % 1000 == 999 { b"K\xf6ln,1\n".into() } else { format!("{row}x,1\n").into_bytes() }
+    });
+    let text = Vec::from_iter(b"town,n\n".iter().copied().chain(rows));
+    let mut table = Table::delimited();
+    let (town, n) = (table.text("town"), table.integer("n"));
+    for threads in [1, 3, 1024] {
+        let input = Input::bytes(&text).threads(threads).chunk_size(700).table(table.clone());
+        let error = input.group_by(town, n.sum()).unwrap_err();
+        assert!(
+            error.to_string().starts_with(r#"line 1001: column "town": "K\xf6ln" is not UTF-8"#),
+            "{error}"
+        );
+    }
+}

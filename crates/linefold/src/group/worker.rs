@@ -11,7 +11,7 @@ use super::{Aggregate, Groups, Key, Updates, Value};
 use crate::collect::{buckets, for_each_locked, key_map::ROWS, scatter};
 use crate::simd::gather::{self, Indices};
 use crate::table::{Cell, Field, Fields, Row, Rows, Scalar, Spans};
-use crate::{KeyMap, Merge};
+use crate::{BoxError, KeyMap, Merge};
 
 /// What all workers' own maps may take together.
 const OWN_BYTES: usize = 64 << 20;
@@ -96,7 +96,8 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         Self {
             key,
             aggregate,
-            most_own_keys: if threads == 1 { usize::MAX } else { affordable.min(MOST_OWN_KEYS) },
+            // Two maps take twice the memory at most, and are quicker than sharing one.
+            most_own_keys: if threads <= 2 { usize::MAX } else { affordable.min(MOST_OWN_KEYS) },
             partition_count: (2 * threads.min(cores)).next_power_of_two().min(128),
             partitions: OnceLock::new(),
         }
@@ -107,18 +108,27 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         Worker { own: Some(KeyMap::new()), encoder, keys, by_partition }
     }
 
-    pub(crate) fn add(&self, worker: &mut Worker<A::State>, rows: &Rows<'_>, picked: Picked<'_>) {
+    pub(crate) fn add(
+        &self,
+        worker: &mut Worker<A::State>,
+        rows: &Rows<'_>,
+        picked: Picked<'_>,
+    ) -> Result<(), BoxError> {
         let Worker { own, encoder, keys, by_partition } = worker;
         for picked in picked.pieces() {
             let keys = self.keys(rows, picked, encoder, keys);
-            match own {
+            let are_good = match own {
                 Some(own) => self.update(own, keys, rows, picked),
                 None => self.update_shared(by_partition, keys, rows, picked),
+            };
+            if let Some(column) = self.key.text_field().filter(|_| !are_good) {
+                rows.reject_first_bad_key(column)?;
             }
             if let Some(full) = own.take_if(|own| own.len() > self.most_own_keys) {
                 self.share(full);
             }
         }
+        Ok(())
     }
 
     /// The encoded keys of the picked rows.
@@ -136,27 +146,33 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
             }
             (None, _) => {
                 let (encode, (starts, ends)) = (self.key.encoder(rows), spans.reset(picked.len()));
-                encoder.clear();
+                // As a local, the encoder stays in registers.
+                let mut out = std::mem::take(encoder);
+                out.clear();
                 for (at, (start, end)) in starts.iter_mut().zip(ends).enumerate() {
-                    *start = encoder.offset();
-                    encode(picked.get(at), encoder);
-                    *end = encoder.offset();
+                    *start = out.offset();
+                    encode(picked.get(at), &mut out);
+                    *end = out.offset();
                 }
+                *encoder = out;
                 spans.pad();
                 spans.fields(encoder.padded())
             }
         }
     }
 
+    /// Returns false if a key that was left unchecked may be bad.
     fn update(
         &self,
         map: &mut KeyMap<A::State>,
         keys: Fields<'_>,
         rows: &Rows<'_>,
         picked: Picked<'_>,
-    ) {
+    ) -> bool {
+        let known = map.len();
         let (groups, states) = map.look_up(keys, &|| self.aggregate.start());
         self.aggregate.update(&mut Batch { rows, picked, groups, states });
+        !self.key.text_field().is_some_and(|column| rows.may_have_bad_key(column, map, known))
     }
 
     fn update_shared(
@@ -165,7 +181,7 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         keys: Fields<'_>,
         rows: &Rows<'_>,
         picked: Picked<'_>,
-    ) {
+    ) -> bool {
         let (partitions, ByPartition { unsorted, sorted, .. }) = (self.partitions(), &mut *buffers);
         unsorted.clear();
         unsorted.extend((0..keys.len()).map(|at| {
@@ -176,12 +192,19 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         let ends = scatter(unsorted, sorted, |(partition, _)| partition);
         let jobs = buckets(&buffers.sorted, &ends[..partitions.len()])
             .map(|places| (&partitions[usize::from(places[0].0)].0, places));
+        let mut are_good = true;
         for_each_locked(jobs, |map, places| {
             let places = places.iter().map(|&(_, at)| usize::from(at));
             buffers.rows.clear();
             buffers.rows.extend(places.clone().map(|at| picked.get(at) as u16));
-            self.update(map, buffers.keys.pick(keys, places), rows, Picked::Listed(&buffers.rows));
+            are_good &= self.update(
+                map,
+                buffers.keys.pick(keys, places),
+                rows,
+                Picked::Listed(&buffers.rows),
+            );
         });
+        are_good
     }
 
     fn partitions(&self) -> &[Partition<A::State>] {
@@ -267,6 +290,15 @@ impl<S> Updates<S> for Batch<'_, S> {
             self.each(move |state, row| {
                 view.get(row).into_iter().for_each(|value| add(state, value))
             });
+        } else if let (Picked::Run { first, len }, Some(values)) =
+            (self.picked, T::Present::as_slice(view.values))
+        {
+            gather::apply_at(
+                self.states,
+                self.groups,
+                &values[first..first + len],
+                |state, value| add(state, T::Present::from_stored(value)),
+            );
         } else {
             self.each(move |state, row| add(state, T::Present::at(view.values, row)));
         }

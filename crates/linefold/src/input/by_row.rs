@@ -1,8 +1,10 @@
 //! The operations that take the rows of a table.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::group::{Aggregate, Grouping, Groups, Key, Picked};
+use crate::simd::set_bits;
 use crate::{Bookmark, BoxError, Chunk, Error, Input, Output, Row, Rows, run};
 
 /// Drops the rows that fail a test from a list of a batch's rows.
@@ -60,12 +62,18 @@ impl<'a> ByRow<'a> {
     /// Keeps only the rows that `keep` accepts. Of several filters, each sees what the earlier ones kept.
     pub fn filter(mut self, keep: impl Fn(&Row<'_>) -> bool + Send + Sync + 'a) -> Self {
         self.filters.0.push(Box::new(move |rows, listed| {
+            // Testing some rows and then dropping those that failed needs no branch, and lets the CPU
+            // work on several tests at once.
             let mut kept = 0;
-            for at in 0..listed.len() {
-                // Writing every row and counting only some needs no branch.
-                let row = listed[at];
-                listed[kept] = row;
-                kept += usize::from(keep(&Row { rows, index: row.into() }));
+            for first in (0..listed.len()).step_by(64) {
+                let tested = first..listed.len().min(first + 64);
+                let mut passed = 0_u64;
+                for (at, &row) in listed[tested].iter().enumerate() {
+                    passed |= u64::from(keep(&Row { rows, index: row.into() })) << at;
+                }
+                for at in set_bits(passed) {
+                    (listed[kept], kept) = (listed[first + at], kept + 1);
+                }
             }
             listed.truncate(kept);
         }));
@@ -90,16 +98,21 @@ impl<'a> ByRow<'a> {
         key: K,
         aggregate: A,
     ) -> Result<Groups<K::Value, A::State>, Error> {
-        let Self { input, filters } = self.checked()?;
+        let Self { mut input, filters } = self.checked()?;
+        // Text that is only a key need be checked only once for each group.
+        if let Some((table, field)) = input.rules.table.as_mut().zip(key.text_field())
+            && filters.0.is_empty()
+            && !aggregate.may_read(field)
+        {
+            Arc::make_mut(table).leave_unchecked(field);
+        }
         let threads = if input.threads == 0 { run::cores() } else { input.threads };
         let grouping = Grouping::new(key, aggregate, threads, run::cores());
         let last = input.fold(
             || grouping.worker(),
             |worker, chunk| {
-                filters.for_each_batch(chunk, &mut |rows, picked| {
-                    grouping.add(worker, rows, picked);
-                    Ok(())
-                })
+                filters
+                    .for_each_batch(chunk, &mut |rows, picked| grouping.add(worker, rows, picked))
             },
             |ours, theirs| grouping.merge(ours, theirs),
         )?;

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::{Density, Lister};
+use super::{BulkLister, LIST_ROOM};
 
 /// One bit for each byte of `word` that equals `byte`.
 #[inline(always)]
@@ -59,20 +59,21 @@ pub(crate) fn count(level: Level, text: &[u8], byte: u8) -> u64 {
     })
 }
 
-const CAPACITY: usize = 512;
+const CAPACITY: usize = 384;
+/// The words whose masks are made at a time.
+const WORDS: usize = 64;
 
 /// The offsets of one byte in a stretch of text, found in bulk so that no branch depends on them.
 #[derive(Clone)]
 pub(crate) struct Marks {
-    // The slack takes the offsets of one more word.
-    offsets: [u16; CAPACITY + 64],
+    offsets: [u16; CAPACITY + LIST_ROOM],
     len: usize,
-    density: Density,
+    lister: BulkLister,
 }
 
 impl Marks {
-    pub(crate) const fn new() -> Self {
-        Self { offsets: [0; CAPACITY + 64], len: 0, density: Density::like(1, 16) }
+    pub(crate) fn new() -> Self {
+        Self { offsets: [0; CAPACITY + LIST_ROOM], len: 0, lister: BulkLister::default() }
     }
 
     #[inline(always)]
@@ -88,23 +89,28 @@ impl Marks {
     /// Finds `byte` in as long a prefix of `text` as there is room for, and returns its length.
     pub(crate) fn fill(&mut self, level: Level, text: &[u8], byte: u8) -> usize {
         let text = &text[..text.len().min(1 << 16)];
-        let scanned = dispatch!(level, simd => self.fill_with(simd, text, byte));
-        self.density = Density::like(self.len, scanned);
-        scanned
+        dispatch!(level, simd => self.fill_with(simd, text, byte))
     }
 
     #[inline(always)]
     fn fill_with<S: Simd>(&mut self, simd: S, text: &[u8], byte: u8) -> usize {
         let (words, rest) = text.as_chunks::<64>();
-        let (mut lister, mut len, mut base) = (Lister::new(simd, self.density, 0), 0, 0);
-        for word in words {
-            if len >= CAPACITY {
+        let (mut masks, mut len, mut base) = ([0; WORDS], 0, 0);
+        for words in words.chunks(WORDS) {
+            for (mask, word) in masks.iter_mut().zip(words) {
+                *mask = equal_bits(u8x64::load_array_ref(simd, word), byte);
+            }
+            let (taken, found) = self.lister.list(
+                simd.level(),
+                &masks[..words.len()],
+                base as u16,
+                &mut self.offsets[len..],
+            );
+            (len, base) = (len + found, base + 64 * taken);
+            if taken < words.len() || len >= CAPACITY {
                 self.len = len;
                 return base;
             }
-            let bits = equal_bits(u8x64::load_array_ref(simd, word), byte);
-            len += lister.list(bits, &mut self.offsets[len..]);
-            base += 64;
         }
         if len < CAPACITY {
             for at in memchr::memchr_iter(byte, rest) {

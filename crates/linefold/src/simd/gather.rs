@@ -1,93 +1,99 @@
-//! Loads from sixteen places at once, with one bounds check for all of them.
+//! Loads from several places at once, with one bounds check for all of them.
 
 #![allow(unsafe_code)]
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16};
 
 use super::blocks::each;
+use super::lanes;
 
-/// Panics unless each of `at` is one of the `count` numbers from `first` on.
-#[inline(always)]
-fn check<S: Simd>(simd: S, at: &[u32; 16], first: u32, count: usize) {
-    let count = count.min((u32::MAX - first) as usize) as u32;
-    let within = (u32x16::load_array_ref(simd, at) - first).simd_lt(count);
-    assert!(within.all_true(), "gather out of bounds");
-}
-
-/// Loads `at` from memory. Left alone, the compiler would pull it out of the vector that was
-/// checked, which takes several times as long.
-#[inline(always)]
-fn reload(at: &u32) -> usize {
-    // SAFETY: a reference is valid to read from.
-    unsafe { std::ptr::read_volatile(at) as usize }
-}
-
-/// Loads, for each of `at`, the 16 bytes of `bytes` from `SCALE * (at - BACK)` on.
-/// Block `j` of vector `k` is that of `at[row(k, j)]`.
-#[inline(always)]
-fn gather<S: Simd, const SCALE: usize, const BACK: u32>(
+/// Some bytes, and a step's worth of places at which they have a block.
+struct Places<'a, S: Simd, const SCALE: usize, const BACK: u32> {
     simd: S,
-    bytes: &[u8],
-    at: &[u32; 16],
-    row: impl Fn(usize, usize) -> usize,
-) -> [u8x64<S>; 4] {
-    check(simd, at, BACK, bytes.len().saturating_sub(16 - SCALE) / SCALE);
-    each(
-        #[inline(always)]
-        |k| {
-            let [a, b, c, d] = each(
-                #[inline(always)]
-                |j| {
-                    let start = SCALE * (reload(&at[row(k, j)]) - BACK as usize);
-                    // SAFETY: `check` showed that the block is within `bytes`.
-                    let block = unsafe { bytes.get_unchecked(start..start + 16) };
-                    u8x16::from_slice(simd, block)
-                },
-            );
-            a.combine(b).combine(c.combine(d))
-        },
-    )
+    bytes: &'a [u8],
+    /// For each of these, `bytes` has 16 bytes from `SCALE * (at - BACK)` on.
+    at: &'a [u32],
 }
 
-/// The 16 bytes of `text` that start `BACK` bytes before each of `at`, as [`blocks`](super::blocks).
+impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, SCALE, BACK> {
+    /// Panics unless all the blocks are in bounds.
+    #[inline(always)]
+    fn new(simd: S, bytes: &'a [u8], at: &'a [u32]) -> Self {
+        let count =
+            (bytes.len().saturating_sub(16 - SCALE) / SCALE).min((u32::MAX - BACK) as usize);
+        let within = (S::u32s::from_slice(simd, at) - BACK).simd_lt(count as u32);
+        assert!(within.all_true(), "gather out of bounds");
+        Self { simd, bytes, at }
+    }
+
+    #[inline(always)]
+    fn block(&self, row: usize) -> u8x16<S> {
+        // Left alone, the compiler would pull the place out of the vector that was checked, which
+        // takes several times as long as to load it again.
+        let at = load_now(&self.at[row]) as usize;
+        let start = SCALE * (at - BACK as usize);
+        // SAFETY: `new` showed that the block is within `bytes`.
+        u8x16::from_slice(self.simd, unsafe { self.bytes.get_unchecked(start..start + 16) })
+    }
+
+    /// A vector of the blocks of the rows `first`, `first + stride` and so on.
+    #[inline(always)]
+    fn vector(&self, first: usize, stride: usize) -> S::u8s {
+        let one = self.block(first);
+        if S::u8s::LEN == 16 {
+            return S::u8s::from_slice(self.simd, one.as_slice());
+        }
+        let two = one.combine(self.block(first + stride));
+        if S::u8s::LEN == 32 {
+            return S::u8s::from_slice(self.simd, two.as_slice());
+        }
+        let four =
+            two.combine(self.block(first + 2 * stride).combine(self.block(first + 3 * stride)));
+        S::u8s::from_slice(self.simd, four.as_slice())
+    }
+
+    #[inline(always)]
+    fn blocks(&self) -> [S::u8s; 4] {
+        each(
+            #[inline(always)]
+            |k| self.vector(k, 4),
+        )
+    }
+}
+
+/// The 16 bytes of `text` that start `BACK` bytes before each of `at`, in the order of [`lanes`].
 #[inline(always)]
 pub(crate) fn text_blocks<S: Simd, const BACK: u32>(
     simd: S,
     text: &[u8],
-    at: &[u32; 16],
-) -> [u8x64<S>; 4] {
-    gather::<S, 1, BACK>(simd, text, at, |k, j| 4 * j + k)
+    at: &[u32],
+) -> [S::u8s; 4] {
+    Places::<S, 1, BACK>::new(simd, text, at).blocks()
 }
 
-/// The items of `table` at `indices`, as [`blocks`](super::blocks).
+/// The items of `table` at `indices`, in the order of [`lanes`].
 #[inline(always)]
-pub(crate) fn table_blocks<S: Simd>(
-    simd: S,
-    table: &[[u8; 16]],
-    indices: &[u32; 16],
-) -> [u8x64<S>; 4] {
-    gather::<S, 16, 0>(simd, table.as_flattened(), indices, |k, j| 4 * j + k)
+pub(crate) fn table_blocks<S: Simd>(simd: S, table: &[[u8; 16]], indices: &[u32]) -> [S::u8s; 4] {
+    Places::<S, 16, 0>::new(simd, table.as_flattened(), indices).blocks()
 }
 
-/// The 8 bytes of `text` that end at each of `at`, in order. None of `at` may be below 16.
+/// The two words of `text` that start `BACK` bytes before each of `at`, for the first or the second
+/// `half` of a step's rows, in their order.
 #[inline(always)]
-pub(crate) fn words_before<S: Simd>(simd: S, text: &[u8], at: &[u32; 16]) -> [u64x8<S>; 2] {
-    word_pairs_before::<S, 16>(simd, text, at)[1]
-}
-
-/// The two words of `text` that start `BACK` bytes before each of `at`: the first ones, and the second.
-#[inline(always)]
-pub(crate) fn word_pairs_before<S: Simd, const BACK: u32>(
+pub(crate) fn word_pairs<S: Simd, const BACK: u32>(
     simd: S,
     text: &[u8],
-    at: &[u32; 16],
-) -> [[u64x8<S>; 2]; 2] {
-    let blocks = gather::<S, 1, BACK>(simd, text, at, |k, j| 4 * k + j);
-    let [a, b, c, d] = each(
-        #[inline(always)]
-        |k| blocks[k].bitcast::<u64x8<S>>(),
-    );
-    [[a.unzip_low(b), c.unzip_low(d)], [a.unzip_high(b), c.unzip_high(d)]]
+    at: &[u32],
+    half: usize,
+) -> [S::u64s; 2] {
+    let (places, first) = (Places::<S, 1, BACK>::new(simd, text, at), half * S::u64s::LEN);
+    let (even, odd): (S::u32s, S::u32s) =
+        (places.vector(first, 2).bitcast(), places.vector(first + 1, 2).bitcast());
+    let first_two = [true, true, false, false];
+    [
+        lanes::blend::<S>(first_two, even, odd.slide_within_blocks::<2>(odd)).bitcast(),
+        lanes::blend::<S>(first_two, even.slide_within_blocks::<2>(even), odd).bitcast(),
+    ]
 }
 
 /// Calls `apply` with the value at each of `indices`, and the matching one of `items`.
@@ -100,16 +106,32 @@ pub(crate) fn apply_at<V, T: Copy>(
     mut apply: impl FnMut(&mut V, T),
 ) {
     assert!(indices.limit <= values.len() && indices.all.len() == items.len());
+    // A large array is fetched a few runs ahead.
+    let ahead =
+        indices.all.get(24..).filter(|_| size_of_val(values) > 64 << 10).unwrap_or_default();
+    let (mut ahead, start) = (ahead.as_chunks::<8>().0.iter(), values.as_ptr());
     let mut apply = |index: u32, item| {
         // SAFETY: each index is below the limit, which is no more than the length.
         apply(unsafe { values.get_unchecked_mut(index as usize) }, item);
     };
     let ((index_runs, last_indices), (item_runs, last_items)) =
-        (indices.all.as_chunks::<4>(), items.as_chunks::<4>());
+        (indices.all.as_chunks::<8>(), items.as_chunks::<8>());
     for (indices, items) in index_runs.iter().zip(item_runs) {
+        if let Some(run) = ahead.next() {
+            run.iter().for_each(|&at| prefetch_line(start.wrapping_add(at as usize).cast()));
+        }
+        // With the indices loaded first, the CPU soon knows that the updates are of different values.
+        let indices = indices.each_ref().map(load_now);
         indices.iter().zip(items).for_each(|(&index, &item)| apply(index, item));
     }
     last_indices.iter().zip(last_items).for_each(|(&index, &item)| apply(index, item));
+}
+
+/// Loads `at` here, and from memory, whatever else the compiler might have preferred.
+#[inline(always)]
+fn load_now(at: &u32) -> u32 {
+    // SAFETY: a reference is valid to read from.
+    unsafe { std::ptr::read_volatile(at) }
 }
 
 /// Calls `apply` with the value at each of `indices`, and that index's place among them.
@@ -189,18 +211,20 @@ pub(super) mod tests {
         (0, 0, [None; 3]),
     ];
 
+    fn rows_of<S: Simd>(_: S) -> usize {
+        lanes::rows::<S>()
+    }
+
     /// The last byte that each gather loads for the last row, unless it panics.
     pub(crate) fn last_bytes(level: Level, text: &[u8], at: u32) -> [Option<u8>; 3] {
-        let with = |others: u32| std::array::from_fn(|row| if row == 15 { at } else { others });
+        let rows = dispatch!(level, simd => rows_of(simd));
+        let with = |others: u32| [vec![others; rows - 1], vec![at]].concat();
         let (table, ends, indices) = (text.as_chunks().0, with(16), with(0));
+        let last = |bytes: &[u8]| bytes[bytes.len() - 1];
         [
-            catch_unwind(
-                || dispatch!(level, simd => text_blocks::<_, 16>(simd, text, &ends)[3][63]),
-            ),
-            catch_unwind(
-                || dispatch!(level, simd => (words_before(simd, text, &ends)[1][7] >> 56) as u8),
-            ),
-            catch_unwind(|| dispatch!(level, simd => table_blocks(simd, table, &indices)[3][63])),
+            catch_unwind(|| dispatch!(level, simd => last(text_blocks::<_, 16>(simd, text, &ends)[3].as_slice()))),
+            catch_unwind(|| dispatch!(level, simd => last(word_pairs::<_, 16>(simd, text, &ends, 1)[1].to_bytes().as_slice()))),
+            catch_unwind(|| dispatch!(level, simd => last(table_blocks(simd, table, &indices)[3].as_slice()))),
         ]
         .map(Result::ok)
     }

@@ -5,16 +5,21 @@
 
 mod aligned;
 pub(crate) mod blocks;
+mod bulk_lister;
 mod bytes;
+mod deposit;
 pub(crate) mod gather;
 #[cfg(all(test, target_os = "linux"))]
 mod guard_pages;
+pub(crate) mod lanes;
 mod offsets;
 mod utf8;
 mod words;
 
 pub(crate) use aligned::Aligned;
+pub(crate) use bulk_lister::{BulkLister, LIST_ROOM};
 pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, running_parity};
+pub(crate) use deposit::BitDeposit;
 use fearless_simd::Level;
 pub(crate) use offsets::{Density, Lister, set_bits};
 pub(crate) use utf8::is_utf8;

@@ -17,7 +17,7 @@ impl Density {
 }
 
 /// The positions of the set bits of each byte.
-static POSITIONS: [[u16; 8]; 256] = {
+pub(super) static POSITIONS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut at: usize = 0;
     while at < 256 * 8 {
@@ -79,12 +79,17 @@ impl<S: Simd> Lister<S> {
 
     #[inline(always)]
     fn by_table(&self, bits: u64, out: &mut [u16]) {
-        let (mut bases, _) = self.bases.split();
-        for (at, byte) in bits.to_le_bytes().into_iter().enumerate() {
-            let before = (bits & ((1 << (8 * at)) - 1)).count_ones() as usize;
-            let positions = u16x8::load_array_ref(bases.token(), &POSITIONS[usize::from(byte)]);
-            (positions + bases).store_slice(&mut out[before..before + 8]);
-            bases += 8;
+        let (bases, _) = self.bases.split();
+        // All the loads come first. Some CPUs hold a load back until each earlier store has its address.
+        let mut lists = [bases; 8];
+        for (at, (list, byte)) in lists.iter_mut().zip(bits.to_le_bytes()).enumerate() {
+            *list +=
+                u16x8::load_array_ref(bases.token(), &POSITIONS[usize::from(byte)]) + 8 * at as u16;
+        }
+        let mut len = 0;
+        for (list, byte) in lists.into_iter().zip(bits.to_le_bytes()) {
+            list.store_slice(&mut out[len..len + 8]);
+            len += byte.count_ones() as usize;
         }
     }
 

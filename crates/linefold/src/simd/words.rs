@@ -5,7 +5,7 @@ use std::iter::FusedIterator;
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::{Density, Lister, blocks, for_each_word};
+use super::{BulkLister, LIST_ROOM, blocks, for_each_word};
 
 /// The bytes that are searched at a time.
 const STRETCH: usize = 4096;
@@ -19,7 +19,14 @@ const STRETCH: usize = 4096;
 /// ```
 #[inline]
 pub fn words(text: &[u8]) -> Words<'_> {
-    Words { stretch: &[], rest: text, edges: Box::new([0; STRETCH + 65]), next: 0, len: 0 }
+    Words {
+        stretch: &[],
+        rest: text,
+        edges: Box::new([0; STRETCH + LIST_ROOM]),
+        next: 0,
+        len: 0,
+        lister: BulkLister::default(),
+    }
 }
 
 /// The iterator of [`words`].
@@ -29,23 +36,24 @@ pub struct Words<'a> {
     stretch: &'a [u8],
     rest: &'a [u8],
     /// The start and the end of each word, of which those in `next..len` are still to come.
-    edges: Box<[u16; STRETCH + 65]>,
+    edges: Box<[u16; STRETCH + LIST_ROOM]>,
     next: usize,
     len: usize,
+    lister: BulkLister,
 }
 
 /// Lists where the words of `text` start and end, and returns how many offsets that makes.
-fn find_edges(text: &[u8], density: Density, edges: &mut [u16]) -> usize {
-    let (mut found, mut was_inside) = (0, 0);
-    dispatch!(super::level(), simd => {
+fn find_edges(text: &[u8], lister: &mut BulkLister, edges: &mut [u16]) -> usize {
+    let (mut masks, mut len, mut was_inside) = ([0; STRETCH / 64], 0, 0);
+    let (_, found) = dispatch!(super::level(), simd => {
         // A byte is whitespace if it is the one that this has for its low four bits.
         let spaces = blocks::repeat(simd, *b" \0\0\0\0\0\0\0\0\t\n\0\x0C\r\0\0");
-        let mut lister = Lister::new(simd, density, 0);
         for_each_word(simd, text, #[inline(always)] |word, valid| {
             let inside = !spaces.swizzle_dyn_within_blocks(word & 15).simd_eq(word).to_bitmask() & valid;
             let before = inside << 1 | std::mem::replace(&mut was_inside, inside >> 63);
-            found += lister.list(inside ^ before, &mut edges[found..]);
+            (masks[len], len) = (inside ^ before, len + 1);
         });
+        lister.list(simd.level(), &masks[..len], 0, edges)
     });
     // A word that reaches the very end has no edge there yet.
     edges[found] = text.len() as u16;
@@ -69,13 +77,28 @@ impl<'a> Iterator for Words<'a> {
                     return self.rest.split_off(..end.unwrap_or(self.rest.len()));
                 }
             } + 1;
-            let density = Density::like(self.len, self.stretch.len());
             (self.stretch, self.rest) = self.rest.split_at(len);
-            (self.next, self.len) = (0, find_edges(self.stretch, density, &mut self.edges[..]));
+            // A copy keeps the iterator itself from being borrowed, and so lets it stay in registers.
+            let mut lister = self.lister;
+            (self.next, self.len) = (0, find_edges(self.stretch, &mut lister, &mut self.edges[..]));
+            self.lister = lister;
         }
         let [start, end] = *self.edges[self.next..].first_chunk()?;
         self.next += 2;
         Some(&self.stretch[start.into()..end.into()])
+    }
+
+    #[inline]
+    fn fold<B, F: FnMut(B, &'a [u8]) -> B>(mut self, mut folded: B, mut fold: F) -> B {
+        while let Some(first) = self.next() {
+            let (stretch, edges) = (self.stretch, self.edges[self.next..self.len].as_chunks().0);
+            folded = fold(folded, first);
+            for &[start, end] in edges {
+                folded = fold(folded, &stretch[start.into()..end.into()]);
+            }
+            self.next = self.len;
+        }
+        folded
     }
 }
 

@@ -90,6 +90,14 @@ impl Table {
         OptionalColumn(self)
     }
 
+    /// Leaves it to whoever groups by the text column at `index` to check that it is UTF-8.
+    pub(crate) fn leave_unchecked(&mut self, index: usize) {
+        if let Some(column) = self.columns.get_mut(index).filter(|column| column.kind == Kind::Text)
+        {
+            column.kind = Kind::Key;
+        }
+    }
+
     fn add<T>(&mut self, column: Column, place: Place) -> Field<T> {
         let index = self.push(Column { place, ..column });
         Field { index, id: self.ids[index], value: PhantomData }
@@ -164,6 +172,17 @@ pub trait Scalar: Value {
     #[doc(hidden)]
     fn at<'a>(values: Self::Values<'a>, row: usize) -> Self::Ref<'a>;
 
+    /// What a slice of the values holds.
+    #[doc(hidden)]
+    type Stored: Copy + 'static;
+
+    /// The values as one slice, if they are one.
+    #[doc(hidden)]
+    fn as_slice<'a>(values: Self::Values<'a>) -> Option<&'a [Self::Stored]>;
+
+    #[doc(hidden)]
+    fn from_stored<'a>(stored: Self::Stored) -> Self::Ref<'a>;
+
     #[doc(hidden)]
     #[inline(always)]
     fn as_text<'a>(_values: Self::Values<'a>) -> Option<Fields<'a>> {
@@ -195,6 +214,18 @@ macro_rules! stored_as_is {
     ($($type:ty: $buffer:ident),*) => {$(
         impl Scalar for $type {
             type Values<'a> = &'a [$type];
+            type Stored = $type;
+
+            #[inline]
+            fn as_slice<'a>(values: Self::Values<'a>) -> Option<&'a [$type]> {
+                Some(values)
+            }
+
+            #[inline]
+            fn from_stored<'a>(stored: $type) -> Self::Ref<'a> {
+                stored
+            }
+
 
             #[inline]
             fn values<'a>(rows: &Rows<'a>, column: usize) -> &'a [$type] {
@@ -222,6 +253,17 @@ stored_as_is!(i64: integers, f64: floats, Time: times);
 
 impl Scalar for String {
     type Values<'a> = Fields<'a>;
+    type Stored = std::convert::Infallible;
+
+    #[inline]
+    fn as_slice<'a>(_: Self::Values<'a>) -> Option<&'a [std::convert::Infallible]> {
+        None
+    }
+
+    #[inline]
+    fn from_stored<'a>(never: std::convert::Infallible) -> Self::Ref<'a> {
+        match never {}
+    }
 
     #[inline]
     fn values<'a>(rows: &Rows<'a>, column: usize) -> Fields<'a> {
@@ -242,6 +284,17 @@ impl Scalar for String {
 
 impl Scalar for Number {
     type Values<'a> = (&'a [f64], &'a [f64]);
+    type Stored = f64;
+
+    #[inline]
+    fn as_slice<'a>((nearest, rests): Self::Values<'a>) -> Option<&'a [f64]> {
+        rests.is_empty().then_some(nearest)
+    }
+
+    #[inline]
+    fn from_stored<'a>(nearest: f64) -> Self::Ref<'a> {
+        Number { nearest, rest: 0.0 }
+    }
 
     #[inline]
     fn values<'a>(rows: &Rows<'a>, column: usize) -> Self::Values<'a> {

@@ -6,8 +6,8 @@ use std::ops::{Index, Range};
 pub(super) use crate::frame::trim;
 use crate::simd::Aligned;
 
-/// The rows that a kernel takes at once.
-pub(crate) const GROUP: usize = 16;
+/// The most rows that a kernel takes at once.
+pub(crate) const GROUP: usize = 64;
 /// The bytes that a kernel may load before a field's start.
 pub(crate) const BEFORE: usize = 32;
 /// The bytes that a kernel may load after a field's end.
@@ -66,11 +66,14 @@ impl<'a> Fields<'a> {
         Self { text: self.text, starts, ends, len: rows.len() }
     }
 
-    /// The starts and the ends of the fields, a group at a time.
+    /// The starts and the ends of the fields, `rows` at a time, which must divide a [`GROUP`].
     #[inline(always)]
-    pub(crate) fn groups(&self) -> impl Iterator<Item = (&'a [u32; GROUP], &'a [u32; GROUP])> {
-        let padded = self.len.next_multiple_of(GROUP);
-        self.starts[..padded].as_chunks().0.iter().zip(self.ends[..padded].as_chunks().0)
+    pub(crate) fn steps(
+        &self,
+        rows: usize,
+    ) -> impl Iterator<Item = (&'a [u32], &'a [u32])> + use<'a> {
+        let padded = self.len.next_multiple_of(rows);
+        self.starts[..padded].chunks_exact(rows).zip(self.ends[..padded].chunks_exact(rows))
     }
 }
 
@@ -108,6 +111,12 @@ impl Spans {
         self.starts.grow(len + GROUP);
         self.ends.grow(len + GROUP);
         (&mut self.starts[..self.len], &mut self.ends[..self.len])
+    }
+
+    /// As [`reset`](Self::reset), for a kernel that fills whole steps.
+    pub(crate) fn reset_with_room(&mut self, len: usize) -> (&mut [u32], &mut [u32]) {
+        self.reset(len);
+        (&mut self.starts[..len + GROUP], &mut self.ends[..len + GROUP])
     }
 
     /// Repeats the last span, so that kernels find in a partial group what they find in the rest.

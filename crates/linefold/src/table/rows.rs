@@ -7,8 +7,7 @@ use super::column::Kind;
 use super::format::{RowSpans, Window};
 use super::reader::{BadRow, Cause};
 use super::value::Values;
-use super::{Fields, Row, Table};
-use super::{TableError, excerpt};
+use super::{Fields, Row, Table, TableError, excerpt};
 use crate::BoxError;
 
 /// Up to some thousands of adjacent rows of a [`Table`](super::Table), all good, as columns.
@@ -127,6 +126,19 @@ impl<'a> Rows<'a> {
     #[inline]
     pub(crate) fn guessed_key(&self, column: usize) -> Option<&'a [u8]> {
         self.window.guessed_key.filter(|guessed| guessed.0 == column).map(|(_, key)| key)
+    }
+
+    /// Declares the first row bad that has a [`key_fault`](Self::key_fault), if one has.
+    #[cold]
+    pub(crate) fn reject_first_bad_key(&self, column: usize) -> Result<(), BoxError> {
+        let mut keys = self.text(column).iter().enumerate();
+        let Some((row, fault)) =
+            keys.find_map(|(row, key)| Some((row, self.key_fault(column, key)?)))
+        else {
+            return Ok(());
+        };
+        let column = Some(column).filter(|_| matches!(fault, TableError::NotUtf8 { .. }));
+        (self.bad_row)(self.row_start(row), Cause { column, error: fault.into() })
     }
 
     /// Declares `row` bad, for a reason of the caller's own.

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::{prelude::*, u8x64, u32x16, u64x8};
 
-use crate::simd::blocks;
+use crate::simd::{blocks, lanes};
 
 /// A key shorter than this is its own head.
 pub(super) const HEAD: usize = 16;
@@ -40,7 +40,14 @@ fn first_word<S: Simd>(simd: S, text: &[u8], len: usize) -> u8x64<S> {
     kept.select(u8x64::from_slice(simd, &text[..64]), u8x64::splat(simd, 0))
 }
 
+/// A way to hash several keys at once.
+pub(super) trait HashHeads: Copy {
+    /// The hashes of a step's heads or digests.
+    fn hash_heads<S: Simd>(&self, heads: [S::u8s; 4]) -> S::u32s;
+}
+
 /// The random part of the hash. All maps of a process share it, so a merge hashes nothing again.
+#[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Seed([u32; 16]);
 
@@ -56,9 +63,12 @@ impl Seed {
 
     /// The hash of any key: the definition that the vector forms follow.
     pub(super) fn hash(&self, key: &[u8], reach: Reach) -> u32 {
-        let is_whole = key.len() >= HEAD && reach == Reach::Whole;
-        let head = if is_whole { self.digest(key) } else { head_of(key) };
-        mix(self.products(&head).map(halves).fold(0, u32::wrapping_add))
+        mix(self.products(&self.stand_in(key, reach)).map(halves).fold(0, u32::wrapping_add))
+    }
+
+    /// The bytes that are hashed for `key`: its head, or its digest.
+    pub(super) fn stand_in(&self, key: &[u8], reach: Reach) -> [u8; HEAD] {
+        if key.len() >= HEAD && reach == Reach::Whole { self.digest(key) } else { head_of(key) }
     }
 
     /// Sixteen bytes that stand in for a long key when it is hashed.
@@ -87,32 +97,18 @@ impl Seed {
         })
     }
 
-    /// The hashes of sixteen heads or digests.
-    #[inline(always)]
-    pub(super) fn hash_heads<S: Simd>(&self, heads: [u8x64<S>; 4]) -> u32x16<S> {
-        let simd = heads[0].token();
-        let seeds = u32x16::block_splat(SimdBase::from_slice(simd, &self.0[..4]));
-        let products = blocks::each(
-            #[inline(always)]
-            |k| products(heads[k], seeds).bitcast(),
-        );
-        let sum = blocks::fold(
-            products,
-            #[inline(always)]
-            |a, b| a + b,
-        );
-        mix_each(sum)
-    }
-
     /// The digest of the long key `text[..len]`, which 64 more bytes follow.
     #[inline(always)]
     pub(super) fn digest_with<S: Simd>(&self, simd: S, text: &[u8], len: usize) -> [u8; HEAD] {
         let seeds = u32x16::load_array_ref(simd, &self.0);
-        let mut sums = products(first_word(simd, text, len), seeds);
+        let products = |word: u8x64<S>| {
+            products::<S, u64x8<S>>((word.bitcast::<u32x16<S>>() + seeds).bitcast())
+        };
+        let mut sums = products(first_word(simd, text, len));
         let mut at = 64;
         while at < len {
             let earlier = (sums ^ sums >> 32) * u64::from(MIX);
-            sums = products(first_word(simd, &text[at..], len - at), seeds) + earlier;
+            sums = products(first_word(simd, &text[at..], len - at)) + earlier;
             at += 64;
         }
         let (low, high) = sums.split();
@@ -121,9 +117,26 @@ impl Seed {
     }
 }
 
+impl HashHeads for Seed {
+    #[inline(always)]
+    fn hash_heads<S: Simd>(&self, heads: [S::u8s; 4]) -> S::u32s {
+        let simd = heads[0].token();
+        let seeds = S::u32s::block_splat(SimdBase::from_slice(simd, &self.0[..4]));
+        let products = blocks::each(
+            #[inline(always)]
+            |k| products::<S, S::u64s>((heads[k].bitcast::<S::u32s>() + seeds).bitcast()).bitcast(),
+        );
+        let sum = lanes::fold::<S>(
+            products,
+            #[inline(always)]
+            |a, b| a + b,
+        );
+        mix_each(sum)
+    }
+}
+
 #[inline(always)]
-fn products<S: Simd>(bytes: u8x64<S>, seeds: u32x16<S>) -> u64x8<S> {
-    let pairs: u64x8<S> = (bytes.bitcast::<u32x16<S>>() + seeds).bitcast();
+fn products<S: Simd, V: SimdInt<S, Element = u64>>(pairs: V) -> V {
     (pairs & 0xFFFF_FFFF) * (pairs >> 32)
 }
 
@@ -140,7 +153,7 @@ pub(super) fn mix(sum: u32) -> u32 {
 }
 
 #[inline(always)]
-pub(super) fn mix_each<S: Simd>(sums: u32x16<S>) -> u32x16<S> {
+pub(super) fn mix_each<S: Simd, V: SimdInt<S, Element = u32>>(sums: V) -> V {
     let mixed = (sums ^ sums >> 16) * MIX;
     mixed ^ mixed >> 15
 }

@@ -6,7 +6,7 @@ use super::CACHED_BYTES;
 use super::hash::{HEAD, Seed};
 use super::keys::{Keys, long_span, start_if_as_long};
 use super::row_set::RowSet;
-use crate::simd::{blocks, gather};
+use crate::simd::{gather, lanes};
 use crate::table::Fields;
 
 /// The rows with long keys. Those that one vector holds are apart, so that no branch has to guess.
@@ -21,18 +21,42 @@ impl LongRows {
         self.up_to_64.is_empty() && self.longer.is_empty()
     }
 
+    /// Sets the bits of the rows whose keys are long.
+    #[inline(always)]
+    pub(super) fn find<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
+        let mut longest = S::u32s::splat(simd, 0);
+        self.up_to_64.fill_by_length(
+            simd,
+            fields,
+            #[inline(always)]
+            |lens| {
+                longest = longest.max(lens);
+                lens.simd_ge(HEAD as u32).to_bitmask()
+            },
+        );
+        if longest.simd_gt(64).any_true() {
+            self.longer.fill_by_length(
+                simd,
+                fields,
+                #[inline(always)]
+                |lens| lens.simd_gt(64).to_bitmask(),
+            );
+            self.up_to_64.remove(&self.longer);
+        }
+    }
+
     /// Puts each key's digest in the place of its head.
     #[inline(always)]
     pub(super) fn digest<S: Simd>(&self, simd: S, fields: Fields<'_>, heads: &mut [[u8; HEAD]]) {
         let seed = Seed::get();
         for row in self.up_to_64.rows() {
             let (start, len) = fields.span(row);
-            heads[blocks::index_of(row)] =
+            heads[lanes::index_of::<S>(row)] =
                 seed.digest_with(simd, &fields.text[start..], len.min(64));
         }
         for row in self.longer.rows() {
             let (start, len) = fields.span(row);
-            heads[blocks::index_of(row)] = seed.digest_with(simd, &fields.text[start..], len);
+            heads[lanes::index_of::<S>(row)] = seed.digest_with(simd, &fields.text[start..], len);
         }
     }
 
@@ -48,7 +72,8 @@ impl LongRows {
         let (text, heads, stored) = (fields.text, &keys.heads[..], &keys.long[..]);
         if stored.len() > CACHED_BYTES {
             for row in self.up_to_64.rows().chain(self.longer.rows()) {
-                let start = long_span(&heads[indices[row] as usize]).start;
+                let start =
+                    heads.get(indices[row] as usize).map_or(0, |head| long_span(head).start);
                 gather::prefetch(stored, start);
                 gather::prefetch(stored, start.wrapping_add(63));
             }
@@ -80,7 +105,7 @@ fn compare(
     let indices = &indices[..fields.len()];
     for row in rows.rows() {
         let (start, len) = fields.span(row);
-        match start_if_as_long(&heads[indices[row] as usize], len) {
+        match heads.get(indices[row] as usize).and_then(|head| start_if_as_long(head, len)) {
             Some(known) if is_same(start, known, len) => {}
             _ => missed.insert(row),
         }

@@ -5,6 +5,7 @@ mod hash;
 mod keys;
 mod long;
 mod lookup;
+mod perfect;
 mod row_set;
 #[cfg(test)]
 mod tests;
@@ -170,7 +171,7 @@ impl<V> KeyMap<V> {
             copies.finish_copies();
             let (indices, values) = self.look_up(copies.fields(&[]), &V::default);
             // Even a small map's values are far away if another thread was the last to update them.
-            if size_of_val(values) <= CACHED_BYTES {
+            if size_of_val(values) <= 8 * CACHED_BYTES {
                 indices.iter().for_each(|&index| prefetch(values, index as usize));
             }
             for (&index, item) in indices.iter().zip(items.drain(..)) {
@@ -211,32 +212,50 @@ impl<V> KeyMap<V> {
     {
         // The kernels load some bytes around each key, and their offsets have 32 bits.
         let last_end = text.len().min(u32::MAX as usize).saturating_sub(AFTER);
-        let (mut spans, mut keys) = (std::mem::take(&mut self.copies), keys.into_iter());
-        loop {
-            let ((starts, ends), mut len, mut stray) = (spans.reset(ROWS), 0, None);
-            for (start, end) in starts.iter_mut().zip(ends) {
-                let Some(key) = keys.next() else { break };
-                let at = key.as_ref().as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-                let after = at.wrapping_add(key.as_ref().len());
-                if !(BEFORE..=last_end).contains(&at) || after > last_end {
-                    stray = Some(key);
-                    break;
-                }
-                (*start, *end, len) = (at as u32, after as u32, len + 1);
+        let mut places = [[0; ROWS]; 2];
+        let len = keys.into_iter().fold(0, |len, key| {
+            let key = key.as_ref();
+            let start = key.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+            let is_within = (BEFORE..=last_end).contains(&start) && key.len() <= last_end - start;
+            let is_full = len >= ROWS;
+            let len = if is_full || !is_within {
+                self.update_places(text, &places, len, &mut apply)
+            } else {
+                len
+            };
+            if !is_within {
+                apply(self.get_or_default(key));
+                return 0;
             }
-            if len > 0 {
-                spans.reset(len);
-                spans.pad();
-                let (indices, values) = self.look_up(spans.fields(text), &V::default);
-                gather::apply_in_order(values, indices, |value, _| apply(value));
-            }
-            match stray {
-                Some(key) => apply(self.get_or_default(key)),
-                None if len < ROWS => break,
-                None => {}
-            }
+            (places[0][len], places[1][len]) = (start as u32, (start + key.len()) as u32);
+            len + 1
+        });
+        self.update_places(text, &places, len, &mut apply);
+    }
+
+    /// Applies the keys of `text` at the first `len` starts and ends. Returns how many are left: none.
+    #[inline(never)]
+    fn update_places(
+        &mut self,
+        text: &[u8],
+        places: &[[u32; ROWS]; 2],
+        len: usize,
+        mut apply: impl FnMut(&mut V),
+    ) -> usize
+    where
+        V: Default,
+    {
+        if len > 0 {
+            let mut spans = std::mem::take(&mut self.copies);
+            let (starts, ends) = spans.reset(len);
+            starts.copy_from_slice(&places[0][..len]);
+            ends.copy_from_slice(&places[1][..len]);
+            spans.pad();
+            let (indices, values) = self.look_up(spans.fields(text), &V::default);
+            gather::apply_at(values, indices, &[(); ROWS][..len], |value, ()| apply(value));
+            self.copies = spans;
         }
-        self.copies = spans;
+        0
     }
 
     /// The indices of at most [`ROWS`] keys, and the values that they index.
@@ -252,7 +271,7 @@ impl<V> KeyMap<V> {
             values.push(new());
         };
         let indices = self.lookup.run(simd::level(), &mut self.keys, keys, on_new);
-        if size_of_val(&values[..]) > CACHED_BYTES {
+        if size_of_val(&values[..]) > 8 * CACHED_BYTES {
             indices.iter().for_each(|&index| prefetch(values, index as usize));
         }
         (Indices::new(simd::level(), indices), values)

@@ -1,22 +1,26 @@
 //! Some of a batch's rows: first as bits, and then as a list.
 
-use fearless_simd::Simd;
+use fearless_simd::{Level, prelude::*};
 
-use crate::simd::{Density, Lister};
-use crate::table::GROUP;
+use crate::simd::{BulkLister, LIST_ROOM, lanes};
+use crate::table::Fields;
 
 #[derive(Default)]
 pub(super) struct RowSet {
-    /// Those of each group.
-    pub(super) bits: Vec<u16>,
+    /// A bit for each row.
+    bits: Vec<u64>,
+    /// The rows whose bits were set at the last [`list`](Self::list), in `..len`.
     list: Vec<u16>,
     len: usize,
+    lister: BulkLister,
 }
 
 impl RowSet {
-    pub(super) fn make_room(&mut self, groups: usize) {
-        self.bits.resize(groups, 0);
-        self.list.resize(groups * GROUP, 0);
+    /// Empties the set, and makes room for so many rows.
+    pub(super) fn reset(&mut self, rows: usize) {
+        self.bits.clear();
+        self.bits.resize(rows.div_ceil(64), 0);
+        self.len = 0;
     }
 
     /// Whether the list is empty.
@@ -25,24 +29,55 @@ impl RowSet {
     }
 
     /// Lists the rows below `rows` whose bits are set.
-    #[inline(always)]
-    pub(super) fn list<S: Simd>(&mut self, simd: S, rows: usize) {
-        let mut lister = Lister::new(simd, Density::like(self.len, rows), 0);
-        let mut len = 0;
-        let any = self.bits.iter().fold(0, |any, bits| any | bits) != 0;
-        let rows = if any { rows } else { 0 };
-        for (first, four) in (0..rows).step_by(64).zip(self.bits.as_chunks::<4>().0) {
-            let bits = four.iter().rfold(0, |bits, &group| bits << 16 | u64::from(group));
-            let bits = bits & u64::MAX >> 64_usize.saturating_sub(rows - first);
-            len += lister.list(bits, &mut self.list[len..]);
+    pub(super) fn list(&mut self, level: Level, rows: usize) {
+        if let Some(last) = self.bits.get_mut(rows / 64) {
+            *last &= (1 << (rows % 64)) - 1;
         }
-        self.len = len;
+        if self.bits.iter().fold(0, |any, bits| any | bits) != 0 {
+            self.list.resize(self.list.len().max(rows + LIST_ROOM), 0);
+            (_, self.len) = self.lister.list(level, &self.bits, 0, &mut self.list);
+        }
+    }
+
+    /// Adds the rows of one step that have a bit in `rows`.
+    #[inline(always)]
+    pub(super) fn insert_step<S: Simd>(&mut self, step: usize, rows: u64) {
+        let first = step * lanes::rows::<S>();
+        self.bits[first / 64] |= rows << (first % 64);
+    }
+
+    /// Sets the bits that `test` gives for the lengths of each step of `fields`.
+    #[inline(always)]
+    pub(super) fn fill_by_length<S: Simd>(
+        &mut self,
+        simd: S,
+        fields: Fields<'_>,
+        mut test: impl FnMut(S::u32s) -> u64,
+    ) {
+        let step = lanes::rows::<S>();
+        for (bits, (starts, ends)) in self.bits.iter_mut().zip(fields.steps(64)) {
+            let steps = starts.chunks_exact(step).zip(ends.chunks_exact(step));
+            for (at, (starts, ends)) in steps.enumerate() {
+                *bits |= test(S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts))
+                    << (at * step);
+            }
+        }
+    }
+
+    pub(super) fn insert_all(&mut self) {
+        self.bits.fill(u64::MAX);
     }
 
     #[inline(always)]
     pub(super) fn insert(&mut self, row: usize) {
         std::hint::cold_path();
-        self.bits[row / GROUP] |= 1 << (row % GROUP);
+        self.bits[row / 64] |= 1 << (row % 64);
+    }
+
+    /// Takes out the rows that are in `other`.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, other: &Self) {
+        self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= !theirs);
     }
 
     #[inline(always)]

@@ -121,6 +121,37 @@ fn a_map_that_has_settled_still_takes_new_keys() {
 }
 
 #[test]
+fn a_perfect_hash_finds_known_keys_and_misses_others() {
+    let mut rng = fastrand::Rng::with_seed(9);
+    for level in simd::levels() {
+        for len in [1, 40, 600, 601, 3000] {
+            let (mut keys, mut lookup) = (Keys::default(), Lookup::default());
+            let key = |at| {
+                if len % 2 == 0 {
+                    format!("{at:<0$}", at % 70).into()
+                } else {
+                    random_key(&mut rng)
+                }
+            };
+            let pool: Vec<Vec<u8>> = (0..len + 50).map(key).collect();
+            let mut check = |lookup: &mut Lookup, batch: &[Vec<u8>]| {
+                let indices =
+                    lookup.run(level, &mut keys, Spans::of(batch).fields(&[]), &mut || ());
+                assert!(
+                    batch.iter().zip(indices).all(|(key, &index)| keys.get(index as usize) == key)
+                );
+                keys.len()
+            };
+            let known = pool[..len].chunks(ROWS).map(|batch| check(&mut lookup, batch)).max();
+            lookup.settled = (known.unwrap(), usize::MAX);
+            pool[..len].chunks(ROWS).for_each(|batch| _ = check(&mut lookup, batch));
+            assert!(lookup.perfect.is_some() || simd::shuffles_whole_words(level));
+            pool.rchunks(ROWS).for_each(|batch| _ = check(&mut lookup, batch));
+        }
+    }
+}
+
+#[test]
 fn keys_with_one_hash_stay_apart() {
     let mut keys = Keys { reach: Reach::Whole, ..Keys::default() };
     let key = |index: usize| "k".repeat(index).into_bytes();

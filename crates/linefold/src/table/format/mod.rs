@@ -12,6 +12,7 @@ use super::skipped::Titles;
 use super::value::Notation;
 use super::{Table, TableError, TableSetting};
 use crate::frame::Top;
+use crate::simd::Aligned;
 use crate::{Error, Framing};
 
 /// How one file holds a table, as found from its first bytes.
@@ -108,12 +109,15 @@ impl Window<'_> {
 
 /// Where one column's fields are, in each row of a window.
 #[derive(Default)]
-pub(super) struct FoundColumn {
+pub(crate) struct FoundColumn {
     pub(super) spans: Spans,
     /// The rows that have no such field, as with JSON's `null`. Their spans are empty.
     pub(super) absent: Vec<usize>,
     /// Set once a value had spaces around it. Spans that leave them out are then quicker to parse.
     pub(super) is_padded: bool,
+    /// Whether the format has parsed the fields into `integers`, as a part of finding them.
+    pub(super) has_integers: bool,
+    pub(super) integers: Aligned<i64>,
 }
 
 /// What is wrong with one row of a window.

@@ -23,6 +23,59 @@ fn scans_agree_with_the_plain_parser() {
     }
 }
 
+/// Checks `text` with up to two bytes changed, at any place.
+fn scans_with_damage(rng: &mut fastrand::Rng, table: &Table, text: String) {
+    let (layout, mut text) = (detect(table, text.as_bytes()).unwrap(), text.into_bytes());
+    for _ in 0..rng.usize(..3) {
+        let (at, byte) = (rng.usize(..text.len()), *rng.choice(b";;\n\r\"-.5 x\xef").unwrap());
+        match rng.u8(..3) {
+            0 => _ = text.remove(at),
+            1 => text.insert(at, byte),
+            _ => text[at] = byte,
+        }
+    }
+    scans(table, &layout, &text);
+}
+
+#[test]
+fn pairs_of_a_key_and_a_number_agree_with_the_plain_parser() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for case in 0..1200 {
+        let (decimals, end) = (case % 4, *rng.choice(&["\n", "\n", "\r\n", ";\n"]).unwrap());
+        let table = Table::new([Column::text(), Column::decimal(decimals as u8)]).header(0);
+        let (longest, most) = (*rng.choice(&[1, 4, 30]).unwrap(), 10_i32.pow(rng.u32(1..8)));
+        let row = |_| {
+            let key: String = (0..rng.usize(..longest))
+                .map(|_| *rng.choice(&['a', 'é', '5', '-']).unwrap())
+                .collect();
+            let value = f64::from(rng.i32(-most..most)) / 10_f64.powi(decimals as i32);
+            format!("{key};{value:.decimals$}{end}")
+        };
+        let text = (0..if case % 200 == 0 { 9000 } else { 60 }).map(row).collect();
+        scans_with_damage(&mut rng, &table.separator(b';'), text);
+    }
+}
+
+#[test]
+fn a_few_columns_of_many_agree_with_the_plain_parser() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for _ in 0..400 {
+        let (width, longest) = (*rng.choice(&[4, 9, 19, 70, 200]).unwrap(), rng.usize(1..9));
+        let columns =
+            Vec::from_iter((0..rng.usize(1..4)).map(|_| Column::text().at(rng.usize(..width))));
+        let (end, quotes) = (*rng.choice(&["\n", "\r\n", ";\n"]).unwrap(), rng.bool());
+        let row = |_| {
+            let field = |_| match rng.u8(..20) {
+                0 if quotes => "\"a;\"\"\"".into(),
+                _ => (0..rng.usize(..longest)).map(|_| rng.alphabetic()).collect(),
+            };
+            Vec::<String>::from_iter((0..width).map(field)).join(";") + end
+        };
+        let text = (0..30).map(row).collect();
+        scans_with_damage(&mut rng, &Table::new(columns).header(0).separator(b';'), text);
+    }
+}
+
 #[test]
 fn noise_reads_the_same_at_every_level() {
     let mut rng = fastrand::Rng::with_seed(5);
@@ -59,7 +112,7 @@ fn usual_rows_are_not_declined() {
     ] {
         let text = [" ".repeat(BEFORE), row.repeat(300), " ".repeat(AFTER)].concat();
         for level in crate::simd::levels() {
-            let mut scanner = Scanner::new(level, dialect, 2);
+            let mut scanner = Scanner::new(level, dialect, 2, vec![0, 1]);
             prepare(&mut scanner);
             assert!(!scanner.scan(text.as_bytes()) && scanner.rows() > 200, "{row:?}, {level:?}");
         }

@@ -44,6 +44,7 @@ pub fn times(texts: &[impl AsRef<[u8]>], format: &TimeFormat) -> usize {
         for (row, text) in texts.iter().map(AsRef::as_ref).enumerate() {
             let (plain, shown) = (format.parse(text), text.escape_ascii());
             assert!(declined.contains(&row) || plain == Ok(values[row]), "{shown}, {level:?}");
+            assert_eq!(Time::split_prefix(text), time::plain::split_prefix(text), "{shown}");
             if let Ok(time) = plain {
                 assert_eq!(time.to_string().parse(), Ok(time), "{shown}");
             }
@@ -185,7 +186,21 @@ mod tests {
                 let month = expected.first_of_month().start_of_day();
                 assert_eq!(time.floor(TimeUnit::Month).to_string(), month.to_string());
             }
-            assert_eq!(times(&texts, &format), 0, "{written}");
+            // The kernel leaves the first and the last century, and takes one zone at a time.
+            let declined = times(&texts, &format);
+            assert!(
+                declined < 8 || written.contains('z') || cfg!(target_endian = "big"),
+                "{written}"
+            );
+            for example in &texts[..3] {
+                let mut alike = vec![example.clone().into_bytes(); 40];
+                for text in &mut alike[1..] {
+                    let at = rng.usize(..text.len());
+                    text[at] =
+                        if text[at].is_ascii_digit() { rng.u8(b'0'..=b'9') } else { text[at] };
+                }
+                times(&alike, &format);
+            }
             times(&damage(&mut rng, &texts), &format);
         }
     }
@@ -193,6 +208,12 @@ mod tests {
     #[test]
     fn the_calendar_is_that_of_jiff() {
         for year in [0, 1900, 2000, 2023, 2024, 9999] {
+            let days = (0..14)
+                .flat_map(|month| (0..33).map(move |day| format!("{year:04}-{month:02}-{day:02}")));
+            times(
+                &Vec::from_iter([format!("{year:04}-01-01")].into_iter().chain(days)),
+                &TimeFormat::Standard,
+            );
             for (month, day) in (0..14).flat_map(|month| (0..33).map(move |day| (month, day))) {
                 let found = format!("{year:04}-{month:02}-{day:02}").parse::<Time>().ok();
                 let expected = jiff::civil::Date::new(year, month, day).ok();

@@ -1,14 +1,15 @@
 //! The vector parsers of numbers. They decline whatever is unusual, and never word an error.
 //!
-//! Both load the bytes before each field's end, so that equal powers of ten line up.
+//! All load the bytes before each field's end, so that equal powers of ten line up.
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch, i16x32, i64x8, prelude::*, u8x64, u16x32, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::decimal::Format;
-use crate::simd::{blocks, gather, set_bits};
-use crate::table::fields::{Fields, GROUP};
+use crate::simd::blocks::each;
+use crate::simd::{gather, lanes, set_bits};
+use crate::table::fields::Fields;
 
 /// Parses `fields` into `values`, which has room for whole groups, and lists the rows it declined.
 pub(in crate::table) fn parse(
@@ -21,101 +22,178 @@ pub(in crate::table) fn parse(
     if cfg!(target_endian = "big") {
         return declined.extend(0..fields.len());
     }
-    if dispatch!(level, simd => all_narrow(simd, format, fields, values)) {
-        return;
+    // Each parser takes more forms than the one before, and goes on from where that gave up.
+    let (mut column, mut done) = (Column { format, fields, values, declined }, 0);
+    if format.is_narrow() && format.decimals <= 2 {
+        done = dispatch!(level, simd => column.parse_narrow::<_, 4>(simd, done));
+    }
+    if done < fields.len() && format.is_narrow() {
+        done = dispatch!(level, simd => column.parse_narrow::<_, 8>(simd, done));
     }
     match format.decimals {
-        0 => all_wide::<false>(level, format, fields, values, declined),
-        _ => all_wide::<true>(level, format, fields, values, declined),
+        _ if done == fields.len() => {}
+        0 => dispatch!(level, simd => column.parse_wide::<_, false>(simd, done)),
+        _ => dispatch!(level, simd => column.parse_wide::<_, true>(simd, done)),
     }
 }
 
-fn all_wide<const FRACTION: bool>(
-    level: Level,
+impl Format {
+    /// Whether a column's usual numbers are of the kind that [`Narrow`] parses.
+    pub(in crate::table) fn is_narrow(self) -> bool {
+        self.decimals <= 6 && !(self.decimals == 3 && self.doubts(self.mark.byte()))
+    }
+}
+
+struct Column<'a> {
     format: Format,
-    fields: Fields<'_>,
-    values: &mut [i64],
-    declined: &mut Vec<usize>,
-) {
-    dispatch!(level, simd => {
-        let groups = fields.groups().zip(values.as_chunks_mut().0);
-        for (first, ((starts, ends), values)) in (0..).step_by(GROUP).zip(groups) {
-            let lens = u32x16::load_array_ref(simd, ends) - u32x16::load_array_ref(simd, starts);
-            let tails = gather::text_blocks::<_, 16>(simd, fields.text, ends);
-            let left = parse_wide::<_, FRACTION>(format, tails, lens, values);
-            if left != 0 {
-                declined.extend(set_bits(left).map(|row| first + row).filter(|&row| row < fields.len()));
+    fields: Fields<'a>,
+    values: &'a mut [i64],
+    declined: &'a mut Vec<usize>,
+}
+
+impl Column<'_> {
+    /// Parses the rows from `from` on with [`Narrow`], and returns the row at which it gave up.
+    #[inline(always)]
+    fn parse_narrow<S: Simd, const BYTES: usize>(&mut self, simd: S, from: usize) -> usize {
+        let Self { format, fields, .. } = *self;
+        let (narrow, rows) = (Narrow::new(simd, format), lanes::rows::<S>());
+        let steps = fields.slice(from..fields.len()).steps(rows);
+        for (step, ((starts, ends), values)) in
+            steps.zip(self.values[from..].chunks_exact_mut(rows)).enumerate()
+        {
+            let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
+            let faults = narrow
+                .read::<BYTES>(Narrow::load(simd, fields.text, ends), lens, values)
+                .to_bitmask();
+            let first = from + step * rows;
+            if faults != 0 && !decline_words(fields, first, faults, self.declined) {
+                return first;
             }
         }
-    });
+        fields.len()
+    }
+
+    #[inline(always)]
+    fn parse_wide<S: Simd, const FRACTION: bool>(&mut self, simd: S, from: usize) {
+        let (Self { format, fields, .. }, rows) = (&*self, lanes::rows::<S>());
+        let (format, fields) = (*format, *fields);
+        let steps = fields.slice(from..fields.len()).steps(rows);
+        for (step, ((starts, ends), values)) in
+            steps.zip(self.values[from..].chunks_exact_mut(rows)).enumerate()
+        {
+            let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
+            let tails = gather::text_blocks::<S, 16>(simd, fields.text, ends);
+            let left = read_wide::<S, FRACTION>(format, tails, lens, values);
+            if left != 0 {
+                decline(fields, from + step * rows, left, self.declined);
+            }
+        }
+    }
 }
 
-/// Parses all the fields with [`Narrow`], or else returns false.
-#[inline(always)]
-fn all_narrow<S: Simd>(simd: S, format: Format, fields: Fields<'_>, values: &mut [i64]) -> bool {
-    let Some(narrow) = Narrow::new(simd, format) else { return false };
-    let mut faults = u64x8::splat(simd, 0);
-    for ((starts, ends), values) in fields.groups().zip(values.as_chunks_mut::<GROUP>().0) {
-        let lens = u32x16::load_array_ref(simd, ends) - u32x16::load_array_ref(simd, starts);
-        let lead = u32x16::splat(simd, 8) - lens;
-        if lead.simd_ge(8).any_true() {
-            return false;
-        }
-        let (low, high) = ((lead << 3) & 63).widen();
-        let words = gather::words_before(simd, fields.text, ends);
-        narrow.values(words[0], low, &mut faults).store_slice(&mut values[..8]);
-        narrow.values(words[1], high, &mut faults).store_slice(&mut values[8..]);
+/// Declines the rows of `fields` that have a bit in `rows`, counted from `first`.
+#[cold]
+pub(super) fn decline(fields: Fields<'_>, first: usize, rows: u64, declined: &mut Vec<usize>) {
+    declined.extend(set_bits(rows).map(|row| first + row).filter(|&row| row < fields.len()));
+}
+
+/// Declines those rows if none ends in a digit, as a missing value doesn't: no wider parser would help.
+#[cold]
+fn decline_words(fields: Fields<'_>, first: usize, rows: u64, declined: &mut Vec<usize>) -> bool {
+    let mut texts = set_bits(rows).filter_map(|row| fields.get(first + row));
+    let are_words = !texts.any(|text| text.last().is_some_and(u8::is_ascii_digit));
+    if are_words {
+        decline(fields, first, rows, declined);
     }
-    faults.simd_eq(0).all_true()
+    are_words
 }
 
 /// The parser for at most 8 bytes that have exactly the column's number of decimals.
-struct Narrow<S: Simd> {
-    /// A zero in each digit's place, and the mark in its own.
-    zeros: u64x8<S>,
+///
+/// Each array has the first four of those bytes, and then the last four, for every row.
+pub(in crate::table) struct Narrow<S: Simd> {
+    /// The character `0` in each digit's place, and the mark in its own.
+    zeros: [S::u8s; 2],
     /// How far above that each byte may be.
-    limits: u8x64<S>,
-    /// The bytes that every number has, after its sign.
-    least: u64x8<S>,
-    /// What a first byte that is a minus comes to; or in an unsigned column, what none does.
-    minus: u64x8<S>,
-    weights: Weights<S>,
+    limits: [S::u8s; 2],
+    weights: [Weights<S>; 2],
+    /// What the value of the first four bytes is multiplied by.
+    factor: u32,
+    /// The fewest bytes that a number has, without its sign.
+    shortest: u32,
+    /// The bits that a minus sets in the sign, which in an unsigned column are none.
+    minus: u32,
 }
 
 impl<S: Simd> Narrow<S> {
     #[inline(always)]
-    fn new(simd: S, format: Format) -> Option<Self> {
-        let decimals = usize::from(format.decimals);
-        if decimals > 6 || decimals == 3 && format.doubts(format.mark.byte()) {
-            return None;
+    pub(in crate::table) fn new(simd: S, format: Format) -> Self {
+        let (mut zeros, mut limits) = ([[b'0'; 4]; 2], [[9; 4]; 2]);
+        let mark = (format.decimals > 0).then(|| 7 - usize::from(format.decimals));
+        if let Some(at) = mark {
+            (zeros[at / 4][at % 4], limits[at / 4][at % 4]) = (format.mark.byte(), 0);
         }
-        let (mut zeros, mut limits) = ([b'0'; 8], [9; 8]);
-        let mark = (decimals > 0).then(|| 7 - decimals);
-        if let Some(mark) = mark {
-            (zeros[mark], limits[mark]) = (format.mark.byte(), 0);
+        let splat = |bytes: [u8; 4]| S::u32s::splat(simd, u32::from_le_bytes(bytes)).to_bytes();
+        let mark_in_last = mark.and_then(|at| at.checked_sub(4));
+        Self {
+            zeros: [splat(zeros[0]), splat(zeros[1])],
+            limits: [splat(limits[0]), splat(limits[1])],
+            weights: [Weights::skipping(simd, mark), Weights::skipping(simd, mark_in_last)],
+            factor: if mark_in_last.is_some() { 1000 } else { 10_000 },
+            shortest: mark.map_or(1, |at| 9 - at as u32),
+            minus: if format.unsigned { 0 } else { u32::MAX },
         }
-        Some(Self {
-            zeros: u64x8::splat(simd, u64::from_le_bytes(zeros)),
-            limits: u64x8::splat(simd, u64::from_le_bytes(limits)).to_bytes(),
-            least: u64x8::splat(simd, u64::MAX << (8 * mark.map_or(7, |mark| mark - 1))),
-            minus: u64x8::splat(simd, if format.unsigned { u64::MAX } else { 0 }),
-            weights: Weights::skipping(simd, mark),
-        })
     }
 
-    /// The values of the fields that follow `lead` bits of `words`.
+    /// The 8 bytes of `text` before each of `ends`, as the two halves.
     #[inline(always)]
-    fn values(&self, words: u64x8<S>, lead: u64x8<S>, faults: &mut u64x8<S>) -> i64x8<S> {
-        let field = u64x8::splat(words.token(), u64::MAX) << lead;
-        let after_first = field << 8;
-        let dashes = u64::from_ne_bytes([b'-'; 8]);
-        let negative = ((words ^ dashes) & (field ^ after_first)).simd_eq(self.minus);
-        let unsigned = negative.select(after_first, field);
-        let digits = (words ^ self.zeros) & unsigned;
-        let excess: u64x8<S> = digits.to_bytes().saturating_sub(self.limits).bitcast();
-        *faults |= excess | self.least & !unsigned;
-        let size = self.weights.eights(digits.to_bytes()).cast_signed();
-        negative.select(-size, size)
+    pub(in crate::table) fn load(simd: S, text: &[u8], ends: &[u32]) -> [S::u32s; 2] {
+        let tails = gather::text_blocks::<S, 16>(simd, text, ends);
+        lanes::last_lanes::<S>(each(
+            #[inline(always)]
+            |k| tails[k].bitcast(),
+        ))
+    }
+
+    /// Parses the last `lens` bytes of `halves` into `values`. Returns the rows that are not numbers
+    /// of at most `BYTES` bytes. If that is 4, a minus may come before them.
+    #[inline(always)]
+    pub(in crate::table) fn read<const BYTES: usize>(
+        &self,
+        halves: [S::u32s; 2],
+        lens: S::u32s,
+        values: &mut [i64],
+    ) -> S::mask32s {
+        let simd = lens.token();
+        // How far each byte is from the field's end, and each row's length in all four of its bytes.
+        let splat =
+            |bytes: [u8; 4]| S::u32s::splat(simd, u32::from_le_bytes(bytes)).bitcast::<S::i8s>();
+        let distances = [splat([8, 7, 6, 5]), splat([4, 3, 2, 1])];
+        let low_byte = lanes::repeat(simd, [0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12]);
+        let len: S::i8s = lens.swizzle_dyn_within_blocks(low_byte).bitcast();
+
+        let bytes = [halves[0].to_bytes(), halves[1].to_bytes()];
+        let minus = distances[0].simd_eq(len) & bytes[0].simd_eq(b'-')
+            | distances[1].simd_eq(len) & bytes[1].simd_eq(b'-');
+        let minus = minus.to_vector().bitcast::<S::u32s>() & self.minus;
+        // All ones for a negative number, which is -1.
+        let sign = minus.simd_ne(0).to_vector();
+        let len = len + sign.bitcast::<S::i8s>();
+        let (mut excess, mut size) = (S::u8s::splat(simd, 0), S::i32s::splat(simd, 0));
+        for half in 2 - BYTES / 4..2 {
+            let is_outside = distances[half].simd_gt(len).to_vector().cast_unsigned();
+            let digits = (bytes[half] ^ self.zeros[half]) & !is_outside;
+            excess |= digits.saturating_sub(self.limits[half]);
+            size = size * self.factor as i32 + self.weights[half].fours(digits);
+        }
+        let unsigned_lens = lens.cast_signed() + sign;
+        let longest = if BYTES == 8 { lens.cast_signed() } else { unsigned_lens };
+        let (low, high) = ((size ^ sign) - sign).widen();
+        low.store_slice(&mut values[..S::i64s::LEN]);
+        high.store_slice(&mut values[S::i64s::LEN..]);
+        excess.bitcast::<S::u32s>().simd_ne(0)
+            | unsigned_lens.simd_lt(self.shortest as i32)
+            | longest.cast_unsigned().simd_gt(BYTES as u32)
     }
 }
 
@@ -123,26 +201,27 @@ impl<S: Simd> Narrow<S> {
 ///
 /// Returns a bit for each row that it declined.
 #[inline(always)]
-fn parse_wide<S: Simd, const FRACTION: bool>(
+fn read_wide<S: Simd, const FRACTION: bool>(
     format: Format,
-    tails: [u8x64<S>; 4],
-    lens: u32x16<S>,
-    out: &mut [i64; GROUP],
+    tails: [S::u8s; 4],
+    lens: S::u32s,
+    out: &mut [i64],
 ) -> u64 {
     let simd = lens.token();
-    let (zero, ones) = (u8x64::splat(simd, 0), u8x64::splat(simd, u8::MAX));
+    let (zero, ones) = (S::u8s::splat(simd, 0), S::u8s::splat(simd, u8::MAX));
+    let positions = lanes::repeat(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
     // How far each byte is from the field's end: 16 for the first, 1 for the last.
-    let distance = u8x64::splat(simd, 16) - blocks::positions(simd);
+    let distance = S::u8s::splat(simd, 16) - positions;
     let mut declined = (lens - 1).simd_ge(16);
 
     // The distance of each row's mark, or zero.
-    let mut marks = u32x16::splat(simd, 0);
+    let mut marks = S::u32s::splat(simd, 0);
     if FRACTION {
         // Several marks give some distance, and at least one of them then fails as a digit.
-        marks = blocks::any(blocks::each(
+        marks = lanes::any::<S>(each(
             #[inline(always)]
             |k| {
-                let inside = distance.simd_le(blocks::spread_byte(lens, k));
+                let inside = distance.simd_le(lanes::spread_byte::<S>(lens, k));
                 (inside & tails[k].simd_eq(format.mark.byte())).select(distance, zero)
             },
         ));
@@ -157,77 +236,80 @@ fn parse_wide<S: Simd, const FRACTION: bool>(
     }
 
     let mut faults = [zero; 4];
-    let mut numbers = [u32x16::splat(simd, 0); 4];
+    let mut numbers = [S::u32s::splat(simd, 0); 4];
     for k in 0..4 {
-        let (bytes, len) = (tails[k], blocks::spread_byte(lens, k));
+        let (bytes, len) = (tails[k], lanes::spread_byte::<S>(lens, k));
         let first = distance.simd_eq(len) & distance.simd_gt(1);
         let minus = first & bytes.simd_eq(b'-');
-        let mut skipped = distance.simd_gt(len);
+        let mut skipped = distance.cast_signed().simd_gt(len.cast_signed());
         if !format.unsigned {
             skipped |= minus | first & bytes.simd_eq(b'+');
         }
-        let mark = blocks::spread_byte(marks, k);
+        let mark = lanes::spread_byte::<S>(marks, k);
         if FRACTION {
             skipped |= distance.simd_eq(mark) & bytes.simd_eq(format.mark.byte());
         }
         let mut digits = skipped.select(zero, bytes - b'0');
         // One fold carries both: the low bit is the sign, and any other is a fault.
-        faults[k] = digits.simd_gt(9).select(ones, minus.select(u8x64::splat(simd, 1), zero));
+        faults[k] = digits.simd_gt(9).select(ones, minus.select(S::u8s::splat(simd, 1), zero));
         if FRACTION {
             // Close the gap that the mark leaves, and move the units to their place.
             let in_fraction = distance.simd_le(format.decimals);
-            let from = blocks::positions(simd) + format.decimals - mark;
+            let from = positions + format.decimals - mark;
             let from = in_fraction.select(from + 1, from);
             digits = from.simd_lt(16).select(digits.swizzle_dyn_within_blocks(from & 15), zero);
         }
-        numbers[k] = Weights::skipping(simd, None).eights(digits).bitcast();
+        numbers[k] = eights::<S>(digits).bitcast();
     }
-    let faults = blocks::any(faults);
+    let faults = lanes::any::<S>(faults);
     declined |= (faults & 0xFEFE_FEFE).simd_ne(0);
 
-    let [high, low] = blocks::even_lanes(numbers);
-    let (high, low, negative) = (high.widen(), low.widen(), faults.widen());
+    let [high, low] = lanes::even_lanes::<S>(numbers);
+    let (high, low, negative, half) = (high.widen(), low.widen(), faults.widen(), S::u64s::LEN);
     let mut declined = declined.to_bitmask();
     for (at, high, low, negative) in
-        [(0, high.0, low.0, negative.0), (8, high.1, low.1, negative.1)]
+        [(0, high.0, low.0, negative.0), (half, high.1, low.1, negative.1)]
     {
-        let size: i64x8<S> = (high * 100_000_000 + low).cast_signed();
+        let size = (high * 100_000_000 + low).cast_signed();
         if format.unsigned {
             declined |= size.simd_gt(i64::from(u32::MAX)).to_bitmask() << at;
         }
-        negative.simd_eq(0).select(size, -size).store_slice(&mut out[at..at + 8]);
+        negative.simd_eq(0).select(size, -size).store_slice(&mut out[at..at + half]);
     }
     declined
 }
 
-/// The factors that join digits in twos, those in fours, and those in eights.
-pub(super) struct Weights<S: Simd> {
-    twos: u16x32<S>,
-    fours: i16x32<S>,
-    eights: u64x8<S>,
+/// The value of each run of eight digits, whose first is its highest.
+#[inline(always)]
+pub(super) fn eights<S: Simd>(digits: S::u8s) -> S::u64s {
+    let fours: S::u64s = Weights::skipping(digits.token(), None).fours(digits).bitcast();
+    (fours & 0xFFFF_FFFF) * 10_000 + (fours >> 32)
+}
+
+/// The factors that join digits in twos, and those in fours.
+struct Weights<S: Simd> {
+    twos: S::u16s,
+    fours: S::i16s,
 }
 
 impl<S: Simd> Weights<S> {
-    /// For runs of eight bytes that are all digits, but for a zero in the `mark`'s place.
+    /// For runs of four bytes that are all digits, but for a zero in the `mark`'s place.
     #[inline(always)]
-    pub(super) fn skipping(simd: S, mark: Option<usize>) -> Self {
+    fn skipping(simd: S, mark: Option<usize>) -> Self {
         let power = |places: Range<usize>| {
-            10_u64.pow(places.filter(|&place| Some(place) != mark).count() as u32)
+            places.fold(1, |power, place| if Some(place) == mark { power } else { 10 * power })
         };
-        let twos = (0..4).map(|at| (power(2 * at + 1..2 * at + 2) << 8 | 1) << (16 * at));
-        let fours = (0..2).map(|at| (1 << 16 | power(4 * at + 2..4 * at + 4)) << (32 * at));
+        let twos = (power(3..4) << 8 | 1) << 16 | power(1..2) << 8 | 1;
         Self {
-            twos: u64x8::splat(simd, twos.sum()).bitcast(),
-            fours: u64x8::splat(simd, fours.sum()).bitcast(),
-            eights: u64x8::splat(simd, power(4..8) & 0xFFFF),
+            twos: S::u32s::splat(simd, twos).bitcast(),
+            fours: S::u32s::splat(simd, 1 << 16 | power(2..4)).bitcast(),
         }
     }
 
     /// The value of each run, whose first digit is its highest.
     #[inline(always)]
-    pub(super) fn eights(&self, digits: u8x64<S>) -> u64x8<S> {
-        let twos = (digits.bitcast::<u16x32<S>>() * self.twos) >> 8;
-        let fours: u64x8<S> = twos.cast_signed().pairwise_dot_product(self.fours).bitcast();
-        (fours & 0xFFFF_FFFF) * self.eights + (fours >> 32)
+    fn fours(&self, digits: S::u8s) -> S::i32s {
+        let twos = (digits.bitcast::<S::u16s>() * self.twos) >> 8;
+        twos.cast_signed().pairwise_dot_product(self.fours)
     }
 }

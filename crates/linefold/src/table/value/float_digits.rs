@@ -3,12 +3,12 @@
 //! It loads the words before each field's end, closes the gap that the decimal mark leaves, and reads
 //! the digits as a whole number. That is then divided by a power of ten, with one rounding.
 
-use fearless_simd::{Level, dispatch, f64x8, prelude::*, u8x64, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::decimal::Format;
-use super::digits::Weights;
-use crate::simd::{blocks, gather, set_bits};
-use crate::table::fields::{Fields, GROUP};
+use super::digits::{decline, eights};
+use crate::simd::{gather, lanes};
+use crate::table::fields::Fields;
 
 /// Parses `fields` into `values`, which has room for whole groups, and lists the rows it declined.
 pub(in crate::table) fn parse(
@@ -21,57 +21,65 @@ pub(in crate::table) fn parse(
     if cfg!(target_endian = "big") {
         return declined.extend(0..fields.len());
     }
-    dispatch!(level, simd => {
-        let groups = fields.groups().zip(values.as_chunks_mut::<GROUP>().0);
-        for (first, ((starts, ends), values)) in (0..).step_by(GROUP).zip(groups) {
-            let lens = u32x16::load_array_ref(simd, ends) - u32x16::load_array_ref(simd, starts);
-            let left = if lens.simd_le(8).all_true() {
-                parse_group::<_, 1>(format, fields.text, ends, lens, values)
-            } else if lens.simd_le(16).all_true() {
-                parse_group::<_, 2>(format, fields.text, ends, lens, values)
-            } else {
-                parse_group::<_, 3>(format, fields.text, ends, lens, values)
-            };
-            if left != 0 {
-                declined.extend(set_bits(left).map(|row| first + row).filter(|&row| row < fields.len()));
-            }
-        }
-    });
-}
-
-/// Parses the fields that fit in `WORDS` words, and returns a bit for each row that it declined.
-#[inline(always)]
-fn parse_group<S: Simd, const WORDS: usize>(
-    format: Format,
-    text: &[u8],
-    ends: &[u32; GROUP],
-    lens: u32x16<S>,
-    values: &mut [f64; GROUP],
-) -> u64 {
-    let simd = lens.token();
-    let [second, last] = gather::word_pairs_before::<S, 16>(simd, text, ends);
-    let third =
-        if WORDS == 3 { gather::word_pairs_before::<S, 32>(simd, text, ends)[1] } else { last };
-    let (low, high) = lens.min(u32::from(u8::MAX >> 1)).widen();
-    let mut declined = (lens - 1).simd_ge(8 * WORDS as u32).to_bitmask();
-    for (half, lens) in [low, high].into_iter().enumerate() {
-        let digits =
-            Digits::<S, WORDS>::read(format, [last[half], second[half], third[half]], lens);
-        let values = &mut values[8 * half..][..8];
-        let inexact = if WORDS < 3 { digits.divide(values) } else { digits.multiply(values) };
-        declined |= (digits.faults | inexact) << (8 * half);
+    // Each width goes on from the first row that was too long for the one before.
+    let mut done =
+        dispatch!(level, simd => parse_from::<_, 1>(simd, format, fields, 0, values, declined));
+    if done < fields.len() {
+        done = dispatch!(level, simd => parse_from::<_, 2>(simd, format, fields, done, values, declined));
     }
-    declined
+    if done < fields.len() {
+        dispatch!(level, simd => parse_from::<_, 3>(simd, format, fields, done, values, declined));
+    }
 }
 
-/// Eight numbers, taken apart.
+/// Parses the rows from `from` on, and returns the row at which `WORDS` words were no longer enough.
+#[inline(always)]
+fn parse_from<S: Simd, const WORDS: usize>(
+    simd: S,
+    format: Format,
+    fields: Fields<'_>,
+    from: usize,
+    values: &mut [f64],
+    declined: &mut Vec<usize>,
+) -> usize {
+    let rows = lanes::rows::<S>();
+    let steps = fields.slice(from..fields.len()).steps(rows);
+    for (step, ((starts, ends), values)) in
+        steps.zip(values[from..].chunks_exact_mut(rows)).enumerate()
+    {
+        let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
+        let mut left = (lens - 1).simd_ge(8 * WORDS as u32).to_bitmask();
+        if left != 0 && WORDS < 3 && lens.simd_gt(8 * WORDS as u32).any_true() {
+            return from + step * rows;
+        }
+        let (low, high) = lens.widen();
+        for (half, lens) in [low, high].into_iter().enumerate() {
+            let [second, last] = gather::word_pairs::<S, 16>(simd, fields.text, ends, half);
+            let third = if WORDS == 3 {
+                gather::word_pairs::<S, 24>(simd, fields.text, ends, half)[0]
+            } else {
+                last
+            };
+            let digits = Digits::<S, WORDS>::read(format, [last, second, third], lens);
+            let values = &mut values[half * rows / 2..][..rows / 2];
+            let inexact = if WORDS < 3 { digits.divide(values) } else { digits.multiply(values) };
+            left |= (digits.faults | inexact) << (half * rows / 2);
+        }
+        if left != 0 {
+            decline(fields, from + step * rows, left, declined);
+        }
+    }
+    fields.len()
+}
+
+/// Several numbers, taken apart.
 struct Digits<S: Simd, const WORDS: usize> {
     /// The value of each run of eight digits, from the last to the first.
-    runs: [u64x8<S>; WORDS],
+    runs: [S::u64s; WORDS],
     /// How many of the digits follow the mark.
-    decimals: u64x8<S>,
+    decimals: S::u64s,
     /// The sign bit of a float.
-    signs: u64x8<S>,
+    signs: S::u64s,
     /// A bit for each row that is not a usual number.
     faults: u64,
 }
@@ -79,12 +87,12 @@ struct Digits<S: Simd, const WORDS: usize> {
 impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
     /// `words` are those before the ends of the fields, from the last to the first.
     #[inline(always)]
-    fn read(format: Format, words: [u64x8<S>; 3], lens: u64x8<S>) -> Self {
+    fn read(format: Format, words: [S::u64s; 3], lens: S::u64s) -> Self {
         let simd = lens.token();
-        let (zero, no_bytes) = (u64x8::splat(simd, 0), u8x64::splat(simd, 0));
-        let low_byte = blocks::repeat(simd, [0, 0, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8, 8, 8, 8]);
+        let (zero, no_bytes) = (S::u64s::splat(simd, 0), S::u8s::splat(simd, 0));
+        let low_byte = lanes::repeat(simd, [0, 0, 0, 0, 0, 0, 0, 0, 8, 8, 8, 8, 8, 8, 8, 8]);
         // How far each byte of the last word is from the field's end.
-        let distances = blocks::repeat(simd, [8, 7, 6, 5, 4, 3, 2, 1, 8, 7, 6, 5, 4, 3, 2, 1]);
+        let distances = lanes::repeat(simd, [8, 7, 6, 5, 4, 3, 2, 1, 8, 7, 6, 5, 4, 3, 2, 1]);
         let len = lens.to_bytes().swizzle_dyn_within_blocks(low_byte).cast_signed();
 
         // The distance of each row's mark, or zero. Of several marks, at least one fails as a digit.
@@ -93,7 +101,7 @@ impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
             let distance = distances + 8 * at as u8;
             let is_mark = word.to_bytes().simd_eq(format.mark.byte());
             let is_outside = distance.cast_signed().simd_gt(len);
-            marks |= (is_mark & !is_outside).select(distance, no_bytes).bitcast::<u64x8<S>>();
+            marks |= (is_mark & !is_outside).select(distance, no_bytes).bitcast::<S::u64s>();
         }
         for shift in [32, 16, 8] {
             marks |= marks >> shift;
@@ -111,13 +119,13 @@ impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
             let is_mark = (distance - 1).simd_eq(decimals) & bytes.simd_eq(format.mark.byte());
             let digits =
                 (distance.simd_gt(len) | is_minus | is_mark).select(no_bytes, bytes ^ b'0');
-            minus |= is_minus.to_vector().bitcast::<u64x8<S>>();
-            excess |= digits.saturating_sub(9).bitcast::<u64x8<S>>();
+            minus |= is_minus.to_vector().bitcast::<S::u64s>();
+            excess |= digits.saturating_sub(9).bitcast::<S::u64s>();
             // The digits before the mark move up by one byte, into its place.
-            let word: u64x8<S> = digits.bitcast();
+            let word: S::u64s = digits.bitcast();
             let moved = word << 8 | std::mem::replace(&mut earlier, word) >> 56;
             let digits = distance.simd_gt(decimals).select(moved.to_bytes(), digits);
-            runs[at] = Weights::skipping(simd, None).eights(digits);
+            runs[at] = eights::<S>(digits);
         }
         let is_positive = minus.simd_eq(0);
         let mut faults = excess.simd_ne(0) | marks.simd_eq(1) | lens.simd_eq(1) & !is_positive;
@@ -127,7 +135,7 @@ impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
         Self {
             runs,
             decimals: marks.to_bytes().saturating_sub(1).bitcast(),
-            signs: is_positive.select(zero, u64x8::splat(simd, 1 << 63)),
+            signs: is_positive.select(zero, S::u64s::splat(simd, 1 << 63)),
             faults: faults.to_bitmask(),
         }
     }
@@ -138,16 +146,16 @@ impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
         // In a float of this size, the lowest bit is worth 1.
         const WHOLE: f64 = (1_u64 << 52) as f64;
         let simd = self.signs.token();
-        let mut number = (self.runs[0] | WHOLE.to_bits()).bitcast::<f64x8<S>>() - WHOLE;
+        let mut number = (self.runs[0] | WHOLE.to_bits()).bitcast::<S::f64s>() - WHOLE;
         if let Some(&high) = self.runs.get(1) {
-            number += ((high | WHOLE.to_bits()).bitcast::<f64x8<S>>() - WHOLE) * 1e8;
+            number += ((high | WHOLE.to_bits()).bitcast::<S::f64s>() - WHOLE) * 1e8;
         }
-        let mut scale = f64x8::splat(simd, 1.0);
+        let mut scale = S::f64s::splat(simd, 1.0);
         for (bit, factor) in [1e1, 1e2, 1e4, 1e8].into_iter().enumerate().take(2 + WORDS) {
             scale = (self.decimals & 1 << bit).simd_eq(0).select(scale, scale * factor);
         }
-        ((number / scale).bitcast::<u64x8<S>>() | self.signs)
-            .bitcast::<f64x8<S>>()
+        ((number / scale).bitcast::<S::u64s>() | self.signs)
+            .bitcast::<S::f64s>()
             .store_slice(values);
         0
     }
@@ -160,8 +168,8 @@ impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
         let middle = self.runs[WORDS / 2];
         let upper = (high & 0xFFFF_FFFF) * 100_000_000 + middle;
         let mut declined = high.cast_signed().simd_gt(1843).to_bitmask();
-        let (upper, low) = (upper.to_array(), low.to_array());
-        let (decimals, signs) = (self.decimals.to_array(), self.signs.to_array());
+        let (upper, low) = (upper.as_slice(), low.as_slice());
+        let (decimals, signs) = (self.decimals.as_slice(), self.signs.as_slice());
         for (row, value) in values.iter_mut().enumerate() {
             let number = upper[row].wrapping_mul(100_000_000).wrapping_add(low[row]);
             let (reciprocal, exponent) = RECIPROCALS[decimals[row] as usize % 32];

@@ -72,6 +72,9 @@ impl Values {
                     judge.check_utf8();
                 }
             }
+            Kind::Decimal { .. } if std::mem::take(&mut found.has_integers) => {
+                std::mem::swap(&mut self.integers, &mut found.integers);
+            }
             kind @ (Kind::Decimal { .. } | Kind::Unsigned) => {
                 let (format, integers) = (Format::new(kind, notation), &mut self.integers);
                 integers.grow(fields.len() + GROUP);

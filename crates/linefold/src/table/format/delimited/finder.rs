@@ -11,6 +11,7 @@ use crate::simd;
 use crate::table::column::Kind;
 use crate::table::fields::{BEFORE, Spans};
 use crate::table::format::{Fault, RowFinder, RowSpans, Window};
+use crate::table::value::decimal::Format;
 use crate::table::{Table, TableError, excerpt};
 
 /// The most rows that the plain parser puts in a window.
@@ -84,12 +85,16 @@ impl<'a> Finder<'a> {
         layout: &'a Layout,
         chunk: &'a [u8],
     ) -> Self {
+        // Beside the columns, these fields tell a row from filler.
+        let others =
+            [layout.positions.is_empty().then_some(0), layout.repeats.telltale().map(|it| it.0)];
+        let read = layout.positions.iter().copied().chain(others.into_iter().flatten()).collect();
         Self {
             level,
             table,
             layout,
             chunk,
-            scanner: Scanner::new(level, layout.syntax.dialect, layout.most),
+            scanner: Scanner::new(level, layout.syntax.dialect, layout.most, read),
             origin: 0,
             plain_rows: Vec::new(),
             at: 0,
@@ -105,7 +110,15 @@ impl<'a> Finder<'a> {
         let Self { scanner, layout, table, .. } = self;
         self.origin = self.at - BEFORE;
         let text = &self.chunk[self.origin..];
-        let stopped = scanner.scan(text);
+        let is_padded = table.trim || window.columns.iter().any(|column| column.is_padded);
+        let are_pairs = layout.positions == [0, 1]
+            && layout.most == 2
+            && !is_padded
+            && matches!(table.kind(1), Kind::Decimal { .. })
+            && window.columns.first_chunk_mut().is_some_and(|columns| {
+                scanner.scan_pairs(text, Format::new(table.kind(1), layout.notation), columns)
+            });
+        let stopped = !are_pairs && scanner.scan(text);
         let (rows, end) = (scanner.rows(), scanner.end(text));
         if stopped {
             self.plain_until =
@@ -119,7 +132,9 @@ impl<'a> Finder<'a> {
             self.plain_until = self.plain_until.max(self.origin + end);
             return false;
         }
-        for (column, &position) in window.columns.iter_mut().zip(&layout.positions) {
+        for (column, &position) in
+            window.columns.iter_mut().zip(&layout.positions).filter(|_| !are_pairs)
+        {
             scanner.column(text, position, table.trim || column.is_padded, &mut column.spans);
         }
         (window.text, window.rows, self.at) = (text, rows, self.origin + end);

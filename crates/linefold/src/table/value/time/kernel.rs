@@ -1,14 +1,17 @@
-//! The quick parsers of times in their usual widths. They decline whatever is unusual.
-//!
-//! Eight bytes are checked and turned into numbers at once, as one word, with no branch for a digit.
+//! The vector parser of times that all have one shape. It declines whatever is unusual.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::plain::{month_named, offset, split_fraction, unix_format};
-use super::{Time, TimeFormat};
-use crate::simd::Aligned;
+use super::plain::{split_fraction, unix_format};
+use super::shape::{LONGEST, Shape};
+use super::{DAY, EPOCH, ERA, Time, TimeFormat};
+use crate::simd::blocks::each;
+use crate::simd::{Aligned, gather, lanes};
 use crate::table::fields::{Fields, GROUP};
-use crate::table::value::digits;
+use crate::table::value::digits::{self, decline};
+
+/// The most shapes that are tried for one batch. A log has a new one when its month or zone changes.
+const MOST_SHAPES: usize = 4;
 
 /// Parses `fields` into `times`, and lists the rows that it declined. `numbers` is scratch space.
 pub(in crate::table) fn parse(
@@ -19,139 +22,151 @@ pub(in crate::table) fn parse(
     numbers: &mut Aligned<i64>,
     declined: &mut Vec<usize>,
 ) {
-    match format {
-        TimeFormat::Standard => {
-            dispatch!(level, _ => each(fields, times, declined, standard));
+    numbers.grow(fields.len() + GROUP);
+    if let TimeFormat::UnixSeconds | TimeFormat::UnixMilliseconds = format {
+        // Both are read as microseconds, which have the 16 digits that the number kernel takes.
+        let decimals = if *format == TimeFormat::UnixSeconds { 6 } else { 3 };
+        digits::parse(level, unix_format(decimals), fields, numbers, declined);
+        for (time, micros) in times.iter_mut().zip(&numbers[..fields.len()]) {
+            let nanoseconds = micros.rem_euclid(1_000_000) as u32 * 1000;
+            *time = Time { seconds: micros.div_euclid(1_000_000), nanoseconds };
         }
-        TimeFormat::Pattern(pattern) => match FixedPattern::new(pattern) {
-            Some(pattern) => each(fields, times, declined, |field| pattern.parse(field)),
-            None => declined.extend(0..fields.len()),
-        },
-        TimeFormat::UnixSeconds | TimeFormat::UnixMilliseconds => {
-            // Both are read as microseconds, which have the 16 digits that the number kernel takes.
-            let decimals = if *format == TimeFormat::UnixSeconds { 6 } else { 3 };
-            numbers.grow(fields.len() + GROUP);
-            digits::parse(level, unix_format(decimals), fields, numbers, declined);
-            for (time, micros) in times.iter_mut().zip(&numbers[..fields.len()]) {
-                let nanoseconds = micros.rem_euclid(1_000_000) as u32 * 1000;
-                *time = Time { seconds: micros.div_euclid(1_000_000), nanoseconds };
+        return;
+    }
+    let mut done = 0;
+    for attempt in 1..=MOST_SHAPES {
+        let rest = fields.slice(done..fields.len());
+        let shape = rest.iter().take(16).find_map(|field| Shape::of(format, field));
+        let Some(shape) = shape.filter(|_| cfg!(target_endian = "little")) else { break };
+        let may_stop = attempt < MOST_SHAPES;
+        let end = dispatch!(level, simd => parse_from(simd, &shape, fields, done, may_stop, numbers, declined));
+        for (time, &seconds) in times[done..end].iter_mut().zip(&numbers[done..]) {
+            *time = Time { seconds, nanoseconds: 0 };
+        }
+        if let Some(start) = shape.fraction {
+            for (time, field) in times[done..end].iter_mut().zip(rest.iter()) {
+                time.nanoseconds = split_fraction(field.get(start..).unwrap_or_default()).0;
             }
         }
+        done = end;
+        if done == fields.len() {
+            return;
+        }
     }
+    declined.extend(done..fields.len());
 }
 
+/// Works out the `seconds` of the rows from `from` on. If it `may_stop`, it does so at a step in which
+/// no row has the shape. Returns the row at which it stopped.
 #[inline(always)]
-fn each(
+fn parse_from<S: Simd>(
+    simd: S,
+    shape: &Shape,
     fields: Fields<'_>,
-    times: &mut [Time],
+    from: usize,
+    may_stop: bool,
+    seconds: &mut [i64],
     declined: &mut Vec<usize>,
-    parse: impl Fn(&[u8]) -> Option<Time>,
-) {
-    for (row, (field, time)) in fields.iter().zip(times).enumerate() {
-        match parse(field) {
-            Some(parsed) => *time = parsed,
-            None => declined.push(row),
+) -> usize {
+    let rows = lanes::rows::<S>();
+    let steps = fields.slice(from..fields.len()).steps(rows);
+    for (step, ((starts, ends), seconds)) in
+        steps.zip(seconds[from..].chunks_exact_mut(rows)).enumerate()
+    {
+        let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
+        let (pairs, is_misshapen) = read_pairs(simd, shape, fields.text, starts);
+        let (days, clock, is_impossible) = count_days::<S>(pairs);
+        let (days, clock) = (days.widen(), clock.widen());
+        let zero = -(EPOCH + ERA) * DAY - shape.offset;
+        ((days.0 * DAY as u64 + clock.0).cast_signed() + zero)
+            .store_slice(&mut seconds[..rows / 2]);
+        ((days.1 * DAY as u64 + clock.1).cast_signed() + zero)
+            .store_slice(&mut seconds[rows / 2..]);
+        let left = (is_misshapen | is_impossible | lens.simd_ne(shape.len as u32)).to_bitmask();
+        if left.count_ones() as usize == rows && may_stop && step > 0 {
+            return from + step * rows;
+        }
+        if left != 0 {
+            decline(fields, from + step * rows, left, declined);
         }
     }
+    fields.len()
 }
 
+/// The numbers of two digits in the times at `starts`, two to a lane, in the order of [`Shape::sources`].
 #[inline(always)]
-fn standard(field: &[u8]) -> Option<Time> {
-    let (time, zone) = match field {
-        [_, _, b'/', ..] => split_access_log(field)?,
-        _ if field.len() == 10 => return Time::from_parts(date(field.first_chunk()?)?),
-        _ => split_prefix(field)?,
-    };
-    if zone.is_empty() { Some(time) } else { time.to_utc(offset(zone)?) }
-}
-
-/// Takes `2024-03-01 15:42:07` and any fraction off the start of `text`.
-#[inline(always)]
-pub(super) fn split_prefix(text: &[u8]) -> Option<(Time, &[u8])> {
-    let (head, rest) = text.split_first_chunk::<19>()?;
-    let ([year, month, day, ..], clock) = (date(head.first_chunk()?)?, clock(head.last_chunk()?)?);
-    let time = Time::from_parts([year, month, day, clock[0], clock[1], clock[2]])?;
-    let (nanoseconds, rest) = split_fraction(rest);
-    ((head[10] == b' ') | (head[10] == b'T')).then_some((Time { nanoseconds, ..time }, rest))
-}
-
-/// Takes `01/Mar/2024:15:42:07` off the start of `text`.
-#[inline(always)]
-fn split_access_log(text: &[u8]) -> Option<(Time, &[u8])> {
-    let (head, rest) = text.split_first_chunk::<20>()?;
-    let month = month_named([head[3], head[4], head[5]])?;
-    let day_and_year = [head[0], head[1], head[6], head[7], head[8], head[9], head[10], head[11]];
-    let [day, _, _, century, _, year, ..] = pairs(&day_and_year, b"00/0000:")?;
-    let [hour, minute, second] = clock(head.last_chunk()?)?;
-    let year = u32::from(century) * 100 + u32::from(year);
-    Some((Time::from_parts([year, month, day.into(), hour, minute, second])?, rest))
-}
-
-/// The parts of the midnight of `2024-03-01`.
-#[inline(always)]
-fn date(text: &[u8; 10]) -> Option<[u32; 6]> {
-    let century = pairs(text.first_chunk()?, b"0000-00-")?[0];
-    let [year, _, _, month, _, _, day, _] = pairs(text.last_chunk()?, b"00-00-00")?;
-    Some([u32::from(century) * 100 + u32::from(year), month.into(), day.into(), 0, 0, 0])
-}
-
-#[inline(always)]
-fn clock(text: &[u8; 8]) -> Option<[u32; 3]> {
-    let [hour, _, _, minute, _, _, second, _] = pairs(text, b"00:00:00")?;
-    Some([hour.into(), minute.into(), second.into()])
-}
-
-/// For each byte, the number that it makes with the next. `text` must have a digit wherever `shape`
-/// has a zero, and elsewhere the same byte as `shape`.
-#[inline(always)]
-fn pairs(text: &[u8; 8], shape: &[u8; 8]) -> Option<[u8; 8]> {
-    let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*shape);
-    // Adding this sets a byte's top bit if it is above 9, or in a mark's place above 0.
-    let mut room = [0x7F; 8];
-    for at in 0..8 {
-        room[at] -= 9 * u8::from(shape[at] == b'0');
-    }
-    let excess = (digits.wrapping_add(u64::from_le_bytes(room)) | digits) & 0x8080_8080_8080_8080;
-    (excess == 0).then(|| (digits * 10 + (digits >> 8)).to_le_bytes())
-}
-
-/// A pattern of numbers in full width, such as `%d/%m/%Y %H:%M`.
-struct FixedPattern {
-    /// A time in the pattern, with a zero for each digit.
-    shape: Vec<u8>,
-    /// Where the year, month, day, hour, minute and second start.
-    starts: [Option<usize>; 6],
-}
-
-impl FixedPattern {
-    fn new(pattern: &str) -> Option<Self> {
-        let pattern = pattern.replace("%F", "%Y-%m-%d").replace("%T", "%H:%M:%S");
-        let (mut shape, mut starts, mut bytes) = (Vec::new(), [None; 6], pattern.bytes());
-        while let Some(byte) = bytes.next() {
-            if byte != b'%' {
-                shape.push(Some(byte).filter(|byte| !byte.is_ascii_digit())?);
-                continue;
-            }
-            let letter = bytes.next()?;
-            let part = b"YmdHMS".iter().position(|&known| known == letter)?;
-            starts[part].replace(shape.len()).is_none().then_some(())?;
-            shape.extend(if part == 0 { &b"0000"[..] } else { b"00" });
+fn read_pairs<S: Simd>(
+    simd: S,
+    shape: &Shape,
+    text: &[u8],
+    starts: &[u32],
+) -> ([S::u32s; 4], S::mask32s) {
+    let mut digits = [lanes::repeat(simd, shape.given); 4];
+    let mut excess = [S::u8s::splat(simd, 0); 4];
+    for block in 0..shape.len.div_ceil(16).min(LONGEST / 16) {
+        let texts = gather::text_blocks::<S, 0>(simd, &text[16 * block..], starts);
+        let zeros = lanes::repeat(simd, shape.zeros.as_chunks().0[block]);
+        let limits = lanes::repeat(simd, shape.limits.as_chunks().0[block]);
+        let sources = lanes::repeat(simd, shape.sources);
+        let is_here = (sources >> 4).simd_eq(block as u8).to_vector().cast_unsigned();
+        for k in 0..4 {
+            let values = texts[k] ^ zeros;
+            excess[k] |= values.saturating_sub(limits);
+            digits[k] |= values.swizzle_dyn_within_blocks(sources & 15) & is_here;
         }
-        let has_no_gap = starts.is_sorted_by_key(Option::is_none) && starts[2].is_some();
-        has_no_gap.then_some(Self { shape, starts })
     }
+    let pairs = each(
+        #[inline(always)]
+        |k| ((digits[k].bitcast::<S::u16s>() * (10 << 8 | 1)) >> 8).bitcast(),
+    );
+    let ([first, second], [third, fourth]) =
+        (lanes::first_lanes::<S>(pairs), lanes::last_lanes::<S>(pairs));
+    ([first, second, third, fourth], lanes::any::<S>(excess).simd_ne(0))
+}
 
-    #[inline]
-    fn parse(&self, text: &[u8]) -> Option<Time> {
-        let fits = |(&byte, &shape): (&u8, &u8)| byte ^ shape <= 9 * u8::from(shape == b'0');
-        if text.len() != self.shape.len()
-            || !text.iter().zip(&self.shape).fold(true, |all, it| all & fits(it))
-        {
-            return None;
-        }
-        let two = |at: usize| u32::from(text[at] - b'0') * 10 + u32::from(text[at + 1] - b'0');
-        let mut parts = self.starts.map(|start| start.map_or(0, two));
-        parts[0] = parts[0] * 100 + two(self.starts[0]? + 2);
-        Time::from_parts(parts)
-    }
+/// The days since the March of the year -400, the seconds since midnight, and which times to decline.
+#[inline(always)]
+fn count_days<S: Simd>(
+    [year, month_and_day, hour_and_minute, second]: [S::u32s; 4],
+) -> (S::u32s, S::u32s, S::mask32s) {
+    let simd = year.token();
+    let (month, day) = (month_and_day & 0xFFFF, month_and_day >> 16);
+    let (century, year_of_century) = (year & 0xFFFF, year >> 16);
+    // The years that end a century are left to the plain parser on their leap day, if they have one.
+    let has_leap_day =
+        month.simd_eq(2) & (year_of_century & 3).simd_eq(0) & year_of_century.simd_ne(0);
+    let lengths = lanes::repeat(simd, [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0]);
+    let length = lengths.swizzle_dyn_within_blocks(month.min(13).to_bytes()).bitcast::<S::i32s>()
+        - has_leap_day.to_vector();
+    let latest = S::u32s::splat(simd, 59 << 16 | 23).bitcast::<S::u16s>();
+    // So are leap seconds, and the first and last century, which a zone could take out of range.
+    let is_impossible = day.cast_signed().simd_gt(length)
+        | day.simd_eq(0)
+        | hour_and_minute
+            .bitcast::<S::u16s>()
+            .saturating_sub(latest)
+            .bitcast::<S::u32s>()
+            .simd_ne(0)
+        | second.cast_signed().simd_gt(59)
+        | (century - 1).simd_ge(98);
+
+    // Years begin in March, which puts a leap day at the end of its year.
+    let is_early = month.cast_signed().simd_lt(3).to_vector().cast_unsigned();
+    let year = weigh::<S>(year, 100, 1) + 400 + is_early;
+    let month = month - 3 + (is_early & 12);
+    let centuries = weigh::<S>(year, 5243, 0) >> 19;
+    let before_year = (weigh::<S>(year, 1461, 0) >> 2) - centuries + (centuries >> 2);
+    let before_month = (weigh::<S>(month, 979, 0) + 15) >> 5;
+    (
+        before_year + before_month + day - 1,
+        weigh::<S>(hour_and_minute, 3600, 60) + second,
+        is_impossible,
+    )
+}
+
+/// The low half of each lane times `low`, plus the high half times `high`.
+#[inline(always)]
+fn weigh<S: Simd>(lanes: S::u32s, low: u32, high: u32) -> S::u32s {
+    let weights: S::i16s = S::u32s::splat(lanes.token(), high << 16 | low).bitcast();
+    lanes.bitcast::<S::i16s>().pairwise_dot_product(weights).cast_unsigned()
 }

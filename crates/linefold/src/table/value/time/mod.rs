@@ -2,6 +2,7 @@
 
 pub(in crate::table) mod kernel;
 pub(in crate::table) mod plain;
+mod shape;
 
 use std::fmt;
 use std::str::FromStr;
@@ -71,7 +72,7 @@ impl Time {
     /// ```
     #[inline]
     pub fn split_prefix(text: &[u8]) -> Option<(Self, &[u8])> {
-        kernel::split_prefix(text).or_else(|| plain::split_prefix(text))
+        shape::split_usual(text).or_else(|| plain::split_prefix(text))
     }
 
     /// The whole seconds since the start of 1970.
@@ -143,13 +144,11 @@ impl Time {
     /// The time with these parts, if the calendar and the clock have them. The year is below 10,000.
     #[inline(always)]
     fn from_parts([year, month, day, hour, minute, second]: [u32; 6]) -> Option<Self> {
-        const LONGEST: [u8; 16] = [0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
-        let is_valid = (day.wrapping_sub(1) < LONGEST[month.min(15) as usize].into())
-            & (hour < 24)
-            & (minute < 60)
-            & (second <= 60);
+        const LENGTHS: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
         let is_leap_year = || year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-        if !is_valid || (month == 2) & (day == 29) && !is_leap_year() {
+        let is_day = day.wrapping_sub(1) < LENGTHS[month.min(15) as usize].into()
+            || (month, day) == (2, 29) && is_leap_year();
+        if !is_day || (hour > 23) | (minute > 59) | (second > 60) {
             return None;
         }
         // A leap second counts as the second before it, as it does in Unix time.

@@ -80,7 +80,7 @@ impl TimeFormat {
     }
 }
 
-pub(super) fn split_prefix(text: &[u8]) -> Option<(Time, &[u8])> {
+pub(in crate::table) fn split_prefix(text: &[u8]) -> Option<(Time, &[u8])> {
     let mut rest = Cursor(text);
     let [year, month, day] = rest.date()?;
     let mut after_clock = rest;
@@ -91,7 +91,7 @@ pub(super) fn split_prefix(text: &[u8]) -> Option<(Time, &[u8])> {
 }
 
 fn parse_year_first(text: &[u8]) -> Option<Time> {
-    let (time, rest) = split_prefix(text)?;
+    let (time, rest) = Time::split_prefix(text)?;
     // After a date alone, `-05` is more likely an hour or a mistake than a zone.
     let has_clock = text[..text.len() - rest.len()].iter().any(|byte| b":Tt".contains(byte));
     time.to_utc(if has_clock || rest.is_empty() { offset(rest)? } else { return None })

@@ -20,7 +20,7 @@ impl Scanner<'_> {
         let (starts, ends) = spans.reset(rows);
         if self.dialect.words {
             let marks = &self.lists.marks[2 * position + 1..];
-            dispatch!(self.level, _ => match self.stride() {
+            dispatch!(self.level, _ => match self.stride {
                 2 => pick(marks, 2, [0, 0], starts, ends),
                 4 => pick(marks, 4, [0, 0], starts, ends),
                 stride => pick(marks, stride, [0, 0], starts, ends),
@@ -58,13 +58,14 @@ impl Scanner<'_> {
         let all_return = returns && lf == 0;
         let all_padded = padding && unpadded == 0 && all_return == returns;
         let cut = [1, u32::from(all_return) + u32::from(all_padded)];
-        let marks = &self.lists.marks[position..];
+        let thinning = self.thinning.as_ref().filter(|_| self.stride < self.width);
+        let marks = &self.lists.marks[thinning.map_or(position, |it| it.ranks[position])..];
         // Constant widths let the compiler use vectors.
-        dispatch!(self.level, _ => match self.width {
+        dispatch!(self.level, _ => match self.stride {
             1 => pick(marks, 1, cut, starts, ends),
             2 => pick(marks, 2, cut, starts, ends),
             3 => pick(marks, 3, cut, starts, ends),
-            width => pick(marks, width, cut, starts, ends),
+            stride => pick(marks, stride, cut, starts, ends),
         });
         if position == 0 {
             for &(row, start) in &self.lists.late_starts {

@@ -5,25 +5,30 @@
 //! first row that differs, which goes to the plain parser, [`Row`](crate::frame::Row).
 
 mod column;
+mod pairs;
 mod separated;
+mod thinning;
 mod words;
 
 use std::cell::Cell;
 
 use fearless_simd::{Level, dispatch};
 use memchr::memmem;
+use pairs::Pairs;
+use thinning::Thinning;
 
 use crate::frame::{BOM, Dialect, NO_SEPARATOR};
+use crate::simd::{BulkLister, LIST_ROOM};
 use crate::table::fields::{AFTER, BEFORE};
 
 const WORD: usize = 64;
 /// A window's offsets must fit in 16 bits.
 const MAX_BYTES: usize = (1 << 16) - 2 * WORD;
 const MIN_BYTES: usize = 2048;
-/// With more rows than this, half a window keeps more of their columns in the cache.
-const MANY_ROWS: usize = 1500;
-/// With this much room, any `u16` is a place to list a word's marks, and needs no check.
-const ROOM: usize = (1 << 16) + WORD;
+/// About how many rows a window has, so that their columns stay in the cache.
+const WINDOW_ROWS: usize = 2300;
+/// The marks that a window can have, and the room that listing them needs.
+const ROOM: usize = MAX_BYTES + LIST_ROOM;
 
 /// What a scan looks for. Each costs more than the one before, and is used once it is needed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -62,6 +67,10 @@ struct Lists {
     /// The offset before the first row, and then the offset after each field. In words, each
     /// field's start is listed too.
     marks: Vec<u16>,
+    /// For each word of the text, a bit for each of its marks.
+    masks: Vec<u64>,
+    /// The same for its newlines, and after thinning for the marks that are wanted.
+    newlines: Vec<u64>,
     /// For each word of the text, the bytes that follow an escape or are a quote's double.
     escapes: Vec<u64>,
     /// The rows that start later than just after the row before, and where. The last entry counts.
@@ -73,6 +82,12 @@ pub(in crate::table) struct Scanner<'a> {
     level: Level,
     dialect: Dialect,
     width: usize,
+    /// How many marks of each row the last scan listed.
+    stride: usize,
+    /// The fields that [`column`](Self::column) may be asked for.
+    read: Vec<usize>,
+    thinning: Option<Thinning>,
+    pairs: Pairs,
     syntax: Syntax,
     /// Whether the scan handles escapes, padding, and text between rows: comments, blank lines,
     /// BOMs and `header`.
@@ -82,6 +97,7 @@ pub(in crate::table) struct Scanner<'a> {
     /// A line to leave out wherever it comes, with its line end; or nothing.
     header: &'a [u8],
     lists: Lists,
+    lister: BulkLister,
     /// How much the next scan covers: less after a bad row, as all that lies beyond one is wasted.
     stretch: usize,
     seen: Seen,
@@ -100,22 +116,34 @@ impl Drop for Scanner<'_> {
 }
 
 impl<'a> Scanner<'a> {
-    pub(in crate::table) fn new(level: Level, mut dialect: Dialect, width: usize) -> Self {
+    pub(in crate::table) fn new(
+        level: Level,
+        mut dialect: Dialect,
+        width: usize,
+        read: Vec<usize>,
+    ) -> Self {
         if dialect.separator == NO_SEPARATOR {
             dialect.separator = dialect.newline;
         }
         let mut scanner = Self {
             level,
             dialect,
-            width,
+            width: 0,
+            stride: 0,
+            read,
+            thinning: None,
+            pairs: Pairs::Short,
             syntax: Syntax::Bare,
             extras: dialect.escape.is_some() || dialect.comment.is_some(),
             is_padded: false,
             header: &[],
             lists: SPARE.try_with(Cell::take).unwrap_or_default(),
-            stretch: MAX_BYTES,
+            lister: BulkLister::default(),
+            stretch: MAX_BYTES / 2,
             seen: Seen::default(),
         };
+        scanner.lists.masks.resize(ROOM / WORD, 0);
+        scanner.lists.newlines.resize(ROOM / WORD, 0);
         scanner.lists.escapes.resize(ROOM / WORD, 0);
         scanner.expect_width(width, false);
         scanner
@@ -123,10 +151,17 @@ impl<'a> Scanner<'a> {
 
     /// Looks for rows of `width` fields from now on. If `is_padded`, a separator may follow the last.
     pub(in crate::table) fn expect_width(&mut self, width: usize, is_padded: bool) {
+        if width != self.width && !self.dialect.words {
+            // The fields beyond the first width are read too, since they must be empty.
+            self.read.extend((self.width..width).filter(|_| self.width > 0));
+            self.read.sort_unstable();
+            self.read.dedup();
+            self.thinning = Thinning::new(self.level, width, &self.read);
+        }
         (self.width, self.is_padded) = (width, is_padded);
         self.extras |= is_padded;
         // The last row's worth is slack for `column`.
-        let len = 2 + ROOM + self.stride().min(MAX_BYTES);
+        let len = 2 + ROOM + self.marks_of_row().min(MAX_BYTES);
         if self.lists.marks.len() < len {
             self.lists.marks = vec![0; len];
         }
@@ -150,7 +185,7 @@ impl<'a> Scanner<'a> {
 
     /// How many marks a row has.
     #[inline]
-    fn stride(&self) -> usize {
+    fn marks_of_row(&self) -> usize {
         self.width.saturating_mul(1 + usize::from(self.dialect.words))
     }
 
@@ -178,11 +213,20 @@ impl<'a> Scanner<'a> {
                 break;
             }
         }
-        let whole =
-            if self.dialect.words { self.whole_word_rows(text) } else { self.whole_rows(text) };
+        let (words, Lists { masks, newlines, .. }) = (self.seen.bytes / WORD, &mut self.lists);
+        let thinning = self.thinning.as_ref().filter(|it| it.apply(&masks[..words], newlines));
+        self.stride = thinning.map_or(self.marks_of_row(), Thinning::stride);
+        let Lists { masks, newlines, marks, .. } = &mut self.lists;
+        let listed = if thinning.is_some() { newlines } else { masks };
+        (_, self.seen.marks) =
+            self.lister.list(self.level, &listed[..words], BEFORE as u16, &mut marks[1..]);
+        let whole = match thinning {
+            Some(_) => None,
+            None if self.dialect.words => self.whole_word_rows(text),
+            None => self.whole_rows(text),
+        };
         let Some(rows) = whole else {
-            let most = if self.seen.rows > MANY_ROWS { MAX_BYTES / 2 } else { MAX_BYTES };
-            self.stretch = most.min(2 * self.stretch);
+            self.widen_window();
             return self.seen.irregular || self.seen.rows == 0;
         };
         self.seen.rows = rows;
@@ -190,7 +234,13 @@ impl<'a> Scanner<'a> {
         true
     }
 
-    /// Lists the marks of the `len` bytes from `text[BEFORE]`, by the cheapest loop that can.
+    /// After a good window, lets the next be longer, up to a good number of rows.
+    fn widen_window(&mut self) {
+        let most = self.seen.bytes * WINDOW_ROWS / self.seen.rows.max(1);
+        self.stretch = most.clamp(MIN_BYTES, MAX_BYTES).min(2 * self.stretch);
+    }
+
+    /// Finds the marks of the `len` bytes from `text[BEFORE]`, by the cheapest loop that can.
     fn mark(&mut self, text: &[u8], len: usize) -> Seen {
         macro_rules! with {
             ($mark:ident, $($flag:literal),*) => {
@@ -219,20 +269,20 @@ impl<'a> Scanner<'a> {
     pub(super) fn row_start(&self, text: &[u8], row: usize) -> usize {
         let Lists { marks, late_starts, .. } = &self.lists;
         if self.dialect.words {
-            let first = usize::from(marks[row * self.stride() + 1]);
+            let first = usize::from(marks[row * self.stride + 1]);
             let blanks = text[BEFORE..first].iter().rev().take_while(|byte| b" \t".contains(byte));
             return first - blanks.count();
         }
         match late_starts[..late_starts.partition_point(|late| usize::from(late.0) <= row)] {
             [.., (late, start)] if usize::from(late) == row => start.into(),
-            _ => usize::from(marks[row * self.width]) + 1,
+            _ => usize::from(marks[row * self.stride]) + 1,
         }
     }
 
     /// Where the newline of `row` is.
     #[inline]
     fn newline_of(&self, text: &[u8], row: usize) -> usize {
-        let last = usize::from(self.lists.marks[(row + 1) * self.stride()]);
+        let last = usize::from(self.lists.marks[(row + 1) * self.stride]);
         last + text[last..].iter().take_while(|&&byte| byte != self.dialect.newline).count()
     }
 

@@ -2,9 +2,9 @@
 
 use fearless_simd::{prelude::*, u8x64};
 
-use super::{Lists, ROOM, Scanner, Seen, WORD, shift_in};
+use super::{Lists, Scanner, Seen, WORD, shift_in};
 use crate::frame::{BOM, Dialect, Quoting, fill, is_break};
-use crate::simd::{Density, Lister, equal_bits, set_bits};
+use crate::simd::{equal_bits, gather, set_bits};
 use crate::table::fields::BEFORE;
 
 impl Scanner<'_> {
@@ -22,20 +22,19 @@ impl Scanner<'_> {
     ) -> Seen {
         let (dialect, (newline, other_break)) = (self.dialect, self.line_ends());
         let (header, is_padded) = (self.header, self.is_padded);
-        let Lists { marks, escapes, late_starts } = &mut self.lists;
-        let (marks, escapes) = (&mut marks[1..][..ROOM], &mut escapes[..ROOM / WORD]);
+        let Lists { masks, newlines: line_masks, escapes, late_starts, .. } = &mut self.lists;
         let quote = dialect.quote.unwrap_or(other_break);
         let doubted_breaks = u64::from(!dialect.multiline).wrapping_neg();
         let doubted_separators = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
-        let density = Density::like(self.seen.marks, self.seen.bytes);
-        let mut lister = Lister::new(simd, density, BEFORE as u16);
         let (mut seen, mut quoting) = (Seen::default(), Quoting::after_break(false));
         let mut highest = u8x64::splat(simd, 0);
         let mut nearest = u8x64::splat(simd, u8::MAX);
         // The last bit of the word before, for each mask that is shifted.
         let (mut was_return, mut was_end, mut was_newline) = (0, 1, 1);
-        let (mut was_skipped, mut was_padding) = (0, 0);
-        for (word, escapes) in text[BEFORE..][..len].as_chunks::<WORD>().0.iter().zip(escapes) {
+        let (mut was_skipped, mut was_padding, mut in_value) = (0, 0, 0);
+        let words = text[BEFORE..][..len].as_chunks::<WORD>().0.iter();
+        for ((word, masks), escapes) in words.zip(masks.iter_mut().zip(line_masks)).zip(escapes) {
+            gather::prefetch(word, 16 * WORD);
             let (word, base) = (u8x64::load_array_ref(simd, word), BEFORE + seen.bytes);
             highest = highest.max(word);
             let mut newlines = equal_bits(word, newline);
@@ -110,10 +109,11 @@ impl Scanner<'_> {
                 break;
             }
             // Newlines less separators: that has ones from each separator up to the next newline.
-            let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(seen.marks as u64 & 1);
+            let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(in_value);
+            in_value ^= u64::from(ends.count_ones()) & 1;
             seen.unpaired |= ends & !(values ^ newlines);
             seen.rows += newlines.count_ones() as usize;
-            seen.marks += lister.list(ends, &mut marks[usize::from(seen.marks as u16)..]);
+            (*masks.0, *masks.1) = (ends, newlines);
             seen.bytes += WORD;
         }
         seen.highest_byte = highest.as_slice().iter().copied().max().unwrap_or(0);

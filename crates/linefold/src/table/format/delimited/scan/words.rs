@@ -2,9 +2,9 @@
 
 use fearless_simd::{prelude::*, u8x64};
 
-use super::{Lists, ROOM, Scanner, Seen, WORD, shift_in};
+use super::{Lists, Scanner, Seen, WORD, shift_in};
 use crate::frame::{BOM, Quoting, fill};
-use crate::simd::{Density, Lister, equal_bits};
+use crate::simd::equal_bits;
 use crate::table::fields::BEFORE;
 
 impl Scanner<'_> {
@@ -17,16 +17,14 @@ impl Scanner<'_> {
         len: usize,
     ) -> Seen {
         let (dialect, (newline, other_break)) = (self.dialect, self.line_ends());
-        let Lists { marks, escapes, .. } = &mut self.lists;
-        let (marks, escapes) = (&mut marks[1..][..ROOM], &mut escapes[..ROOM / WORD]);
-        let density = Density::like(self.seen.marks, self.seen.bytes);
-        let mut lister = Lister::new(simd, density, BEFORE as u16);
+        let Lists { masks, escapes, .. } = &mut self.lists;
         let (mut seen, mut quoting) = (Seen::default(), Quoting::after_break(false));
         let mut highest = u8x64::splat(simd, 0);
         let mut nearest = u8x64::splat(simd, u8::MAX);
         // The last bit of the word before, for each mask that is shifted.
         let (mut was_return, mut was_gap, mut was_leading) = (0, 1, 1);
-        for (word, escapes) in text[BEFORE..][..len].as_chunks::<WORD>().0.iter().zip(escapes) {
+        let words = text[BEFORE..][..len].as_chunks::<WORD>().0.iter();
+        for ((word, mask), escapes) in words.zip(masks).zip(escapes) {
             let word = u8x64::load_array_ref(simd, word);
             highest = highest.max(word);
             let (newlines, returns) = (equal_bits(word, newline), equal_bits(word, other_break));
@@ -55,7 +53,7 @@ impl Scanner<'_> {
             let leading = fill(newlines << 1 | was_leading, stops);
             was_leading = (newlines | leading & !stops) >> 63;
             seen.rows += (newlines & !leading).count_ones() as usize;
-            seen.marks += lister.list(edges, &mut marks[usize::from(seen.marks as u16)..]);
+            *mask = edges;
             seen.bytes += WORD;
         }
         seen.highest_byte = highest.as_slice().iter().copied().max().unwrap_or(0);
@@ -73,7 +71,7 @@ impl Scanner<'_> {
             rest.find(|&&byte| byte == newline || !(b" \t".contains(&byte) || byte == other_break))
                 == Some(&newline)
         };
-        let listed = || self.lists.marks[1..=len].chunks_exact(self.stride());
+        let listed = || self.lists.marks[1..=len].chunks_exact(self.stride);
         // As many rows as lines, of which each ends a line, can only be those lines.
         if listed().len() >= rows && listed().take(rows).all(ends_its_line) {
             return None;

@@ -1,0 +1,238 @@
+//! Turns many masks of 64 bits into one list of positions.
+//!
+//! A kernel that first stores its masks and then lists them here is quicker than one that does both in
+//! one loop, since four masks can then be listed together.
+
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x32, u16x8, u16x16, u64x4};
+
+use super::offsets::POSITIONS;
+use super::{Density, Lister, shuffles_whole_words};
+
+/// The masks that are listed together.
+const GROUP: usize = 4;
+/// The room that [`BulkLister::list`] needs in its output, beyond the offsets themselves.
+pub(crate) const LIST_ROOM: usize = 64 * GROUP + 8;
+/// A method may fail for about one group in this many before the next is taken.
+const PATIENCE: u32 = 6;
+
+/// The ways to list a group, from the quickest. Each fails if too many bits are close together.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Method {
+    #[default]
+    TwoInSixteen,
+    FourInSixteen,
+    OneByOne,
+}
+
+/// Lists set bits, and learns from the masks so far how dense the next are likely to be.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BulkLister {
+    method: Method,
+    /// Rises by [`PATIENCE`] when the method fails, and falls by one when it doesn't.
+    failures: u32,
+}
+
+impl BulkLister {
+    /// Writes the offset of each set bit to `out`, counted from `base` at the first bit of `masks`.
+    ///
+    /// It stops early if `out` has less than [`LIST_ROOM`] left. Returns how many masks it took, and how
+    /// many offsets it wrote. What follows those in `out` is overwritten.
+    pub(crate) fn list(
+        &mut self,
+        level: Level,
+        masks: &[u64],
+        base: u16,
+        out: &mut [u16],
+    ) -> (usize, usize) {
+        let (mut taken, mut len) = (0, 0);
+        while taken < masks.len() && out.len() - len >= LIST_ROOM {
+            let is_last = self.method == Method::OneByOne
+                || shuffles_whole_words(level)
+                || cfg!(target_endian = "big");
+            if !is_last {
+                let (groups, out) = (masks[taken..].as_chunks().0, &mut out[len..]);
+                let base = base.wrapping_add(64 * taken as u16);
+                let (groups, found) = match self.method {
+                    Method::TwoInSixteen => {
+                        dispatch!(level, simd => each_group::<_, 2>(simd, groups, base, out))
+                    }
+                    _ => dispatch!(level, simd => each_group::<_, 4>(simd, groups, base, out)),
+                };
+                (taken, len) = (taken + GROUP * groups, len + found);
+                self.failures = self.failures.saturating_sub(groups as u32);
+                if masks.len() - taken >= GROUP && out.len() - found >= LIST_ROOM {
+                    self.note_failure();
+                }
+            }
+            let rest =
+                &masks[taken..if is_last { masks.len() } else { masks.len().min(taken + GROUP) }];
+            let (base, out) = (base.wrapping_add(64 * taken as u16), &mut out[len..]);
+            let (masks, found) = dispatch!(level, simd => each_mask(simd, rest, base, out));
+            (taken, len) = (taken + masks, len + found);
+        }
+        (taken, len)
+    }
+
+    #[cold]
+    fn note_failure(&mut self) {
+        self.failures += PATIENCE;
+        if self.failures > 4 * PATIENCE {
+            self.failures = 0;
+            self.method = match self.method {
+                Method::TwoInSixteen => Method::FourInSixteen,
+                Method::FourInSixteen | Method::OneByOne => Method::OneByOne,
+            };
+        }
+    }
+}
+
+/// Lists masks of any density until the room runs out. Returns their number, and that of the offsets.
+#[inline(always)]
+fn each_mask<S: Simd>(simd: S, masks: &[u64], base: u16, out: &mut [u16]) -> (usize, usize) {
+    let sample = &masks[..masks.len().min(16)];
+    let found = sample.iter().map(|mask| mask.count_ones() as usize).sum();
+    let (mut lister, mut len) =
+        (Lister::new(simd, Density::like(found, 64 * sample.len()), base), 0);
+    let Some(last) = out.len().checked_sub(64) else { return (0, 0) };
+    for (taken, &mask) in masks.iter().enumerate() {
+        if len > last {
+            return (taken, len);
+        }
+        len += lister.list(mask, &mut out[len..len + 64]);
+    }
+    (masks.len(), len)
+}
+
+/// Lists groups until one is too dense or the room runs out. Returns their number, and that of the offsets.
+#[inline(always)]
+fn each_group<S: Simd, const MOST: usize>(
+    simd: S,
+    groups: &[[u64; GROUP]],
+    base: u16,
+    out: &mut [u16],
+) -> (usize, usize) {
+    let (mut bases, mut len) = (u16x8::splat(simd, base), 0);
+    for (taken, group) in groups.iter().enumerate() {
+        let Some(room) = out[len..].first_chunk_mut() else { return (taken, len) };
+        let Some(found) = by_lanes::<S, MOST>(group, bases, room) else { return (taken, len) };
+        (bases, len) = (bases + 64 * GROUP as u16, len + found);
+    }
+    (groups.len(), len)
+}
+
+/// Finds the lowest `MOST` bits of every 16 at once, each into a byte of its own, and packs those bytes.
+#[inline(always)]
+fn by_lanes<S: Simd, const MOST: usize>(
+    masks: &[u64; GROUP],
+    bases: u16x8<S>,
+    out: &mut [u16; LIST_ROOM],
+) -> Option<usize> {
+    let simd = bases.token();
+    let mut rest: u16x16<S> = u64x4::load_array_ref(simd, masks).bitcast();
+    let first = take_two_lowest(&mut rest);
+    let second = if MOST == 4 { take_two_lowest(&mut rest) } else { first };
+    if !rest.simd_eq(0).all_true() {
+        return None;
+    }
+    // Where each part goes is counted from the masks themselves, so that no store waits for the vectors.
+    let mut len = 0;
+    let (first_halves, second_halves) = (first.split(), second.split());
+    let halves = [(first_halves.0, second_halves.0), (first_halves.1, second_halves.1)];
+    let all_empty = first.to_bytes().cast_signed().simd_lt(0).to_bitmask();
+    for (word, &mask) in masks.iter().enumerate() {
+        let ((first, second), bases) = (halves[word / 2], bases + 64 * word as u16);
+        if MOST == 2 {
+            pack(first.to_bytes(), 8 * (word % 2), all_empty >> (8 * word), bases, &mut out[len..]);
+        } else {
+            let slots = if word % 2 == 0 { first.zip_low(second) } else { first.zip_high(second) };
+            let empty = slots.to_bytes().cast_signed().simd_lt(0).to_bitmask();
+            let middle = len + (mask as u32).count_ones() as usize;
+            pack(slots.to_bytes(), 0, empty, bases, &mut out[len..]);
+            pack(slots.to_bytes(), 8, empty >> 8, bases, &mut out[middle..]);
+        }
+        len += mask.count_ones() as usize;
+    }
+    Some(len)
+}
+
+/// Writes the positions among the eight `slots` from `from` on. `empty` has a
+/// bit for each slot that has none.
+#[inline(always)]
+fn pack<S: Simd>(slots: u8x16<S>, from: usize, empty: u64, bases: u16x8<S>, out: &mut [u16]) {
+    let picks = u8x16::load_array_ref(slots.token(), &PICKS[from / 8][usize::from(empty as u8)]);
+    let positions = slots.swizzle_dyn_within_blocks(picks).bitcast::<u16x8<S>>() & 0xFF;
+    (positions + bases).store_slice(&mut out[..8]);
+}
+
+/// Clears the two lowest bits of each lane. Returns their positions in their mask of 64, one in each
+/// byte of the lane. A byte is negative if there was no such bit.
+#[inline(always)]
+fn take_two_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
+    /// Times each power of two, this has other top four bits.
+    const DE_BRUIJN: u16 = 0x0F65;
+    const LOGARITHMS: [u8; 16] = {
+        let (mut table, mut bit) = ([0; 16], 0);
+        while bit < 16 {
+            table[(DE_BRUIJN << bit >> 12) as usize] = bit as u8;
+            bit += 1;
+        }
+        table
+    };
+    let (simd, all) = (lanes.token(), *lanes);
+    let later = all & (all - 1);
+    *lanes = later & (later - 1);
+    let indices = ((all ^ later) * DE_BRUIJN) >> 12 | ((later ^ *lanes) * DE_BRUIJN) >> 4 & 0x0F00;
+    let logarithms = u8x32::block_splat(u8x16::load_array(simd, LOGARITHMS));
+    let positions: u16x16<S> = logarithms.swizzle_dyn_within_blocks(indices.to_bytes()).bitcast();
+    let absent = all.simd_eq(0).to_vector().cast_unsigned()
+        | later.simd_eq(0).to_vector().cast_unsigned() << 8;
+    (positions + u64x4::splat(simd, 0x3030_2020_1010_0000).bitcast::<u16x16<S>>()) | absent
+}
+
+/// For the low and the high half of a block, and each byte: a shuffle that takes that half's bytes at
+/// the clear bits, and puts each in a lane of 16 bits.
+static PICKS: [[[u8; 16]; 256]; 2] = {
+    let (mut table, mut at) = ([[[0; 16]; 256]; 2], 0);
+    while at < 2 * 256 * 8 {
+        let (half, empty, lane) = (at / 2048, at / 8 % 256, at % 8);
+        table[half][empty][2 * lane] = (8 * half) as u8 + POSITIONS[255 - empty][lane] as u8;
+        at += 1;
+    }
+    table
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::set_bits;
+
+    #[test]
+    fn every_method_lists_the_set_bits() {
+        let mut rng = fastrand::Rng::with_seed(9);
+        for case in 0..200 {
+            // Gaps of at least 8, 4, 2 and 1 bits suit each method in turn, but for a few dense masks.
+            let (gap, mut masks) = (1 << (case % 4), vec![0_u64; rng.usize(..300)]);
+            let mut bit = 0;
+            while let Some(mask) = masks.get_mut(bit / 64) {
+                *mask |=
+                    if rng.u16(..400) == 0 { rng.u64(..) | rng.u64(..) } else { 1 << (bit % 64) };
+                bit += gap + rng.usize(..=case % 7);
+            }
+            let base = (65_536 - 64 * masks.len().max(1)) as u16;
+            let offsets =
+                |(at, &mask)| set_bits(mask).map(move |bit: usize| base + (64 * at + bit) as u16);
+            let expected: Vec<_> = masks.iter().enumerate().flat_map(offsets).collect();
+            for level in crate::simd::levels() {
+                let mut out = vec![0; *rng.choice(&[LIST_ROOM, 1000, 20_000]).unwrap()];
+                let (mut lister, mut found, mut taken) = (BulkLister::default(), Vec::new(), 0);
+                while taken < masks.len() {
+                    let (rest, base) = (&masks[taken..], base + 64 * taken as u16);
+                    let (more, len) = lister.list(level, rest, base, &mut out);
+                    found.extend_from_slice(&out[..len]);
+                    taken += more;
+                }
+                assert!(found == expected, "case {case}, {level:?}");
+            }
+        }
+    }
+}

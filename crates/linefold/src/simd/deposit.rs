@@ -1,0 +1,57 @@
+//! Laying the low bits of one word out over the set bits of another, where a CPU does that quickly.
+
+use fearless_simd::Level;
+
+/// The `pdep` instruction, as shown by having this value.
+#[derive(Clone, Copy)]
+pub(crate) struct BitDeposit {
+    #[cfg(target_arch = "x86_64")]
+    level: fearless_simd::Avx2,
+    #[cfg(not(target_arch = "x86_64"))]
+    never: std::convert::Infallible,
+}
+
+#[cfg(target_arch = "x86_64")]
+impl BitDeposit {
+    pub(crate) fn new(level: Level) -> Option<Self> {
+        /// Before Zen 3, AMD's and Hygon's CPUs take some cycles for each set bit.
+        static IS_QUICK: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+            let (vendor, version) =
+                (std::arch::x86_64::__cpuid(0).ebx, std::arch::x86_64::__cpuid(1).eax);
+            let family = (version >> 8 & 0xF) + (version >> 20 & 0xFF);
+            !matches!(&vendor.to_le_bytes(), b"Auth" | b"Hygo") || family >= 0x19
+        });
+        level.as_avx2().filter(|_| *IS_QUICK).map(|level| Self { level })
+    }
+
+    /// Runs `work`, which must be inlined, as code that may use the instruction.
+    pub(crate) fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        fearless_simd::Simd::vectorize(self.level, work)
+    }
+
+    #[inline(always)]
+    pub(crate) fn deposit(self, bits: u64, places: u64) -> u64 {
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn pdep(avx2: Avx2, bits: u64, places: u64) -> u64 {
+                std::arch::x86_64::_pdep_u64(bits, places)
+            }
+        );
+        pdep(self.level, bits, places)
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl BitDeposit {
+    pub(crate) fn new(_: Level) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn enable<R>(self, _: impl FnOnce() -> R) -> R {
+        match self.never {}
+    }
+
+    pub(crate) fn deposit(self, _: u64, _: u64) -> u64 {
+        match self.never {}
+    }
+}

@@ -1,0 +1,109 @@
+//! Several rows at once, each with a block of 16 bytes.
+//!
+//! A step takes as many rows as a vector has 32-bit lanes: 4, 8 or 16, by the CPU. Four vectors hold
+//! their blocks, and row `4 * j + k` is block `j` of vector `k`. In that order a row's block lines up
+//! with the row's lane, so that going from one form to the other takes only shuffles within blocks,
+//! which are cheap on every CPU.
+
+use fearless_simd::{prelude::*, u8x16, u32x4};
+
+use super::blocks::each;
+
+/// The rows of a step.
+#[inline(always)]
+pub(crate) const fn rows<S: Simd>() -> usize {
+    S::u32s::LEN
+}
+
+/// Where the block of `row` is, among the blocks of consecutive steps.
+#[inline(always)]
+pub(crate) fn index_of<S: Simd>(row: usize) -> usize {
+    let within = row % rows::<S>();
+    row - within + within % 4 * (rows::<S>() / 4) + within / 4
+}
+
+/// The same bytes in every block.
+#[inline(always)]
+pub(crate) fn repeat<S: Simd>(simd: S, block: [u8; 16]) -> S::u8s {
+    S::u8s::block_splat(u8x16::load_array(simd, block))
+}
+
+/// Vector `k`, with each row's block filled by the low byte of its lane.
+#[inline(always)]
+pub(crate) fn spread_byte<S: Simd>(lanes: S::u32s, k: usize) -> S::u8s {
+    lanes.to_bytes().swizzle_dyn_within_blocks(4 * k as u8)
+}
+
+/// Vector `k`, with each row's block filled by its lane.
+#[inline(always)]
+pub(crate) fn spread<S: Simd>(lanes: S::u32s, k: usize) -> S::u32s {
+    let bytes = S::u32s::splat(lanes.token(), u32::from_ne_bytes([0, 1, 2, 3])).to_bytes();
+    lanes.swizzle_dyn_within_blocks(bytes + 4 * k as u8)
+}
+
+/// The lanes of `a` where `from_a` says so, in every block, and elsewhere those of `b`.
+#[inline(always)]
+pub(crate) fn blend<S: Simd>(from_a: [bool; 4], a: S::u32s, b: S::u32s) -> S::u32s {
+    let [w, x, y, z] = from_a;
+    let pattern = u32x4::load_array(a.token(), [w.into(), x.into(), y.into(), z.into()]);
+    S::u32s::block_splat(pattern).simd_eq(1).select(a, b)
+}
+
+const FIRST_TWO: [bool; 4] = [true, true, false, false];
+const EVEN: [bool; 4] = [true, false, true, false];
+
+/// Combines the four lanes of each row's block into one. `op` must not depend on order.
+#[inline(always)]
+pub(crate) fn fold<S: Simd>(
+    [a, b, c, d]: [S::u32s; 4],
+    op: impl Fn(S::u32s, S::u32s) -> S::u32s,
+) -> S::u32s {
+    let ac = op(blend::<S>(FIRST_TWO, a, c), a.slide_within_blocks::<2>(c));
+    let bd = op(blend::<S>(FIRST_TWO, b, d), b.slide_within_blocks::<2>(d));
+    let swap_pairs = repeat(a.token(), [4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11]);
+    op(blend::<S>(EVEN, ac, bd), blend::<S>(EVEN, bd, ac).swizzle_dyn_within_blocks(swap_pairs))
+}
+
+/// Combines the bits of each row's block into one lane, which is zero only if the block is.
+#[inline(always)]
+pub(crate) fn any<S: Simd>(blocks: [S::u8s; 4]) -> S::u32s {
+    fold::<S>(
+        each(
+            #[inline(always)]
+            |k| blocks[k].bitcast(),
+        ),
+        #[inline(always)]
+        |a, b| a | b,
+    )
+}
+
+/// The first and the third lane of each row's block, given that the other two are zero.
+#[inline(always)]
+pub(crate) fn even_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
+    let ab = a | b.slide_within_blocks::<3>(b);
+    let cd = c | d.slide_within_blocks::<3>(d);
+    [
+        blend::<S>(FIRST_TWO, ab, cd.slide_within_blocks::<2>(cd)),
+        blend::<S>(FIRST_TWO, ab.slide_within_blocks::<2>(ab), cd),
+    ]
+}
+
+/// The first and the second lane of each row's block.
+#[inline(always)]
+pub(crate) fn first_lanes<S: Simd>(blocks: [S::u32s; 4]) -> [S::u32s; 2] {
+    last_lanes::<S>(each(
+        #[inline(always)]
+        |k| blocks[k].slide_within_blocks::<2>(blocks[k]),
+    ))
+}
+
+/// The third and the fourth lane of each row's block.
+#[inline(always)]
+pub(crate) fn last_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
+    let ac = blend::<S>(FIRST_TWO, a.slide_within_blocks::<2>(a), c);
+    let bd = blend::<S>(FIRST_TWO, b.slide_within_blocks::<2>(b), d);
+    [
+        blend::<S>(EVEN, ac, bd.slide_within_blocks::<3>(bd)),
+        blend::<S>(EVEN, ac.slide_within_blocks::<1>(ac), bd),
+    ]
+}
