@@ -1,6 +1,6 @@
 //! The flags that say how a table is written.
 
-use linefold::table::{DecimalMark, Place, Skipped, SkippedLines};
+use linefold::table::{DecimalMark, Place, Skipped, SkippedLines, TableFormat};
 use linefold::{Column, Framing, Input, Table};
 
 use crate::framing::{QuotingArgs, parse_separator};
@@ -10,7 +10,7 @@ use crate::note;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rows")]
 pub struct TableArgs {
-    /// How rows are written
+    /// How rows are written [default: for summarize, found from each file's start; otherwise delimited]
     #[arg(long, value_name = "FORMAT")]
     format: Option<Format>,
     /// What is between fields [default: tab, `;`, `|` or `,`, found from each file's start]
@@ -34,12 +34,16 @@ pub struct TableArgs {
     skipped: Skipped,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     /// Fields parted by a separator, as in CSV
     Delimited,
     /// Fields parted by runs of blanks
     Words,
+    /// JSON Lines
+    Json,
+    /// The common or combined log format of Apache and nginx
+    Log,
 }
 
 /// The flag of programs that can leave out a missing value.
@@ -81,7 +85,14 @@ impl TableArgs {
             table = table.decimal_mark(mark);
         }
         table = self.quoting.apply(table, Table::quote, Table::escape, Table::comment);
-        table = table.words(self.format == Some(Format::Words));
+        if let Some(format) = self.format {
+            table = table.format(match format {
+                Format::Delimited => TableFormat::Delimited,
+                Format::Words => TableFormat::Words,
+                Format::Json => TableFormat::JsonLines,
+                Format::Log => TableFormat::AccessLog,
+            });
+        }
         if self.csv {
             input = input.framing(Framing::any_csv());
         }

@@ -57,4 +57,5 @@ pub mod fuzzing {
     pub use crate::source::gzip::tests::compare as gzip;
     pub use crate::table::tests::compare as columns;
     pub use crate::table::tests::values;
+    pub use crate::table::{json_tests as json, log_tests as log};
 }

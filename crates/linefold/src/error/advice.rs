@@ -20,7 +20,7 @@ pub enum TableSetting {
     Header,
     /// [`Table::separator`](crate::Table::separator), or the argument of `Framing::csv`.
     Separator,
-    /// [`Table::words`](crate::Table::words).
+    /// [`TableFormat::Words`](crate::table::TableFormat::Words).
     Words,
     /// [`Table::quote`](crate::Table::quote) or [`Framing::quote`](crate::Framing::quote), with `None`.
     Quote,
@@ -47,7 +47,7 @@ impl fmt::Display for TableSetting {
             Self::TimeFormat => "for another form see `Table::time_in`",
             Self::Header => "set `Table::header` to the number of lines that are not data",
             Self::Separator => "set the separator, with `Table::separator` or `Framing::csv`",
-            Self::Words => "for columns parted by blanks, set `Table::words`",
+            Self::Words => "for columns parted by blanks, use `TableFormat::Words`",
             Self::Quote => "if quotes are plain text in this file, set `quote(None)`",
             Self::QuoteOrNot => "say which with `quote(None)` or `quote(Some(b'\"'))`",
             Self::Escape => r"if backslashes escape quotes in this file, set `escape(b'\\')`",

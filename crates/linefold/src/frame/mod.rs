@@ -19,7 +19,7 @@ pub(crate) use dialect::{Dialect, NO_SEPARATOR, is_break};
 pub(crate) use lines::count_newlines;
 pub use lines::{Lines, Split, lines, split};
 use memchr::memmem::Finder;
-pub(crate) use quoting::{Quoting, fill};
+pub(crate) use quoting::{Quoting, every_other, fill};
 pub(crate) use row::{BOM, Cell, QuoteFault, Row, trim, trimmed};
 pub(crate) use separator::CANDIDATES;
 pub(crate) use spans::{Checked, Span, Spans};

@@ -130,7 +130,7 @@ pub(crate) fn fill(starts: u64, stops: u64) -> u64 {
 
 /// The first, third, fifth and so on of each run of set bits.
 #[inline(always)]
-fn every_other(bits: u64) -> u64 {
+pub(crate) fn every_other(bits: u64) -> u64 {
     const EVEN: u64 = 0x5555_5555_5555_5555;
     let runs_from_even = fill(bits & !(bits << 1) & EVEN, !bits);
     bits & !(runs_from_even ^ EVEN)

@@ -4,6 +4,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::fingerprint::Fingerprint;
 use crate::split::{HeaderRule, Rules};
+use crate::table::{SharedPresence, TableFormat};
 use crate::{Error, Input};
 
 /// Raise this whenever the same settings come to divide an input among shards in another way, or to
@@ -18,6 +19,13 @@ pub(crate) struct Identity {
 }
 
 impl Input<'_> {
+    /// Leaves it to the caller to fail for a column that no row has, once other runs have had their say.
+    pub(crate) fn hand_over_presence(&mut self) -> SharedPresence {
+        self.rules.expect_other_parts();
+        let table = self.rules.table.iter().find(|table| table.format != TableFormat::Delimited);
+        table.map(|table| table.presence.clone()).unwrap_or_default()
+    }
+
     /// Looks the sources up now, and holds the run to what it finds.
     pub(crate) fn identity(&mut self) -> Result<Identity, Error> {
         self.check()?;

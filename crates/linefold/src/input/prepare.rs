@@ -19,6 +19,9 @@ impl<'a> Input<'a> {
         let (only_chunk, mut jobs) = (self.only_chunk(), Vec::new());
         if only_chunk.is_none() {
             self.check()?;
+            if self.selection != Selection::default() {
+                self.rules.expect_other_parts();
+            }
             jobs = self.selection.jobs(self.sources, self.mates)?;
         }
         let reporter = self.on_progress.map(|callback| Reporter::new(callback, &jobs));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::split::HeaderRule;
+use crate::table::SharedPresence;
 use crate::{Bookmark, Framing, Input, Progress, Table};
 
 const MOST_THREADS: usize = 1024;
@@ -69,7 +70,8 @@ impl<'a> Input<'a> {
     ///
     /// The table finds each file's header, unless it or the input is [told](Self::header). The
     /// framing must be lines, or else [CSV](Framing::csv), which also sets the separator.
-    pub fn table(mut self, table: Table) -> Self {
+    pub fn table(mut self, mut table: Table) -> Self {
+        table.presence = SharedPresence::default();
         self.rules.table = Some(Arc::new(table));
         self
     }

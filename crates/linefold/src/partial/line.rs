@@ -3,20 +3,24 @@
 //! ```text
 //! lf1 TAG KEY<tab>VALUE
 //! lf1 TAG<tab>shard INDEX/COUNT INPUTS SETTINGS
+//! lf1 TAG<tab>absent COLUMN,COLUMN, KEY,KEY,
 //! lf1 TAG<tab>end UNREAD
 //! ```
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 use std::io;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
 
 use super::Stamp;
+use crate::table::Presence;
 use crate::{BoxError, bail};
 
 const VERSION: &str = "lf1";
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+const ESCAPED_IN_LISTS: &AsciiSet = &ESCAPED.add(b' ').add(b'/').add(b',');
 const DAMAGED: &str = "this line of a partial result is cut short or damaged";
 
 /// Stands for a job's name in each of its lines.
@@ -32,6 +36,7 @@ impl Tag {
 pub(super) enum Line<'l> {
     Data(Cow<'l, [u8]>, &'l str),
     Stamp(Stamp),
+    Presence(Presence),
     End(u64),
 }
 
@@ -70,6 +75,12 @@ fn parse_entry(entry: &str) -> Option<Line<'_>> {
     let hash = |text| hex(text, 16);
     Some(match entry.split([' ', '/']).collect::<Vec<_>>()[..] {
         ["end", unread] => Line::End(hash(unread)?),
+        ["absent", columns, keys] => {
+            let decode =
+                |name: &str| Some(percent_decode(name.as_bytes()).decode_utf8().ok()?.into());
+            let list = |list: &str| list.split_terminator(',').map(decode).collect::<Option<_>>();
+            Line::Presence(Presence { absent: Some(list(columns)?), keys: list(keys)? })
+        }
         ["shard", index, count, inputs, settings] => {
             let inputs = if inputs == "-" { None } else { Some(hash(inputs)?) };
             let (index, count) = (index.parse().ok()?, count.parse().ok()?);
@@ -110,6 +121,17 @@ pub(super) fn write_stamp(line: &mut String, tag: Tag, stamp: Stamp) {
     let Stamp { inputs, settings, count, index } = stamp;
     let inputs = inputs.map_or("-".into(), |inputs| format!("{inputs:016x}"));
     write_line(line, tag, format_args!("\tshard {index}/{count} {inputs} {settings:016x}"));
+}
+
+pub(super) fn write_presence(
+    line: &mut String,
+    tag: Tag,
+    absent: &BTreeSet<String>,
+    keys: &BTreeSet<String>,
+) {
+    let encode = |name: &String| format!("{},", percent_encode(name.as_bytes(), ESCAPED_IN_LISTS));
+    let [absent, keys] = [absent, keys].map(|list| list.iter().map(encode).collect::<String>());
+    write_line(line, tag, format_args!("\tabsent {absent} {keys}"));
 }
 
 pub(super) fn write_end(line: &mut String, tag: Tag, unread: u64) {

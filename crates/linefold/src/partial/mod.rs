@@ -11,6 +11,7 @@ use line::{Line, Tag};
 use stamp::Stamp;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::table::{Presence, SharedPresence};
 use crate::{BoxError, Error, ErrorKind, Input, Record};
 
 /// Accounts for the lines of partial results, so that a merge can tell whether it has them all.
@@ -58,6 +59,8 @@ pub struct Ledger {
     stamps: Vec<Stamp>,
     /// The sum of the hashes of all lines written, less that of all lines read.
     unread: u64,
+    /// Which columns the rows of those runs have had, if their format lets rows lack some.
+    presence: SharedPresence,
 }
 
 /// Partial results.
@@ -77,7 +80,8 @@ impl Input<'_> {
         let (index, count) = identity.shard;
         let stamp =
             Stamp { inputs: identity.inputs, settings: identity.settings.digest(), count, index };
-        Ok(Ledger { tag: Tag::of(job), stamps: vec![stamp], unread: 0 })
+        let presence = self.hand_over_presence();
+        Ok(Ledger { tag: Tag::of(job), stamps: vec![stamp], unread: 0, presence })
     }
 
     /// Folds the keys and values of partial results of `job`, as [`fold`](Self::fold) does chunks.
@@ -95,7 +99,7 @@ impl Input<'_> {
         fold: impl Fn(&mut A, &[u8], &str) -> Result<(), BoxError> + Sync,
         merge: impl Fn(A, A) -> A + Sync,
     ) -> Result<(A, Ledger), Error> {
-        let tag = Tag::of(job);
+        let (tag, presence) = (Tag::of(job), SharedPresence::default());
         let add = |(state, ledger): &mut (A, Ledger), record: Record<'_>| {
             if record.is_empty() {
                 return Ok(());
@@ -104,6 +108,7 @@ impl Input<'_> {
             match Line::parse(record.bytes(), tag, job)? {
                 Line::Data(key, value) => fold(state, &key, value)?,
                 Line::Stamp(stamp) => ledger.stamps.push(stamp),
+                Line::Presence(of_a_run) => presence.add(of_a_run),
                 Line::End(unread) => change = unread,
             }
             ledger.unread = ledger.unread.wrapping_add(change);
@@ -114,7 +119,8 @@ impl Input<'_> {
             ledger.unread = ledger.unread.wrapping_add(other.unread);
             (merge(a, b), ledger)
         };
-        self.records().fold(|| (init(), Ledger { tag, stamps: Vec::new(), unread: 0 }), add, join)
+        let empty = || Ledger { tag, stamps: Vec::new(), unread: 0, presence: presence.clone() };
+        self.records().fold(|| (init(), empty()), add, join)
     }
 }
 
@@ -127,10 +133,13 @@ impl Ledger {
     /// differ in their settings or inputs, or if any line was lost, repeated or changed. Results of
     /// separate, unsharded runs can be merged too, but nothing can tell that one of those is absent,
     /// or that one over a pipe is repeated.
+    ///
+    /// It also fails if no line of JSON or of a log, in any of the runs, had some column of their table.
     pub fn check(&self) -> Result<(), Error> {
         let damaged = "a partial result is cut short, or its lines were lost, repeated or changed";
         let flaw = stamp::flaw(self.stamps.clone()).or((self.unread != 0).then(|| damaged.into()));
-        flaw.map_or(Ok(()), |flaw| Err(Error::new(ErrorKind::Incomplete, flaw)))
+        flaw.map_or(Ok(()), |flaw| Err(Error::new(ErrorKind::Incomplete, flaw)))?;
+        self.presence.get().check().map_err(Error::of_table)
     }
 
     /// Starts writing a partial result to `out`, which needs no buffering.
@@ -140,9 +149,9 @@ impl Ledger {
     /// If `out` fails.
     pub fn writer<W: Write>(self, out: W) -> io::Result<PartialWriter<W>> {
         let out = BufWriter::with_capacity(1 << 16, out);
-        let mut writer =
-            PartialWriter { out, tag: self.tag, unread: self.unread, line: String::new() };
-        for stamp in self.stamps {
+        let Self { tag, stamps, unread, presence } = self;
+        let mut writer = PartialWriter { out, tag, unread, presence, line: String::new() };
+        for stamp in stamps {
             line::write_stamp(&mut writer.line, writer.tag, stamp);
             writer.send()?;
         }
@@ -156,6 +165,7 @@ pub struct PartialWriter<W: Write> {
     out: BufWriter<W>,
     tag: Tag,
     unread: u64,
+    presence: SharedPresence,
     line: String,
 }
 
@@ -176,6 +186,10 @@ impl<W: Write> PartialWriter<W> {
     ///
     /// If the output fails.
     pub fn finish(mut self) -> io::Result<W> {
+        if let Presence { absent: Some(absent), keys } = self.presence.get() {
+            line::write_presence(&mut self.line, self.tag, &absent, &keys);
+            self.send()?;
+        }
         line::write_end(&mut self.line, self.tag, self.unread);
         self.send()?;
         self.out.flush()?;

@@ -419,7 +419,8 @@ impl<'a, S, T> Run<'a, '_, S, T> {
                     .and_then(|(feed, end)| feed.damage_before(end, &|| self.is_cancelled()));
                 Err(or_panic(error))
             }
-            Some(Ending::Satisfied) | None => Ok(merged.unwrap_or_else(self.fold.init)),
+            Some(Ending::Satisfied) => Ok(merged.unwrap_or_else(self.fold.init)),
+            None => self.rules.check_whole().map(|()| merged.unwrap_or_else(self.fold.init)),
         }
     }
 }

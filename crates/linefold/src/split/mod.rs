@@ -28,7 +28,7 @@ pub(crate) use stitch::Piece;
 use std::sync::Arc;
 
 use crate::source::{Encoding, Pace};
-use crate::{Framing, Table};
+use crate::{Error, Framing, Table};
 
 /// How every file of a run is cut.
 #[derive(Clone)]
@@ -68,6 +68,17 @@ impl<'a> Rules<'a> {
             Some(dialect) if dialect.multiline => Framing::unsettled(dialect),
             _ => self.framing.clone(),
         }
+    }
+
+    /// Notes that the run is part of a larger job, so that [`Self::check_whole`] lets it pass.
+    pub(crate) fn expect_other_parts(&mut self) {
+        self.table.iter_mut().for_each(|table| Arc::make_mut(table).presence.is_partial = true);
+    }
+
+    /// Fails for what shows only once all of the input has been read: a column that no row has.
+    pub(crate) fn check_whole(&self) -> Result<(), Error> {
+        let checked = self.table.iter().try_for_each(|table| table.presence.check());
+        checked.map_err(Error::of_table)
     }
 
     /// Below which length any text is one chunk as it stands, if any is.

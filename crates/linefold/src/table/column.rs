@@ -1,5 +1,7 @@
 //! One column of a table: what it holds, and where it is.
 
+use std::fmt;
+
 use super::TimeFormat;
 use crate::fingerprint::Fingerprint;
 
@@ -15,7 +17,7 @@ pub(super) enum Kind {
     Time,
 }
 
-/// Where a column is in each row. A heading or a position converts into one.
+/// Where a column is in each row. A name, a position or a list of keys converts into one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Place {
@@ -23,8 +25,65 @@ pub enum Place {
     Next,
     /// The field at this position, counted from 0.
     At(usize),
-    /// The field with this heading.
+    /// The field with this heading, the log field of this name, or the JSON value at this dotted path.
     Named(String),
+    /// The JSON value that these keys and positions lead to. A dot in a key is just a dot.
+    ///
+    /// ```
+    /// use linefold::table::PathPart::{Index, Key};
+    /// use linefold::{Input, Table};
+    ///
+    /// let mut orders = Table::json_lines();
+    /// let first_price = orders.integer([Key("items".into()), Index(0), Key("price".into())]);
+    /// let input = Input::bytes(r#"{"items":[{"price":3},{"price":4}]}"#).table(orders);
+    /// assert_eq!(input.rows().aggregate(first_price.sum())?, 3);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    Path(Vec<PathPart>),
+}
+
+/// One step of a [`Place::Path`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PathPart {
+    /// The member of an object that has this key.
+    Key(String),
+    /// The item of an array at this position, counted from 0.
+    Index(usize),
+}
+
+impl From<&str> for PathPart {
+    fn from(key: &str) -> Self {
+        Self::Key(key.into())
+    }
+}
+
+impl From<usize> for PathPart {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+impl<P: Into<PathPart>, const N: usize> From<[P; N]> for Place {
+    fn from(parts: [P; N]) -> Self {
+        Self::Path(parts.map(Into::into).into())
+    }
+}
+
+impl From<Vec<PathPart>> for Place {
+    fn from(parts: Vec<PathPart>) -> Self {
+        Self::Path(parts)
+    }
+}
+
+/// Writes `parts` as in `items[0].price`.
+pub(super) fn show_path(parts: &[PathPart]) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        parts.iter().enumerate().try_for_each(|(at, part)| match part {
+            PathPart::Key(key) if at == 0 => write!(f, "{key}"),
+            PathPart::Key(key) => write!(f, ".{key}"),
+            PathPart::Index(index) => write!(f, "[{index}]"),
+        })
+    })
 }
 
 impl From<usize> for Place {
@@ -162,6 +221,10 @@ impl Column {
             Place::Next => {}
             Place::At(position) => fingerprint.add("at", position),
             Place::Named(name) => fingerprint.add("named", name),
+            Place::Path(parts) => parts.iter().for_each(|part| match part {
+                PathPart::Key(key) => fingerprint.add("key", key),
+                PathPart::Index(index) => fingerprint.add("index", index),
+            }),
         }
         fingerprint.add_flag("optional", *optional);
     }

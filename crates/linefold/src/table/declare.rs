@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::column::Kind;
+use super::column::{Kind, show_path};
 use super::value::decimal::is_missing;
-use super::{Column, DecimalMark, Place, Skipped};
+use super::{Column, DecimalMark, Place, SharedPresence, Skipped, TableFormat};
 use crate::Framing;
 use crate::fingerprint::Fingerprint;
 use crate::frame::{Dialect, NO_SEPARATOR, trim};
@@ -63,10 +63,12 @@ pub struct Table {
     pub(super) columns: Vec<Column>,
     /// For each column, a number that no column of another table has.
     pub(super) ids: Vec<u64>,
+    pub(crate) format: TableFormat,
+    /// Which columns the rows of a run have had. Each input gives its table a new one.
+    pub(crate) presence: SharedPresence,
     /// Whether a quoted field may span lines, whatever the input's framing.
     pub(crate) multiline: bool,
     pub(crate) separator: Option<u8>,
-    words: bool,
     /// The quote or the lack of one, if that has been set.
     quote: Option<Option<u8>>,
     escape: Option<u8>,
@@ -104,9 +106,10 @@ impl Table {
         Self {
             columns: Vec::new(),
             ids: Vec::new(),
+            format: TableFormat::Delimited,
+            presence: SharedPresence::default(),
             multiline: true,
             separator: None,
-            words: false,
             quote: None,
             escape: None,
             comment: None,
@@ -148,26 +151,6 @@ impl Table {
         let usable = separator.is_ascii() && !b"\"\r\n".contains(&separator);
         assert!(usable, "a separator is ASCII, and neither a quote nor a line end");
         self.separator = Some(separator);
-        self
-    }
-
-    /// Parts the fields by runs of spaces and tabs, as `awk` does, instead of by a separator.
-    ///
-    /// A field may still be quoted, but does not span lines.
-    ///
-    /// ```
-    /// let mut table = linefold::Table::delimited().words(true).comment(b'#').missing("-99");
-    /// let (city, rain) = (table.text(0), table.optional().float(1));
-    /// let text = "Oslo     5.7\n# moved in May\n  \"La Paz\"  -99\n";
-    /// linefold::Input::bytes(text).table(table).rows().for_each(|row| {
-    ///     assert_eq!(row.get(rain).is_none(), &row[city] == "La Paz");
-    ///     Ok(())
-    /// })?;
-    /// # Ok::<(), linefold::Error>(())
-    /// ```
-    #[must_use]
-    pub fn words(mut self, words: bool) -> Self {
-        self.words = words;
         self
     }
 
@@ -251,7 +234,7 @@ impl Table {
             || separator.zip(self.separator).is_some_and(|(theirs, ours)| theirs != ours)
         {
             Some("a table needs lines, or CSV with the same separator")
-        } else if self.words && separator.or(self.separator).is_some() {
+        } else if self.format == TableFormat::Words && separator.or(self.separator).is_some() {
             Some("a table of words has no separator")
         } else {
             self.dialect(framing).flaw()
@@ -273,7 +256,13 @@ impl Table {
             comment: self.comment.or(given.comment),
             ..given
         };
-        if self.words { dialect.in_words() } else { dialect }
+        match self.format {
+            TableFormat::Delimited | TableFormat::Any => dialect,
+            TableFormat::Words => dialect.in_words(),
+            TableFormat::JsonLines | TableFormat::AccessLog => {
+                Dialect { multiline: false, ..dialect }
+            }
+        }
     }
 
     /// Whether `field` stands for no value.
@@ -291,12 +280,23 @@ impl Table {
         }
     }
 
+    /// The name or path of the column at `index`, or else its position, counted from 1.
+    pub(super) fn name(&self, index: usize) -> String {
+        match &self.columns[index].place {
+            Place::Named(name) => name.clone(),
+            Place::Path(parts) => show_path(parts).to_string(),
+            Place::At(position) => format!("@{}", position.saturating_add(1)),
+            Place::Next => format!("@{}", index + 1),
+        }
+    }
+
     /// What an error calls the column at `index`. The only one of its sort needs no name.
     pub(crate) fn label(&self, index: usize) -> Option<String> {
         let column = &self.columns[index];
         let alike = self.columns.iter().filter(|other| other.is_text() == column.is_text());
         match &column.place {
             Place::Named(name) => Some(format!("column {name:?}")),
+            Place::Path(_) => Some(format!("column {:?}", self.name(index))),
             Place::At(position) => Some(format!("field {}", position.saturating_add(1))),
             Place::Next => (alike.count() > 1).then(|| format!("column {}", index + 1)),
         }
@@ -306,10 +306,11 @@ impl Table {
     pub(crate) fn describe(&self, fingerprint: &mut Fingerprint) {
         let Self {
             ids: _,
+            format,
+            presence: _,
             multiline,
             columns,
             separator,
-            words,
             quote: _,
             escape: _,
             comment: _,
@@ -322,10 +323,18 @@ impl Table {
             skip_bad_rows,
             report: _,
         } = self;
-        fingerprint.add("table", "delimited");
+        fingerprint.add(
+            "table",
+            match format {
+                TableFormat::Delimited => "delimited",
+                TableFormat::Words => "words",
+                TableFormat::JsonLines => "json",
+                TableFormat::AccessLog => "log",
+                TableFormat::Any => "any",
+            },
+        );
         columns.iter().for_each(|column| column.describe(fingerprint));
         fingerprint.add_some("separator", *separator);
-        fingerprint.add_flag("words", *words);
         self.dialect(&Framing::lines()).describe(fingerprint);
         missing.iter().for_each(|marker| fingerprint.add("missing", marker));
         fingerprint.add_some("header lines", *header);

@@ -5,6 +5,9 @@ use std::fmt;
 use super::TableSetting;
 use crate::frame::{QuoteFault, TOP_LIMIT};
 
+/// The reason of an [`InvalidJson`](TableError::InvalidJson) that another encoding might explain.
+pub(super) const EXPECTED_UTF8: &str = "expected UTF-8";
+
 /// Why a row, or a file's header, does not fit its [`Table`](super::Table).
 ///
 /// A run's [`Error`](crate::Error) has one as its cause, and adds the path and the line. Input that
@@ -109,6 +112,60 @@ pub enum TableError {
     },
     /// A file's first row does not start within 8 MiB.
     HeaderTooLong,
+    /// A line is not valid JSON.
+    InvalidJson {
+        /// The first byte of the line that shows it, counted from 1.
+        byte: usize,
+        /// What was expected there.
+        reason: &'static str,
+        /// The line from that byte on.
+        text: String,
+    },
+    /// A file is JSON, but doesn't have one value on each line.
+    NotJsonLines {
+        /// Whether it is an array, as opposed to objects that span lines.
+        is_array: bool,
+    },
+    /// A column's path leads to an object or an array.
+    NotAScalar {
+        /// The value.
+        text: String,
+    },
+    /// A line has a column's path twice, as `{"a":{"b":1},"a.b":2}` has `a.b`.
+    AmbiguousPath,
+    /// A string has an escape for half of a UTF-16 surrogate pair.
+    LoneSurrogate {
+        /// The escape's value.
+        unit: u16,
+    },
+    /// A line is not in the common or the combined log format.
+    InvalidLogLine {
+        /// The first byte of the line that shows it, counted from 1.
+        byte: usize,
+        /// What was expected there.
+        reason: &'static str,
+        /// The line from that byte on.
+        text: String,
+    },
+    /// A line of JSON or of a log lacks a column that is not optional.
+    NoSuchKey {
+        /// Up to 50 of the keys that it has.
+        keys: Vec<String>,
+    },
+    /// No line of JSON or of a log has a column, in all of the input.
+    AbsentColumn {
+        /// The column's name or path.
+        name: String,
+        /// Up to 50 of the keys that some lines have.
+        keys: Vec<String>,
+    },
+    /// No row of a file's format could have a column.
+    UnfitColumn {
+        /// The column's name or path.
+        name: String,
+        /// Why not.
+        reason: &'static str,
+    },
 }
 
 impl TableError {
@@ -119,7 +176,9 @@ impl TableError {
             Self::AmbiguousMark { .. } => Some(TableSetting::DecimalMark),
             Self::NotATime { .. } => Some(TableSetting::TimeFormat),
             Self::UnclosedQuote => Some(TableSetting::CsvFraming),
-            Self::NotUtf8 { .. } => Some(TableSetting::Encoding),
+            Self::NotUtf8 { .. } | Self::InvalidJson { reason: EXPECTED_UTF8, .. } => {
+                Some(TableSetting::Encoding)
+            }
             Self::RowsAboveHeader { .. } | Self::UnclearHeader | Self::KeyOfHeader { .. } => {
                 Some(TableSetting::Header)
             }
@@ -178,12 +237,58 @@ impl fmt::Display for TableError {
                     "the header, titles and blank lines at the top are longer than {limit} MiB"
                 )
             }
+            Self::InvalidJson { byte, reason, text } => {
+                write!(
+                    f,
+                    "invalid JSON at byte {byte} of the line: {reason}, found {}",
+                    found(text)
+                )
+            }
+            Self::NotJsonLines { is_array: true } => {
+                write!(f, "this is one JSON array, not JSON Lines; `jq -c '.[]'` converts it")
+            }
+            Self::NotJsonLines { is_array: false } => {
+                write!(
+                    f,
+                    "this JSON is pretty-printed, not one value a line; `jq -c .` converts it"
+                )
+            }
+            Self::NotAScalar { text } => {
+                write!(f, "expected a single value, found {}", found(text))
+            }
+            Self::AmbiguousPath => {
+                write!(f, "the line has this path both nested and as a key with a dot")
+            }
+            Self::LoneSurrogate { unit } => write!(f, "\\u{unit:04x} is half of a surrogate pair"),
+            Self::InvalidLogLine { byte, reason, text } => {
+                write!(
+                    f,
+                    "invalid log line at byte {byte} of the line: {reason}, found {}",
+                    found(text)
+                )
+            }
+            Self::NoSuchKey { keys } => write!(f, "the line lacks it, and has {}", listed(keys)),
+            Self::AbsentColumn { name, keys } => {
+                write!(f, "no line has a column {name:?}; the lines have {}", listed(keys))
+            }
+            Self::UnfitColumn { name, reason } => {
+                write!(f, "column {name:?} can't be read: {reason}")
+            }
         }?;
         self.setting().filter(|_| !f.alternate()).map_or(Ok(()), |setting| write!(f, "; {setting}"))
     }
 }
 
 impl std::error::Error for TableError {}
+
+/// An excerpt of a line between backticks, where its many quotes need no escapes.
+fn found(text: &str) -> String {
+    if text.is_empty() { "the end".into() } else { format!("`{}`", text.replace("\\\"", "\"")) }
+}
+
+fn listed(keys: &[String]) -> String {
+    if keys.is_empty() { "no keys".into() } else { keys.join(", ") }
+}
 
 /// The start of `text`, fit to be shown between quotes on one line of a terminal.
 ///

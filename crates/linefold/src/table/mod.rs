@@ -12,6 +12,7 @@ mod error;
 mod field;
 mod fields;
 mod format;
+mod presence;
 mod reader;
 mod rows;
 mod skipped;
@@ -19,14 +20,19 @@ mod skipped;
 pub(crate) mod tests;
 mod value;
 
-pub use column::{Column, Place};
+pub use column::{Column, PathPart, Place};
 pub use declare::Table;
 pub use error::{TableError, excerpt};
 pub(crate) use field::View;
 pub use field::{Cell, Field, OptionalColumn, Row, Scalar};
 pub use fields::Fields;
 pub(crate) use fields::{AFTER, BEFORE, GROUP, Spans};
+pub use format::TableFormat;
+pub use format::json::{JsonPath, check_json};
 pub(crate) use format::{RowFormat, detect};
+#[cfg(fuzzing)]
+pub use format::{json::tests::compare as json_tests, log::tests as log_tests};
+pub(crate) use presence::{Presence, SharedPresence};
 pub(crate) use reader::{Cause, Reader};
 pub use rows::Rows;
 pub use skipped::{Skipped, SkippedLine, SkippedLines};

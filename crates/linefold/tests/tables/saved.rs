@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use linefold::table::{DecimalMark, Skipped, TableError, TableSetting};
+use linefold::table::{DecimalMark, Skipped, TableError, TableFormat, TableSetting};
 use linefold::{Column, Error, Framing, Input, KeyMap, Table};
 
 /// The sums of the second column by the first, or the line and the advice of the error.
@@ -278,8 +278,12 @@ fn words_are_read_when_told() {
     let text = "Oslo     5.7\n  Lima \t19.2 \r\n\n\"La Paz\" 1\n".repeat(100);
     refuses(&by_position(), "Oslo     5.7\n  Lima  19.2\n", Some(1), TableSetting::Words);
     refuses(&by_name(), "k     v\nLima  19.2\n", None, TableSetting::Words);
-    reads(&by_position().words(true), &text, "La Paz=100 Lima=1920 Oslo=570");
-    reads(&by_name().words(true), format!("  k  v\n{text}"), "La Paz=100 Lima=1920 Oslo=570");
+    reads(&by_position().format(TableFormat::Words), &text, "La Paz=100 Lima=1920 Oslo=570");
+    reads(
+        &by_name().format(TableFormat::Words),
+        format!("  k  v\n{text}"),
+        "La Paz=100 Lima=1920 Oslo=570",
+    );
 }
 
 #[test]
@@ -316,7 +320,7 @@ fn settings_that_clash_are_refused() {
     for table in [
         by_name().escape(b'"'),
         by_name().separator(b'#').comment(b'#'),
-        by_name().words(true).separator(b','),
+        by_name().format(TableFormat::Words).separator(b','),
     ] {
         let error = Input::bytes("").table(table).count().unwrap_err();
         assert_eq!(error.kind(), linefold::ErrorKind::Settings);

@@ -1,19 +1,24 @@
 //! Row formats. Each only finds where the fields of a table's columns are.
 
+mod choice;
 pub(super) mod delimited;
+pub(super) mod json;
+mod lines;
+pub(super) mod log;
 
 use std::fmt::Debug;
 use std::ops::Range;
 
+pub use choice::TableFormat;
+pub(crate) use choice::detect;
 use fearless_simd::Level;
 
 use super::fields::{Fields, Spans};
 use super::skipped::Titles;
 use super::value::Notation;
 use super::{Table, TableError, TableSetting};
-use crate::frame::Top;
+use crate::Framing;
 use crate::simd::Aligned;
-use crate::{Error, Framing};
 
 /// How one file holds a table, as found from its first bytes.
 pub(crate) trait RowFormat: Debug + Send + Sync {
@@ -49,18 +54,6 @@ pub(crate) trait RowFormat: Debug + Send + Sync {
         table: &'a Table,
         chunk: &'a [u8],
     ) -> Box<dyn RowFinder<'a> + 'a>;
-}
-
-/// Chooses one file's format from its `top`, before any of it is cut. Gives `None` if it needs more.
-///
-/// `framing` is the input's: lines, or CSV that the table is to follow.
-pub(crate) fn detect(
-    table: &Table,
-    top: Top<'_>,
-    framing: &Framing<'_>,
-) -> Option<Result<Box<dyn RowFormat>, Error>> {
-    let layout = delimited::Layout::detect(table, top, framing)?;
-    Some(layout.map(|layout| Box::new(layout) as _))
 }
 
 /// Finds the rows of one chunk, a window at a time.

@@ -30,7 +30,7 @@ pub fn random_table(rng: &mut Rng) -> Table {
     };
     table = if rng.u8(..4) == 0 { table.comment(b'#') } else { table };
     match rng.u8(..5) {
-        0 => table.words(true),
+        0 => table.format(TableFormat::Words),
         _ if width > 1 => table.separator(*rng.choice(b";,\t ").unwrap()),
         _ => table,
     }

@@ -114,7 +114,7 @@ fn kernels_agree_with_the_plain_parser() {
         for level in crate::simd::levels() {
             let declined = numbers(level, format, spans.fields(&[]));
             if !damaged && digits <= 5 && format.decimals < 3 && cfg!(target_endian = "little") {
-                assert_eq!(declined, [], "{format:?}, {level:?}");
+                assert!(declined.is_empty(), "{format:?}, {level:?}");
             }
         }
     }

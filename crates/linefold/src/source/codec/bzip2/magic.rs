@@ -54,7 +54,7 @@ mod tests {
         {
             let bits = u128::from(magic.number) << 80 >> bit;
             assert_eq!(magic.find_all(&bits.to_be_bytes()), [bit]);
-            assert_eq!(magic.find_all(&(bits ^ 1 << (127 - bit)).to_be_bytes()), []);
+            assert!(magic.find_all(&(bits ^ 1 << (127 - bit)).to_be_bytes()).is_empty());
             let patterns = magic.finders.iter().map(Finder::needle);
             assert!(patterns.into_iter().all(|it| (1..5).all(|skip| !it.starts_with(&it[skip..]))));
         }

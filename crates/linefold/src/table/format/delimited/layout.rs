@@ -224,6 +224,7 @@ fn positions(table: &Table, names: Option<&Line<'_>>) -> Vec<usize> {
             Place::Next => next,
             Place::At(position) => *position,
             Place::Named(name) => names.and_then(|line| position_of(name, line)).unwrap_or(next),
+            Place::Path(_) => unreachable!("a path is refused before a layout is looked for"),
         };
         next = position.saturating_add(1);
         position

@@ -1,0 +1,112 @@
+//! JSON Lines: each line is a JSON value, and a column is a path into it.
+//!
+//! `plain` defines what is valid, and `extract` finds the `paths` with it. `kernel` does both for lines
+//! like those that `learn` has been shown. `reader` chooses between the two.
+
+mod effort;
+mod extract;
+mod glue;
+mod kernel;
+mod keys;
+mod learn;
+mod paths;
+mod plain;
+mod reader;
+mod scalars;
+mod single;
+#[cfg(any(test, fuzzing))]
+pub mod tests;
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use paths::PathTree;
+use plain::{Invalid, Problem};
+use reader::JsonReader;
+pub use single::{JsonPath, check_json};
+
+use super::lines::{LineFinder, Sample};
+use super::{RowFinder, RowFormat};
+use crate::table::value::Notation;
+use crate::table::{Table, TableError};
+
+#[derive(Debug)]
+pub(super) struct JsonLines {
+    header_len: usize,
+    tree: Arc<PathTree>,
+}
+
+impl JsonLines {
+    /// Refuses a file that is JSON, but not a value a line.
+    pub(super) fn new(table: &Table, sample: &Sample<'_>) -> Result<Self, TableError> {
+        let tree = PathTree::new(table.columns.iter().map(|column| &column.place))?;
+        let wants_items = tree.items_end(paths::ROOT) > 0;
+        if spans_lines(sample) || is_one_line_array(sample) && !wants_items {
+            return Err(TableError::NotJsonLines { is_array: sample.lines[0][0] == b'[' });
+        }
+        Ok(Self { header_len: sample.header_len, tree: Arc::new(tree) })
+    }
+
+    /// Whether the file seems meant to be JSON, even if some of it isn't valid.
+    pub(super) fn recognizes(sample: &Sample<'_>) -> bool {
+        let is_json = |line: &[u8]| match check(line) {
+            Ok(()) => matches!(line[0], b'{' | b'['),
+            // More fields after a whole value make it a row of some other table.
+            Err(Invalid { at, problem: Problem::TextAfterValue }) => {
+                line[0] == b'{' && line[at] == b'{'
+            }
+            Err(_) => line
+                .strip_prefix(b"{")
+                .is_some_and(|rest| matches!(rest.trim_ascii_start(), [b'"' | b'\'', ..])),
+        };
+        sample.is_mostly(is_json) || spans_lines(sample) || is_one_line_array(sample)
+    }
+}
+
+impl RowFormat for JsonLines {
+    fn header_len(&self) -> usize {
+        self.header_len
+    }
+
+    fn notation(&self) -> Notation {
+        Notation::POINT
+    }
+
+    fn finder<'a>(
+        &'a self,
+        level: Level,
+        table: &'a Table,
+        chunk: &'a [u8],
+    ) -> Box<dyn RowFinder<'a> + 'a> {
+        Box::new(LineFinder::new(level, table, JsonReader::new(level, &self.tree), chunk))
+    }
+}
+
+fn check(text: &[u8]) -> Result<(), Invalid> {
+    plain::parse(text, 0, false, &mut (), ())
+}
+
+/// Whether the file starts with an object or array that is written over several lines.
+fn spans_lines(sample: &Sample<'_>) -> bool {
+    let [first @ [b'{' | b'[', ..], _, ..] = sample.lines[..] else { return false };
+    check(first).is_err_and(|invalid| invalid.at == first.len()) && starts_with_a_value(sample)
+}
+
+/// Whether the file's first line is an array, and there is no sign of a second.
+fn is_one_line_array(sample: &Sample<'_>) -> bool {
+    matches!(sample.lines[..], [[b'[', ..]]) && starts_with_a_value(sample)
+}
+
+/// Whether the sample's lines start with a whole value, or are all part of one that goes on.
+fn starts_with_a_value(sample: &Sample<'_>) -> bool {
+    let mut text = sample.lines.join(&b'\n');
+    if sample.is_cut {
+        // The cut may be within a word, an escape or a character.
+        text.truncate(memchr::memrchr(b',', &text).unwrap_or(text.len()));
+    }
+    match check(&text) {
+        Ok(()) => true,
+        Err(Invalid { at, problem: Problem::TextAfterValue }) => text[at - 1] == b'\n',
+        Err(Invalid { at, .. }) => at == text.len() && sample.is_full(),
+    }
+}

@@ -1,0 +1,3 @@
+#[cfg(test)]
+mod cases;
+pub mod compare;

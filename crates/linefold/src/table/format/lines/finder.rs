@@ -1,0 +1,170 @@
+//! Has a parser read each window of a chunk, and turns what it finds into columns.
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
+use super::{LineParser, LineWindow, MAX_LINES, Slot, Slots, content_start};
+use crate::table::fields::{AFTER, BEFORE, Spans};
+use crate::table::format::{Fault, RowFinder, RowSpans, Window};
+use crate::table::presence::{Presence, few_keys};
+use crate::table::{Table, TableError};
+
+/// How many rows of a chunk give their keys to the error for a column that no row has.
+const ROWS_FOR_KEYS: usize = 4;
+
+/// Finds the rows of a chunk with a [`LineParser`].
+pub(in crate::table::format) struct LineFinder<'a, P> {
+    level: Level,
+    table: &'a Table,
+    parser: P,
+    chunk: &'a [u8],
+    /// Where the next window starts in the chunk.
+    next: usize,
+    lines: LineWindow<'a>,
+    slots: Slots,
+    /// The columns that none of the chunk's rows has had. Empty if the run has seen them all.
+    unseen: Vec<usize>,
+    /// The first few lines that could be parsed, while there were unseen columns.
+    first_lines: Vec<&'a [u8]>,
+}
+
+impl<'a, P: LineParser> RowFinder<'a> for LineFinder<'a, P> {
+    fn fill(&mut self, window: &mut Window<'a>) -> bool {
+        if self.next == self.chunk.len() {
+            self.report_unseen();
+            return false;
+        }
+        self.slots.clear(self.lines.rows.len());
+        self.lines.move_to(self.level, self.chunk, self.next);
+        self.next = self.lines.origin + self.lines.span.end;
+        if u32::try_from(self.lines.span.end + BEFORE + AFTER).is_ok() {
+            self.parser.read(&self.lines, &mut self.slots);
+        } else if !self.lines.rows.is_empty() {
+            self.slots.refuse(0, None, TableError::RowTooLong);
+        }
+        self.note_seen();
+        window.faults.append(&mut self.slots.faults);
+        (window.text, window.rows) = (self.lines.text, self.lines.rows.len());
+        window.is_utf8 = self.lines.is_utf8;
+        for (index, column) in window.columns.iter_mut().enumerate() {
+            if self.lines.is_padded() && !self.slots.columns[index].has_escapes {
+                self.point_at_fields(index, &mut column.spans);
+            } else {
+                self.copy_fields(index, &mut column.spans, &mut window.faults);
+            }
+            self.list_missing(index, &mut column.absent);
+            window.faults.extend(self.first_absent(index, &column.absent));
+        }
+        true
+    }
+}
+
+impl<P> RowSpans for LineFinder<'_, P> {
+    fn row_start(&self, row: usize) -> usize {
+        self.row_span(row).start
+    }
+
+    fn row_span(&self, row: usize) -> Range<usize> {
+        let LineWindow { origin, ref rows, .. } = self.lines;
+        origin + rows[row].start..origin + rows[row].end
+    }
+}
+
+impl<'a, P: LineParser> LineFinder<'a, P> {
+    pub(in crate::table::format) fn new(
+        level: Level,
+        table: &'a Table,
+        parser: P,
+        chunk: &'a [u8],
+    ) -> Self {
+        let width = table.columns.len();
+        let unseen = if table.presence.is_complete() { Vec::new() } else { (0..width).collect() };
+        let (lines, slots) = (LineWindow::default(), Slots::new(width));
+        Self { level, table, parser, chunk, next: 0, lines, slots, unseen, first_lines: Vec::new() }
+    }
+
+    fn column(&self, index: usize) -> &[Slot] {
+        &self.slots.columns[index].slots[..self.lines.rows.len()]
+    }
+
+    fn line(&self, row: usize) -> &'a [u8] {
+        &self.lines.text[self.lines.rows[row].clone()]
+    }
+
+    fn point_at_fields(&self, index: usize, spans: &mut Spans) {
+        let (slots, empty) = (self.column(index), Slot::new(BEFORE..BEFORE));
+        let (starts, ends) = spans.reset(slots.len());
+        dispatch!(self.level, _ => for ((start, end), &slot) in starts.iter_mut().zip(ends).zip(slots) {
+            let slot = if slot.span().is_some() { slot } else { empty };
+            (*start, *end) = (slot.start, slot.end);
+        });
+        spans.pad();
+    }
+
+    /// Fills a column with copies of its fields, unescaped.
+    fn copy_fields(&self, index: usize, spans: &mut Spans, faults: &mut Vec<Fault>) {
+        spans.start_copies();
+        for (row, slot) in self.column(index).iter().enumerate() {
+            let field = &self.lines.text[slot.span().unwrap_or_default()];
+            spans.push(|copies| {
+                let fault = P::unescape(field, copies).err();
+                faults.extend(fault.map(|error| Fault { row, column: Some(index), error }));
+            });
+        }
+        spans.finish_copies();
+    }
+
+    fn list_missing(&self, index: usize, missing: &mut Vec<usize>) {
+        let slots = self.column(index);
+        if slots.iter().fold(true, |all, slot| all & slot.span().is_some()) {
+            return;
+        }
+        // Writing every row and counting only some needs no branch.
+        let (mut rows, mut count) = ([0; MAX_LINES], 0);
+        for (row, slot) in slots.iter().enumerate() {
+            rows[count % MAX_LINES] = row;
+            count += usize::from(slot.span().is_none());
+        }
+        missing.extend(&rows[..count]);
+    }
+
+    /// A row that lacks a column which isn't optional is bad in any case. If that will end the run,
+    /// this gives the first such row a fault that lists its keys.
+    fn first_absent(&self, index: usize, missing: &[usize]) -> Option<Fault> {
+        if self.table.columns[index].optional || self.table.skip_bad_rows {
+            return None;
+        }
+        let &row = missing.iter().find(|&&row| self.column(index)[row] == Slot::ABSENT)?;
+        let keys = Vec::from_iter(few_keys(self.keys_of(self.line(row))));
+        Some(Fault { row, column: Some(index), error: TableError::NoSuchKey { keys } })
+    }
+
+    /// Strikes the columns that the window has from the unseen ones.
+    fn note_seen(&mut self) {
+        if self.unseen.is_empty() {
+            return;
+        }
+        let parsed = self.slots.parsed_rows(self.lines.rows.len()).map(|row| self.line(row));
+        let lines: Vec<_> = parsed.take(ROWS_FOR_KEYS - self.first_lines.len()).collect();
+        self.first_lines.extend(lines);
+        let is_unseen =
+            |&index: &usize| self.column(index).iter().all(|&slot| slot == Slot::ABSENT);
+        self.unseen = self.unseen.iter().copied().filter(is_unseen).collect();
+    }
+
+    /// Tells the run which columns the chunk lacks.
+    fn report_unseen(&self) {
+        if self.first_lines.is_empty() {
+            return;
+        }
+        let names = self.unseen.iter().map(|&column| self.table.name(column));
+        let lines = self.first_lines.iter().filter(|_| !self.unseen.is_empty());
+        let keys = few_keys(lines.flat_map(|line| self.keys_of(line)));
+        self.table.presence.add(Presence { absent: Some(names.collect()), keys });
+    }
+
+    fn keys_of(&self, line: &[u8]) -> Vec<String> {
+        self.parser.keys(line, content_start(line).unwrap_or(0))
+    }
+}

@@ -1,0 +1,108 @@
+//! Access logs in the common and combined formats of Apache and nginx.
+
+mod kernel;
+mod plain;
+mod reader;
+#[cfg(any(test, fuzzing))]
+pub mod tests;
+
+use fearless_simd::Level;
+use plain::Fields;
+use reader::LogReader;
+
+use super::lines::{LineFinder, Sample};
+use super::{RowFinder, RowFormat};
+use crate::table::value::Notation;
+use crate::table::{Place, Table, TableError};
+
+/// The fields that have names.
+#[derive(Clone, Copy)]
+enum Field {
+    Client,
+    User,
+    Time,
+    Method,
+    Path,
+    Protocol,
+    Status,
+    Bytes,
+    Referrer,
+    Agent,
+}
+
+/// In the order of a line, which is also that of [`Field`].
+const NAMES: [(&str, Field); 10] = [
+    ("client", Field::Client),
+    ("user", Field::User),
+    ("time", Field::Time),
+    ("method", Field::Method),
+    ("path", Field::Path),
+    ("protocol", Field::Protocol),
+    ("status", Field::Status),
+    ("bytes", Field::Bytes),
+    ("referrer", Field::Referrer),
+    ("agent", Field::Agent),
+];
+
+#[derive(Debug)]
+pub(super) struct AccessLog {
+    header_len: usize,
+    /// For each column, the position of its field: in [`NAMES`], or after those for an extra.
+    positions: Vec<usize>,
+}
+
+impl AccessLog {
+    pub(super) fn new(table: &Table, sample: &Sample<'_>) -> Result<Self, TableError> {
+        let mut positions = Vec::new();
+        for (index, column) in table.columns.iter().enumerate() {
+            let position = match &column.place {
+                Place::Next => {
+                    Some(positions.last().map_or(0, |last: &usize| last.saturating_add(1)))
+                }
+                &Place::At(position) => Some(position),
+                Place::Named(name) => position_of(name),
+                Place::Path(_) => None,
+            };
+            positions.push(position.ok_or_else(|| TableError::UnfitColumn {
+                name: table.name(index),
+                reason: "an access log has client, user, time, method, path, protocol, status, \
+                         bytes, referrer, agent, extra1, extra2 and so on",
+            })?);
+        }
+        Ok(Self { header_len: sample.header_len, positions })
+    }
+
+    pub(super) fn recognizes(sample: &Sample<'_>) -> bool {
+        sample.is_mostly(|line| plain::parse(line, 0, &mut Fields::new()).is_ok())
+    }
+}
+
+fn position_of(name: &str) -> Option<usize> {
+    let name = name.to_ascii_lowercase();
+    match name.strip_prefix("extra") {
+        Some(number) => number.parse::<usize>().ok()?.checked_sub(1)?.checked_add(NAMES.len()),
+        // This is how HTTP spells it.
+        None if name == "referer" => Some(Field::Referrer as usize),
+        None => NAMES.iter().position(|&(known, _)| known == name),
+    }
+}
+
+impl RowFormat for AccessLog {
+    fn header_len(&self) -> usize {
+        self.header_len
+    }
+
+    fn notation(&self) -> Notation {
+        Notation::POINT
+    }
+
+    fn finder<'a>(
+        &'a self,
+        level: Level,
+        table: &'a Table,
+        chunk: &'a [u8],
+    ) -> Box<dyn RowFinder<'a> + 'a> {
+        let reader = LogReader::new(level, &self.positions);
+        Box::new(LineFinder::new(level, table, reader, chunk))
+    }
+}
