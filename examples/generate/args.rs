@@ -17,7 +17,7 @@ pub struct Args {
     /// Picks the random rows
     #[arg(long, value_name = "S", default_value_t = 0)]
     pub seed: u64,
-    /// How many distinct keys to draw from [default: 413 stations, 107 commenters, every u32, a million users who check in]
+    /// How many distinct keys to draw from [default: 413 stations, 107 commenters, every u32, a million users who check in, 1000 repositories, 50,000 clients]
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..))]
     pub keys: Option<u32>,
     /// Take the stations from these `name;mean` lines
@@ -62,4 +62,8 @@ pub enum Kind {
     Trips,
     /// JSON Lines, for `bulk`; with --keys their ids repeat
     Documents,
+    /// Nested JSON Lines with optional fields, for `summarize`
+    Events,
+    /// A web server's access log, for `summarize`
+    Requests,
 }

@@ -24,6 +24,8 @@ fn main() -> ExitCode {
             }
             Kind::Trips => generate::trips(count),
             Kind::Documents => generate::documents(count, args.keys),
+            Kind::Events => generate::events(count, args.keys.unwrap_or(1000)),
+            Kind::Requests => generate::requests(count, args.keys.unwrap_or(50_000)),
         };
         rows.seed = args.seed;
         if args.demo {

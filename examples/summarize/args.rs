@@ -7,12 +7,15 @@ use crate::condition::Where;
 use crate::keys::By;
 use crate::print::Output;
 
-const COLUMNS: &str = "COL is a heading, or @N for field N, counted from 1.
+const COLUMNS: &str = "COL is a heading, or @N for field N, counted from 1. In JSON Lines it is a path such as repo.name. In an
+access log it is client, user, time, method, path, protocol, status, bytes, referrer, agent or extra1, extra2...
 
-Example:
+Examples:
+  summarize --by type --distinct repo.name events.jsonl.gz
+  summarize --by status --by 'hour(time)' --sum bytes --where 'method = GET' access.log*
   summarize --by zone --by 'hour(pickup)' --count --mean fare --where 'fare > 0' trips.csv.gz";
 
-/// Count, sum and otherwise summarize the rows of a table, by any keys.
+/// Count, sum and otherwise summarize the rows of a table, JSON Lines or an access log, by any keys.
 #[derive(clap::Parser)]
 #[command(name = "summarize", version, after_help = COLUMNS)]
 pub struct Args {

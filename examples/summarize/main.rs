@@ -30,7 +30,7 @@ fn main() -> ExitCode {
     common::main(|args: Args| {
         let args = args.with_defaults();
         let mut columns =
-            Columns::new(args.missing.apply(Table::delimited()), args.time_format.clone());
+            Columns::new(args.missing.apply(Table::any_format()), args.time_format.clone());
         let keys = args.by.iter().map(|by| by.declare(&mut columns)).collect();
         let aggregates: Vec<_> =
             args.aggregates.0.iter().map(|it| it.declare(&mut columns)).collect();

@@ -12,6 +12,7 @@ mod members;
 mod mini;
 mod partial;
 mod plan;
+mod row_formats;
 mod saving;
 #[cfg(target_os = "linux")]
 mod shortages;

@@ -1,6 +1,6 @@
 //! JSON Lines that look like a web service's log.
 
-use super::{Rows, push_number};
+use super::{Rows, push_number, time_of_row};
 
 const LEVELS: [&str; 8] = ["info", "info", "info", "info", "info", "debug", "warn", "error"];
 const SERVICES: [&str; 6] = ["cart", "search", "billing", "login", "catalog", "mail"];
@@ -40,8 +40,7 @@ pub fn documents(count: u64, keys: Option<u32>) -> Rows {
             push_number(out, number);
         };
         number(r#"{"id":"#, keys.map_or(row, |keys| rng.u32(..keys).into()));
-        let second = row / 10 % (28 * 86_400);
-        let time = [1 + second / 86_400, second / 3600 % 24, second / 60 % 60, second % 60];
+        let time = time_of_row(row);
         for (before, part) in [r#","time":"2026-02-"#, "T", ":", ":"].into_iter().zip(time) {
             number(before, part / 10);
             number("", part % 10);

@@ -3,7 +3,9 @@
 mod checkins;
 mod comments;
 mod documents;
+mod events;
 mod numbers;
+mod requests;
 mod stations;
 mod trips;
 
@@ -12,8 +14,10 @@ use std::io::Write;
 pub use checkins::{Site, checkins};
 pub use comments::{MARKER, comments};
 pub use documents::documents;
+pub use events::events;
 use fastrand::Rng;
 pub use numbers::numbers;
+pub use requests::requests;
 pub use stations::{Station, demo_stations, made_up_stations, stations};
 pub use trips::trips;
 
@@ -66,4 +70,14 @@ impl Rows {
 
 fn push_number(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+fn push_two_digits(out: &mut Vec<u8>, number: u64) {
+    out.extend([number / 10, number % 10].map(|digit| b'0' + digit as u8));
+}
+
+/// The day of February, the hour, the minute and the second, for a log of ten rows a second.
+fn time_of_row(row: u64) -> [u64; 4] {
+    let second = row / 10 % (28 * 86_400);
+    [1 + second / 86_400, second / 3600 % 24, second / 60 % 60, second % 60]
 }
