@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::args::Args;
 use crate::fields::{self, Checked, Fields};
-use crate::line;
+use crate::line::{self, IdField};
 
 /// The server refuses a whole request for a longer one.
 const LONGEST_ID: usize = 512;
@@ -48,7 +48,7 @@ impl<'a> Action<'a> {
 
     pub fn read(line: &'a [u8], args: &Args) -> Checked<Self> {
         if !args.actions {
-            return Self::document(line, args.op.name(), args.id_field.as_deref());
+            return Self::document(line, args.op.name(), args.id_field.as_ref());
         }
         let action = Self::parse(line, args.op.name())?;
         let has_index = action.get("_index").or(args.index()).is_some();
@@ -56,14 +56,14 @@ impl<'a> Action<'a> {
     }
 
     /// A line that is a document, in which no field but `id_field` is special.
-    fn document(line: &'a [u8], op: &'static str, id_field: Option<&str>) -> Checked<Self> {
+    fn document(line: &'a [u8], op: &'static str, id_field: Option<&IdField>) -> Checked<Self> {
         let value = line::check(line, id_field)?;
-        let Some(id_field) = id_field else {
+        let Some(IdField { name, .. }) = id_field else {
             return Ok(Self::new(op, None, Some(Body::Text(line.into()))));
         };
-        let value = value.ok_or_else(|| format!("there is no field {id_field:?}"))?;
+        let value = value.ok_or_else(|| format!("there is no field {name:?}"))?;
         // The server refuses a document that has an `_id` inside.
-        let body = if id_field == "_id" {
+        let body = if name == "_id" {
             let mut fields = Fields::parse(line)?;
             fields.take("_id");
             Body::Fields(fields)

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use common::{InputArgs, parse_size};
 
+use crate::line::IdField;
+
 /// Load JSON Lines, one document a line, into OpenSearch or Elasticsearch.
 ///
 /// Credentials come from the environment: BULK_USER with BULK_PASSWORD, or BULK_API_KEY.
@@ -19,8 +21,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME", required_unless_present_any = ["demo", "actions"])]
     pub index: Option<String>,
     /// Take each document's id from this field [default: ids that are unique to this load]
-    #[arg(long, value_name = "NAME", conflicts_with = "actions")]
-    pub id_field: Option<String>,
+    #[arg(long, value_name = "NAME", conflicts_with = "actions", value_parser = IdField::parse)]
+    pub id_field: Option<IdField>,
     /// Let the server choose ids. A document whose request gets no answer is then not sent again
     #[arg(long, conflicts_with = "id_field")]
     pub server_ids: bool,

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::line;
+
 /// Why a line can't be sent.
 pub type Checked<T = ()> = Result<T, String>;
 
@@ -18,7 +20,10 @@ pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'a> Fields<'a> {
     pub fn parse(json: &'a [u8]) -> Checked<Self> {
-        parse(json)
+        // The check words the error, unless a key has a lone surrogate, which it lets pass.
+        let explain =
+            |error: serde_json::Error| line::check(json, None).err().unwrap_or(error.to_string());
+        serde_json::from_slice(json).map_err(explain)
     }
 
     /// The last value of that name, as in Python and JavaScript.
@@ -31,14 +36,6 @@ impl<'a> Fields<'a> {
         let value = self.get(name)?;
         self.0.retain(|(key, _)| key.0 != name);
         Some(value).filter(|&value| value != "null")
-    }
-
-    /// The field `a.b`, or else field `b` of the object `a`.
-    pub fn find(&self, path: &str) -> Option<&'a str> {
-        self.get(path).or_else(|| {
-            let (outer, inner) = path.split_once('.')?;
-            Self::parse(self.get(outer)?.as_bytes()).ok()?.find(inner)
-        })
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
@@ -55,21 +52,13 @@ impl<'a> Fields<'a> {
 
 /// The text of a JSON string.
 pub fn string(json: &[u8]) -> Checked<Cow<'_, str>> {
-    parse(json).map(|Text(text)| text)
+    serde_json::from_slice(json)
+        .map(|Text(text)| text)
+        .map_err(|error| format!("invalid string: {error}"))
 }
 
 pub fn write_string(out: &mut Vec<u8>, text: &str) {
     serde_json::to_writer(out, text).expect("a vector takes any write");
-}
-
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Checked<T> {
-    let json = str::from_utf8(json).map_err(|_| "the text is not UTF-8")?;
-    serde_json::from_str(json).map_err(|error| match error.is_data() {
-        true => "expected a JSON object on each line".into(),
-        false if json == "{" => "expected a whole object on each line, as `jq -c` writes".into(),
-        false if json.contains("}\r{") => "the lines end in CR alone, not in LF or CRLF".into(),
-        false => format!("invalid JSON: {}", error.to_string().replace(" line 1 ", " ")),
-    })
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Fields<'a> {

@@ -42,7 +42,7 @@ impl Identity {
             ("url", json!(access.url)),
             ("index", json!(args.index)),
             ("op", json!(args.op.name())),
-            ("id-field", json!(args.id_field)),
+            ("id-field", json!(args.id_field.as_ref().map(|field| &field.name))),
             ("server-ids", json!(args.server_ids)),
             ("actions", json!(args.actions)),
             ("pipeline", json!(args.pipeline)),

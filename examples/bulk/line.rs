@@ -1,14 +1,34 @@
 //! The check that every document passes before it is sent.
 
-use crate::fields::{self, Checked, Fields};
+use linefold::table::{JsonPath, TableError, check_json};
 
-/// Checks that `line` is one JSON object, and returns the JSON text of its field `id_field`, if it has
-/// that. A name such as `a.b` is that field, or else the field `b` of the object `a`.
+use crate::fields::Checked;
+
+/// The value of `--id-field`.
+#[derive(Clone)]
+pub struct IdField {
+    pub name: String,
+    path: JsonPath,
+}
+
+impl IdField {
+    pub fn parse(name: &str) -> Result<Self, TableError> {
+        Ok(Self { name: name.into(), path: JsonPath::new(name)? })
+    }
+}
+
+/// Checks that `line` is one JSON object, and returns the JSON text of its `id_field`, if it has that.
 ///
 /// The server's own check won't do: through an ingest pipeline, it drops what follows the first object.
-pub fn check<'a>(line: &'a [u8], id_field: Option<&str>) -> Checked<Option<&'a str>> {
-    match id_field {
-        None if line.starts_with(b"{") => fields::parse(line).map(|serde::de::IgnoredAny| None),
-        _ => Fields::parse(line).map(|fields| fields.find(id_field?)),
+pub fn check<'a>(line: &'a [u8], id_field: Option<&IdField>) -> Checked<Option<&'a str>> {
+    let found = match id_field {
+        Some(id_field) => id_field.path.find(line),
+        None => check_json(line).map(|()| None),
+    };
+    match (found, line.trim_ascii()) {
+        (Ok(id), [b'{', ..]) => Ok(id),
+        (_, b"{" | b"[") => Err("expected a whole object on each line, as `jq -c` writes".into()),
+        (Ok(_), _) => Err("expected a JSON object on each line".into()),
+        (Err(error), _) => Err(format!("{error:#}")),
     }
 }

@@ -58,9 +58,15 @@ fn a_bad_line_fails_alone_with_its_place_and_reason() {
     let lines: [(&[u8], &str); 10] = [
         (br#"{"id":"a\"\n","version":3}"#, ""),
         (br#"{"id":1,"bad":1}"#, "mock_exception: no fit"),
-        (br#"{"id":2,"#, "invalid JSON: EOF while parsing a value at column 8"),
+        (
+            br#"{"id":2,"#,
+            "invalid JSON at byte 9 of the line: expected a key in double quotes, found the end",
+        ),
         (b"[1]", "expected a JSON object on each line"),
-        (b"{\"id\":3,\"a\":\"\xFF\"}", "the text is not UTF-8"),
+        (
+            b"{\"id\":3,\"a\":\"\xFF\"}",
+            r#"invalid JSON at byte 14 of the line: expected UTF-8, found `\xff"}`"#,
+        ),
         (br#"{"name":4}"#, "there is no field \"id\""),
         (br#"{"id":true}"#, "the id is neither a string nor a number"),
         (br#"{"id":""}"#, "the id is empty"),
@@ -100,12 +106,12 @@ fn a_file_that_is_not_json_lines_is_told_why() {
     for (text, cause) in [
         ("{\n  \"n\": 1\n}\n", "expected a whole object on each line"),
         ("[{\"n\":1},{\"n\":2}]", "expected a JSON object on each line"),
-        ("{\"n\":7}{\"n\":8}", "invalid JSON: trailing characters at column 8"),
-        ("{\"n\":NaN}", "invalid JSON: expected value at column 6"),
-        ("{\"n\":1}\r{\"n\":2}\r", "the lines end in CR alone"),
+        ("{\"n\":7}{\"n\":8}", "at byte 8 of the line: expected the end of the line"),
+        ("{\"n\":NaN}", "at byte 6 of the line: expected a value"),
+        ("{\"n\":1}\r{\"n\":2}\r", "not in CR alone"),
     ] {
         let ran = bulk(&input(text), &mock.url, "in");
-        assert!(ran.stderr.starts_with(&format!("bulk: in:1: {cause}")), "{ran:?}");
+        assert!(ran.stderr.starts_with("bulk: in:1: ") && ran.stderr.contains(cause), "{ran:?}");
     }
     assert_eq!(mock.sizes(), [0; 0]);
 }
