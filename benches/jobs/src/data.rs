@@ -36,7 +36,7 @@ pub fn write(
     Ok(out.flush()?)
 }
 
-fn words(rng: &mut Rng, count: usize) -> String {
+pub fn words(rng: &mut Rng, count: usize) -> String {
     const WORDS: [&str; 16] = [
         "request", "served", "from", "cache", "user", "session", "opened", "closed", "after",
         "retry", "queue", "worker", "accepted", "upload", "finished", "slowly",
@@ -45,7 +45,7 @@ fn words(rng: &mut Rng, count: usize) -> String {
 }
 
 /// `ERROR` is in 1% of the lines, and `INFO` in half.
-fn level(rng: &mut Rng) -> &'static str {
+pub fn level(rng: &mut Rng) -> &'static str {
     match rng.u8(..100) {
         0 => "ERROR",
         1..=50 => "INFO",
@@ -53,7 +53,7 @@ fn level(rng: &mut Rng) -> &'static str {
     }
 }
 
-fn time(row: u64) -> String {
+pub fn time(row: u64) -> String {
     format!(
         "2026-03-01T{:02}:{:02}:{:02}.{:03}Z",
         row / 3_600_000,

@@ -3,6 +3,7 @@
 mod data;
 mod floor;
 mod gzip;
+mod json;
 mod lines;
 mod questions;
 mod records;
@@ -21,6 +22,7 @@ const JOBS: &[&[Job]] = &[
     data::JOBS,
     floor::JOBS,
     gzip::JOBS,
+    json::JOBS,
     lines::JOBS,
     questions::JOBS,
     records::JOBS,

@@ -33,7 +33,7 @@ pub const JOBS: &[Job] = &[
 ];
 
 /// Prints the number of keys, the total and the largest sum.
-fn report<'a>(sums: impl ExactSizeIterator<Item = &'a i64> + Clone) -> Result {
+pub fn report<'a>(sums: impl ExactSizeIterator<Item = &'a i64> + Clone) -> Result {
     let (total, most) = (sums.clone().sum::<i64>(), sums.clone().max().unwrap_or(&0));
     print(format!("{} {total} {most}", sums.len()))
 }
