@@ -1,6 +1,7 @@
 //! Writes a first corpus for each target, in `corpus` under the current folder.
 
 use std::fs;
+use std::process::Command;
 
 use linefold::fuzzing::{columns, gzip};
 use linefold_fuzz::reference;
@@ -15,8 +16,32 @@ const VALUES: [&str; 7] = [
     "0.30000000000000004",
 ];
 
+/// Commands that pack the files `a` and `b`. Where a format can, it goes without checksums, which
+/// would stop most edits early.
+const CONTAINERS: [&str; 12] = [
+    "bzip2 -c a b",
+    "bzip2 < /dev/null; bzip2 -c a",
+    "xz -0 -C none -c a b",
+    "xz -0 --block-size=100 -c a",
+    "zstd -q --no-check -c a b",
+    "zstd -q < a; zstd -q < b",
+    "zip -q - a b | cat",
+    "zip -q -0 -fz z.zip a b; cat z.zip",
+    "tar -b1 -c a b",
+    "tar -b1 -H posix -c a b",
+    "ln -s $(printf %0120d 0) c; tar -b1 -c c a | zstd -q --no-check",
+    "bzip2 b; tar -b1 -c a b.bz2",
+];
+
+fn container(command: &str) -> std::io::Result<Vec<u8>> {
+    let setup = r#"cd "$(mktemp -d)"; trap 'rm -r "$PWD"' EXIT; seq 99 > a; seq 5 > b"#;
+    let output = Command::new("sh").args(["-ec", &format!("{setup}; {command}")]).output()?;
+    assert!(output.status.success(), "{command}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}
+
 fn main() -> std::io::Result<()> {
-    for target in ["framings", "columns", "values", "gzip", "index", "partials"] {
+    for target in ["framings", "columns", "values", "gzip", "containers", "index", "partials"] {
         fs::create_dir_all(format!("corpus/{target}"))?;
         for seed in (0..48u16).map(u16::to_le_bytes) {
             let rng = &mut linefold_fuzz::settings(&seed).0;
@@ -28,10 +53,11 @@ fn main() -> std::io::Result<()> {
                 }
                 "values" => VALUES.join("\n").into(),
                 "gzip" => gzip::random_file(rng, 40_000 >> (seed[0] % 8)),
+                "containers" => container(CONTAINERS[usize::from(seed[0]) % CONTAINERS.len()])?,
                 "index" => (0..4 * rng.usize(..3)).map(|_| rng.u8(..)).collect(),
                 _ => b"\x01\x09 tea,100%,a\tb\r\n,,\xff".into(),
             };
-            if target != "gzip" {
+            if !matches!(target, "gzip" | "containers") {
                 rest.truncate(4000);
             }
             fs::write(format!("corpus/{target}/seed-{}", seed[0]), [&seed[..], &rest].concat())?;
