@@ -18,7 +18,8 @@ pub struct Comment {
 impl Comment {
     #[inline]
     pub fn new(time: Time, text: &[u8]) -> Self {
-        let hash = xxhash_rust::xxh3::xxh3_128(text) % (1 << HASH_BITS);
+        // This crate picks its vector width at run time, which counts for texts of hundreds of bytes.
+        let hash = twox_hash::XxHash3_128::oneshot(text) % (1 << HASH_BITS);
         Self { count: 1, latest: time, hash }
     }
 }
