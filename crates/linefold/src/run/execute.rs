@@ -350,7 +350,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
             }
             self.announce(state);
         }
-        if !piece.last && feed.has_passed(self.draw.pace.alone_until) {
+        if !piece.last && feed.has_passed(self.draw.pipes.inline_until) {
             on_more(feed.blocks_left());
         }
         if has_ended() && self.lock().ending.as_ref().is_some_and(|(key, _)| *key < outcome.key) {

@@ -20,7 +20,7 @@ pub use progress::Progress;
 pub(crate) use progress::{OnProgress, Reporter};
 
 use crate::Chunk;
-use crate::source::Pace;
+use crate::source::PipePolicy;
 use crate::split::{Draw, Job, Rules};
 
 /// Everything that a run is told, but for its closures.
@@ -39,13 +39,13 @@ pub(crate) struct Work<'a> {
 impl Work<'_> {
     /// A caller that `must_stay_awake` can't be left in a pipe's read.
     fn draw(&self, must_stay_awake: bool) -> Draw {
-        let alone_until = match &self.jobs[..] {
+        let inline_until = match &self.jobs[..] {
             _ if must_stay_awake || self.cancel.is_some() => 0,
             _ if self.threads == 1 => u64::MAX,
             [job] if !job.is_paired() => self.rules.chunk_size as u64,
             _ => 0,
         };
-        Draw { threads: self.threads, pace: Pace { eager: self.eager, alone_until } }
+        Draw { threads: self.threads, pipes: PipePolicy { eager: self.eager, inline_until } }
     }
 }
 

@@ -47,5 +47,5 @@ pub(crate) use panics::or_panic;
 pub(crate) use pipe::cannot_start;
 pub use read_at::ReadAt;
 pub(crate) use seekable::Seekable;
-pub(crate) use stream::Pace;
+pub(crate) use stream::PipePolicy;
 pub(crate) use text::{Buffer, Text};

@@ -10,7 +10,7 @@ use super::format::Format;
 use super::read_at::Stored;
 use super::relay::Relay;
 use super::stream::Stream;
-use super::{Blocks, Pace, ReadAt, Request, Seekable, Stop};
+use super::{Blocks, PipePolicy, ReadAt, Request, Seekable, Stop};
 
 pub(crate) enum Opened<'a> {
     Seekable(Seekable<'a>),
@@ -24,7 +24,7 @@ pub(crate) enum Opened<'a> {
 pub(crate) struct Reading {
     pub(crate) block_size: usize,
     pub(crate) threads: usize,
-    pub(crate) pace: Pace,
+    pub(crate) pipes: PipePolicy,
     pub(crate) decoding: Decoding,
 }
 

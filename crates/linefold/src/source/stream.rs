@@ -17,22 +17,24 @@ const FIRST_READ: u64 = 4000;
 
 /// How to treat a source whose reads may block for any length of time.
 #[derive(Clone, Copy)]
-pub(crate) struct Pace {
+pub(crate) struct PipePolicy {
     /// Hand on what has arrived when the source goes idle, instead of waiting for a full block.
     pub(crate) eager: bool,
-    /// Up to this offset nothing could want the run to end during a read, so none needs a thread.
-    pub(crate) alone_until: u64,
+    /// Text before this offset is read on the worker itself, and the rest on a thread of its own. A
+    /// blocked read can only be abandoned on such a thread, which matters once the run can be
+    /// cancelled, or another worker can fail.
+    pub(crate) inline_until: u64,
 }
 
-impl Pace {
+impl PipePolicy {
     /// For a source that never blocks for long.
-    const STEADY: Self = Self { eager: false, alone_until: u64::MAX };
+    const STEADY: Self = Self { eager: false, inline_until: u64::MAX };
 }
 
 pub(crate) struct Stream<'a> {
     state: Mutex<State<'a>>,
     request: Request,
-    pace: Pace,
+    pipes: PipePolicy,
     gauge: Arc<Gauge>,
     /// The relay that the supply reads from, if it does, and the stored bytes that don't count.
     relay: Option<(Arc<Relay<'a>>, u64)>,
@@ -72,7 +74,7 @@ impl<'a> Stream<'a> {
     pub(super) fn blocking(stored: Reader<'static>, reading: Reading) -> Self {
         let gauge = Arc::default();
         let supply = Supply::Inline(decode(stored, reading.decoding, Arc::clone(&gauge)));
-        Self { pace: reading.pace, is_pipe: true, ..Self::new(supply, reading.whole(), gauge) }
+        Self { pipes: reading.pipes, is_pipe: true, ..Self::new(supply, reading.whole(), gauge) }
     }
 
     /// The text in `bytes`, which reads from `relay`. Progress counts from `stored_before`.
@@ -83,8 +85,8 @@ impl<'a> Stream<'a> {
         stored_before: u64,
         reading: Reading,
     ) -> Self {
-        let pace = Pace { eager: is_pipe && reading.pace.eager, ..Pace::STEADY };
-        Self { pace, is_pipe, relay: Some((relay, stored_before)), ..Self::steady(bytes, reading) }
+        let pipes = PipePolicy { eager: is_pipe && reading.pipes.eager, ..PipePolicy::STEADY };
+        Self { pipes, is_pipe, relay: Some((relay, stored_before)), ..Self::steady(bytes, reading) }
     }
 
     /// What `decoder` makes of `stored`, in whatever format that is. It has a checksum at its end.
@@ -101,8 +103,8 @@ impl<'a> Stream<'a> {
         debug_assert_eq!(request.from, 0, "a stream starts at its start");
         let state =
             State { supply, index: 0, offset: 0, unfinished: Buffer::default(), first: None };
-        let (state, pace, has_ended) = (Mutex::new(state), Pace::STEADY, false.into());
-        Self { state, request, pace, gauge, relay: None, is_pipe: false, has_ended }
+        let (state, pipes, has_ended) = (Mutex::new(state), PipePolicy::STEADY, false.into());
+        Self { state, request, pipes, gauge, relay: None, is_pipe: false, has_ended }
     }
 
     /// Whether its blocks are those of a tar archive, which takes the first of them to tell.
@@ -118,7 +120,7 @@ impl<'a> Stream<'a> {
     fn needs_a_thread(&self, offset: u64) -> bool {
         // An archive's next entry may be read while the one before is being mapped.
         let has_company = self.request.threads > 1 && self.gauge.is_tar.load(Relaxed);
-        offset >= self.pace.alone_until || has_company
+        offset >= self.pipes.inline_until || has_company
     }
 
     /// Fills `text` as the next block, and tells whether the source has ended.
@@ -151,7 +153,7 @@ impl<'a> Stream<'a> {
                 }
                 Supply::Piped(pipe, rest) => {
                     let received = if rest.is_empty() { pipe.receive(rest, stop)? } else { Ok(()) };
-                    let whole = text.is_empty() && (self.pace.eager || rest.len() <= room);
+                    let whole = text.is_empty() && (self.pipes.eager || rest.len() <= room);
                     received.map(|()| {
                         if whole { hand_over(rest, text) } else { rest.move_to(text, wanted) }
                     })
@@ -165,7 +167,7 @@ impl<'a> Stream<'a> {
             }
             let more_now = matches!(&state.supply, Supply::Piped(pipe, _) if pipe.has_more_now());
             // Small reads that are waiting are worth joining; a large one isn't worth the copy.
-            if self.pace.eager && (!more_now || text.len() >= read_size / 4) {
+            if self.pipes.eager && (!more_now || text.len() >= read_size / 4) {
                 break;
             }
         }

@@ -56,8 +56,8 @@ impl<'a> Job<'a> {
     ) -> Result<OpenJob<'a>, Error> {
         let has_lines = rules.framing.is_terminator(b"\n");
         let decoding = Decoding { encoding: rules.encoding, has_lines, is_entry: false };
-        let Draw { threads, pace } = draw;
-        let reading = Reading { block_size: rules.chunk_size, threads, pace, decoding };
+        let Draw { threads, pipes } = draw;
+        let reading = Reading { block_size: rules.chunk_size, threads, pipes, decoding };
         let source = match source {
             Subject::Input(source) => source,
             Subject::Entry(archive, entry) => return open_entry(archive, entry, scope, reading),

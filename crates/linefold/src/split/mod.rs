@@ -27,7 +27,7 @@ pub(crate) use stitch::Piece;
 
 use std::sync::Arc;
 
-use crate::source::{Encoding, Pace};
+use crate::source::{Encoding, PipePolicy};
 use crate::{Error, Framing, Table};
 
 /// How every file of a run is cut.
@@ -92,11 +92,11 @@ impl<'a> Rules<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Draw {
     pub(crate) threads: usize,
-    pub(crate) pace: Pace,
+    pub(crate) pipes: PipePolicy,
 }
 
 impl Draw {
     /// For one thread that nothing interrupts.
     pub(crate) const SERIAL: Self =
-        Self { threads: 1, pace: Pace { eager: true, alone_until: u64::MAX } };
+        Self { threads: 1, pipes: PipePolicy { eager: true, inline_until: u64::MAX } };
 }
