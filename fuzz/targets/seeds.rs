@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use linefold::fuzzing::{columns, gzip};
+use linefold::fuzzing::{columns, gzip, json, log};
 use linefold_fuzz::reference;
 
 const VALUES: [&str; 7] = [
@@ -41,7 +41,9 @@ fn container(command: &str) -> std::io::Result<Vec<u8>> {
 }
 
 fn main() -> std::io::Result<()> {
-    for target in ["framings", "columns", "values", "gzip", "containers", "index", "partials"] {
+    for target in
+        ["framings", "columns", "values", "json", "gzip", "containers", "index", "partials"]
+    {
         fs::create_dir_all(format!("corpus/{target}"))?;
         for seed in (0..48u16).map(u16::to_le_bytes) {
             let rng = &mut linefold_fuzz::settings(&seed).0;
@@ -52,6 +54,8 @@ fn main() -> std::io::Result<()> {
                     columns::random_rows(rng, &table)
                 }
                 "values" => VALUES.join("\n").into(),
+                "json" if seed[0] % 4 == 0 => log::random_lines(rng, 8),
+                "json" => json::random_lines(rng, 20),
                 "gzip" => gzip::random_file(rng, 40_000 >> (seed[0] % 8)),
                 "containers" => container(CONTAINERS[usize::from(seed[0]) % CONTAINERS.len()])?,
                 "index" => (0..4 * rng.usize(..3)).map(|_| rng.u8(..)).collect(),
