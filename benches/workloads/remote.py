@@ -67,7 +67,7 @@ def trips(bench: Bench) -> Path:
 
 
 def sums(output: bytes) -> object:
-    return {zone: round(float(total)) for zone, total in list(csv.reader(output.decode().splitlines()))[1:]}
+    return {zone: round(float(total), 2) for zone, total in list(csv.reader(output.decode().splitlines()))[1:]}
 
 
 @workload("remote-sum")

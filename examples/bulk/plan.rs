@@ -92,7 +92,7 @@ impl Planner<'_> {
     fn mind_the_end(&self, batch: &RecordBatch<'_>, operations: &mut Operations) {
         let (last, end) = (batch.records().len() - 1, batch.bookmark());
         let record = batch.record(last);
-        operations.is_unterminated = end.file + 1 == self.args.input.files.len()
+        operations.is_unterminated = end.file + 1 == self.args.input.count()
             && end.offset == record.offset() + record.len() as u64;
         if let Some(operation) = operations.list.last_mut()
             && operations.is_unterminated

@@ -38,7 +38,9 @@ pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> Result) -> ExitCode {
         }
         Err(error) if is_closed_output(&*error) => ExitCode::SUCCESS,
         Err(error) => {
-            note(describe(&*error, &command));
+            note(
+                describe(&*error, &command).replace("guess_shard_starts(false)", "--exact-shards"),
+            );
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }

@@ -80,6 +80,12 @@ impl InputArgs {
         Ok(self.objects.get().expect("they have just been listed"))
     }
 
+    /// How many inputs the files come to, once their URLs have been listed.
+    pub fn count(&self) -> usize {
+        let listed = |all: &Vec<Vec<Object>>| all.iter().map(|objects| objects.len().max(1)).sum();
+        self.objects.get().map_or(self.files.len(), listed)
+    }
+
     fn print_list(&self) -> Result {
         let mut out = BufWriter::new(io::stdout());
         let mut print = |size: Option<u64>, name: &str| {

@@ -19,6 +19,9 @@ pub struct PartialArgs {
     /// The input has every line of its keys, so what the answer won't need may be dropped
     #[arg(long, requires_all = ["merge", "partial"])]
     pub whole_keys: bool,
+    /// Have a shard of CSV read from its file's top, instead of guessing where its rows start
+    #[arg(long)]
+    pub exact_shards: bool,
 }
 
 /// One run's part in the job: what it has read, and so what it may write.
@@ -37,7 +40,8 @@ impl PartialArgs {
 
 impl Step<'_> {
     /// Notes that the run is over the data of `input`, with `settings` that the library doesn't know.
-    pub fn over<'i>(&mut self, mut input: Input<'i>, settings: &str) -> Result<Input<'i>> {
+    pub fn over<'i>(&mut self, input: Input<'i>, settings: &str) -> Result<Input<'i>> {
+        let mut input = input.guess_shard_starts(!self.args.exact_shards);
         self.ledger = self.args.partial.then(|| input.ledger(&self.job, settings)).transpose()?;
         Ok(input)
     }

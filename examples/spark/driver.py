@@ -16,10 +16,10 @@ import subprocess
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -32,6 +32,9 @@ from pyspark.sql import SparkSession
 BLOCK = 1 << 20
 SHARD_BYTES = 64 << 20
 MOST_SHARDS = 2000
+URL = re.compile(r"(s3a?|gs|https?)://", re.IGNORECASE)
+KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
+STORE_SETTINGS = re.compile(r"AWS_(ENDPOINT.*|.*REGION|EC2_METADATA_DISABLED)|.*_SKIP_SIGNATURE|STORAGE_EMULATOR_HOST")
 # What Hadoop, Spark and macOS keep in a folder beside its data.
 NOT_DATA = re.compile(r"_SUCCESS|_temporary|_spark_metadata|_(started|committed)_.*|\..*\.crc|\.DS_Store|\._.*")
 
@@ -40,7 +43,7 @@ class ProgramFailed(Exception):
     """The program's own message, which is found again in Spark's report of a failed task."""
 
 
-def pipe(command: Sequence[str], blocks: Iterable[bytes], where: str = "") -> Iterator[bytes]:
+def pipe(command: Sequence[str], blocks: Iterable[bytes], where: str, env: Mapping[str, str]) -> Iterator[bytes]:
     """What `command` prints, in blocks of whole lines. A failure, or a kill, fails the task."""
 
     def feed(stdin: IO[bytes]) -> None:
@@ -48,7 +51,9 @@ def pipe(command: Sequence[str], blocks: Iterable[bytes], where: str = "") -> It
             stdin.writelines(blocks)
 
     with TemporaryFile() as errors, ThreadPoolExecutor(1) as feeder:
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors) as process:
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=env
+        ) as process:
             assert process.stdin and process.stdout
             fed = feeder.submit(feed, process.stdin)
             while block := process.stdout.read(BLOCK):
@@ -66,23 +71,28 @@ def pipe(command: Sequence[str], blocks: Iterable[bytes], where: str = "") -> It
 class Job:
     program: Path
     options: Sequence[str]
-    reducers: int
+    variables: Mapping[str, str] = field(repr=False)
+    """The driver's keys and settings for object stores."""
+    reducers: int = 0
 
     def run(self, args: Sequence[str], blocks: Iterable[bytes] = (), where: str = "") -> Iterator[bytes]:
         """Runs the program in a task, on the cores that Spark gave that task."""
         is_told = any(option.startswith("--threads") for option in self.options)
         task = TaskContext.get()
         threads = [f"--threads={task.cpus()}"] if task and not is_told else []
-        return pipe([SparkFiles.get(self.program.name), *self.options, *threads, *args], blocks, where)
+        # An executor's own settings win, and its keys are never mixed with the driver's.
+        lent = {name: value for name, value in self.variables.items() if name not in KEYS or KEYS[0] not in os.environ}
+        command = [SparkFiles.get(self.program.name), *self.options, *threads, *args]
+        return pipe(command, blocks, where, {**lent, **os.environ})
 
     def run_here(self, args: Sequence[str], blocks: Iterable[bytes] = (), where: str = "") -> Iterator[bytes]:
         """Runs the program on the driver."""
-        return pipe([str(self.program), *self.options, *args], blocks, where)
+        return pipe([str(self.program), *self.options, *args], blocks, where, os.environ)
 
-    def over_shards(self, spark: SparkSession, paths: Sequence[str], shards: int) -> RDD[bytes]:
-        """Each task opens the files itself, and reads its shard."""
+    def over_shards(self, spark: SparkSession, paths: Sequence[str], shards: int, *flags: str) -> RDD[bytes]:
+        """Each task opens the files or URLs itself, and reads its shard."""
         indexes = spark.sparkContext.parallelize(range(shards), shards)
-        return indexes.flatMap(lambda index: self.run(["--partial", f"--shard={index}/{shards}", "--", *paths]))
+        return indexes.flatMap(lambda index: self.run(["--partial", *flags, f"--shard={index}/{shards}", "--", *paths]))
 
     def over_splits(self, lines: RDD[bytes], file: int, header: Sequence[bytes]) -> RDD[bytes]:
         """Each task pipes one of Spark's splits to the program, as a file that has the same header."""
@@ -93,6 +103,9 @@ class Job:
             return self.run(["--partial", "-"], blocks, f"{file} {split}")
 
         return lines.mapPartitionsWithIndex(run)
+
+    def answer(self, partials: RDD[bytes]) -> Iterator[bytes]:
+        return self.run_here(["--merge", "-"], self.reduce(partials).collect())
 
     def by_reducer(self, block: bytes) -> Iterator[tuple[int, bytes]]:
         groups = defaultdict(list)
@@ -224,7 +237,7 @@ def explain(error: Exception, pipes: Pipes | None) -> str | None:
 def parse_args(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help="files or folders that every worker can open, or with --pipe any")
+    add("inputs", nargs="+", metavar="INPUT", help="URLs, or files and folders that every worker can open")
     add("--program", type=Path, required=True, help="a binary that runs on the driver and on the executors")
     add("--shards", type=int, help="how many tasks read the input (default: one for each 64 MiB, or for each core)")
     add("--reducers", type=int, help="how many tasks merge by key (default: up to 200; 0 leaves it to the driver)")
@@ -237,14 +250,26 @@ def parse_args(argv: Sequence[str]) -> argparse.Namespace:
         parser.error("--separator and --header are for --pipe; otherwise give them to the program, after --")
     layout = {"--separator": args.separator, "--header": args.header}
     args.options = [*args.options, *(f"{flag}={value}" for flag, value in layout.items() if value is not None)]
-    if not shutil.which(args.program.absolute()):
+    if not (program := shutil.which(args.program.absolute()) or shutil.which(args.program)):
         parser.error(f"{args.program} is not a program")
+    args.program = Path(program).absolute()
     return args
 
 
-def list_inputs(inputs: Sequence[str], hadoop: Hadoop | None) -> list[File]:
+def remote_files(job: Job, url: str) -> list[File]:
+    """A URL stays as it is, since each task lists it again. The program tells its size, if it can."""
+    if b"--list" not in b"".join(job.run_here(["--help"])):
+        return [File(url, 0)]
+    sizes = re.findall(rb"^(\d+)\t", b"".join(job.run_here(["--list", "--", url])), re.MULTILINE)
+    return [File(url, sum(map(int, sizes)))]
+
+
+def list_inputs(job: Job, inputs: Sequence[str], hadoop: Hadoop | None) -> list[File]:
     files = []
     for path in inputs:
+        if not hadoop and URL.match(path):
+            files += remote_files(job, path)
+            continue
         try:
             found = list(hadoop.files(path) if hadoop else local_files(path))
         except OSError as error:
@@ -268,23 +293,36 @@ def may_split(job: Job, args: argparse.Namespace) -> bool:
     return False
 
 
+def answer_from_shards(spark: SparkSession, job: Job, files: Sequence[File], shards: int) -> Iterator[bytes]:
+    """Shards of a CSV file guess where their rows start. A wrong guess fails, and costs a second run."""
+    paths = [file.path for file in files]
+    try:
+        yield from job.answer(job.over_shards(spark, paths, shards))
+    except Exception as error:
+        if "run it again with --exact-shards" not in (explain(error, None) or ""):
+            raise
+        print("A shard guessed wrong where its rows start, so each now reads from the top.", file=sys.stderr)
+        yield from job.answer(job.over_shards(spark, paths, shards, "--exact-shards"))
+
+
 def run(spark: SparkSession, args: argparse.Namespace) -> Iterator[bytes]:
     """The answer. It comes only once every task has succeeded and the ledger is whole."""
-    context, hadoop = spark.sparkContext, Hadoop(spark) if args.pipe else None
-    files = list_inputs(args.inputs, hadoop)
-    size, cores = sum(file.size for file in files), context.defaultParallelism
-    shards = args.shards or default_shards(size, cores)
-    reducers = min(shards, max(cores, 200)) if args.reducers is None else args.reducers
-    job = Job(args.program.absolute(), args.options, reducers)
+    context, hadoop, pipes = spark.sparkContext, Hadoop(spark) if args.pipe else None, None
+    variables = {name: value for name, value in os.environ.items() if name in KEYS or STORE_SETTINGS.fullmatch(name)}
+    job = Job(args.program, args.options, variables if any(map(URL.match, args.inputs)) else {})
     if not os.path.exists(SparkFiles.get(job.program.name)):
         context.addFile(job.program.as_uri())
-    pipes = Pipes(hadoop, files, args.header or 0) if hadoop else None
     try:
-        if pipes:
-            partials = pipes.partials(job, max(-(-size // shards), 4096) if may_split(job, args) else size + 1)
-        else:
-            partials = job.over_shards(spark, [file.path for file in files], shards)
-        yield from job.run_here(["--merge", "-"], job.reduce(partials).collect())
+        files = list_inputs(job, args.inputs, hadoop)
+        size, cores = sum(file.size for file in files), context.defaultParallelism
+        shards = args.shards or default_shards(size, cores)
+        job = replace(job, reducers=min(shards, max(cores, 200)) if args.reducers is None else args.reducers)
+        if not hadoop:
+            yield from answer_from_shards(spark, job, files, shards)
+            return
+        pipes = Pipes(hadoop, files, args.header or 0)
+        split_bytes = max(-(-size // shards), 4096) if may_split(job, args) else size + 1
+        yield from job.answer(pipes.partials(job, split_bytes))
     except Exception as error:
         if message := explain(error, pipes):
             raise SystemExit(message) from None

@@ -172,3 +172,11 @@ fn public_files_have_their_known_counts() {
         );
     }
 }
+
+#[test]
+fn a_url_names_the_feature_that_it_needs() {
+    let folder = Folder::with(&[("a", b"1\n2\n")]);
+    let error = folder.run("count", &["a", "http://127.0.0.1:1/a?token=hush"]).error();
+    assert!(error.contains("`remote` feature") && !error.contains("hush"), "{error}");
+    assert_eq!(folder.run("count", &["--list", "a", "-"]).ok(), "4\ta\n-\t-\n");
+}

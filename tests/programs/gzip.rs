@@ -71,6 +71,20 @@ fn output_that_was_interrupted_gives_no_count() {
 }
 
 #[test]
+fn a_first_match_in_corrupt_text_is_no_answer() {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    std::io::Write::write_all(&mut encoder, &b"good\n".repeat(400_000)).unwrap();
+    let mut file = encoder.finish().unwrap();
+    let folder = Folder::with(&[("whole.gz", &file)]);
+    assert_eq!(folder.run("filter", &["--first", "ood", "whole.gz"]).ok(), "good\n");
+    let at = file.iter().position(|&byte| byte == b'g').unwrap();
+    file[at] = b'f';
+    fs::write(folder.path("bad.gz"), file).unwrap();
+    let error = folder.run("filter", &["--first", "ood", "bad.gz"]).error();
+    assert!(error.starts_with("filter: bad.gz: ") && error.contains("CRC is wrong"), "{error}");
+}
+
+#[test]
 #[ignore = "needs the public test files"]
 fn public_files_give_what_gnu_gzip_does() {
     let folder = Folder::with(&[]);

@@ -131,7 +131,7 @@ fn a_set_of_shards_that_is_not_whole_is_refused() {
             .contains("split 2 ways, and also 3")
     );
     assert!(merge(&["a;1\n"]).error().ends_with(":1: this is not a line of a partial result"));
-    assert!(merge(&[&first.replace("lf1", "lf2")]).error().contains("newer format"));
+    assert!(merge(&[&first.replace("lf1", "lf3")]).error().contains("newer format"));
 
     let separate = folder.run("stations", &["--partial", "other"]).ok();
     assert_eq!(
@@ -170,6 +170,42 @@ fn results_that_were_cut_down_too_early_are_refused() {
     };
     assert!(merge("2", cut(&partials[0]) + &partials[1]).contains("did not have all of its lines"));
     assert!(merge("3", cut(&partials.concat())).contains("cut down to --top 2"));
+}
+
+#[test]
+fn a_shard_that_guesses_wrong_gives_no_answer() {
+    const QUESTION: Args = &["--by=k", "--sum=v", "--output=csv"];
+    // Its lines look like good rows, or like bad ones, to a shard that starts among them.
+    for line in ["b,2,x\n", "some words\n"] {
+        let rows = "a,1,x\n".repeat(99);
+        let text = format!("k,v,note\n{rows}a,1,\"{}\"\n{rows}", line.repeat(90_000));
+        let folder = Folder::with(&[("a", text.as_bytes())]);
+        let run = |flags: &[&str]| {
+            folder.run("summarize", &[QUESTION, flags, &["--partial", "a"]].concat())
+        };
+        let first = run(&["--shard=0/2"]).ok();
+        let merge = |second: &str| {
+            folder.pipe(
+                "summarize",
+                &[QUESTION, &["--merge"]].concat(),
+                (first.clone() + second).as_bytes(),
+            )
+        };
+        let guessed = run(&["--shard=1/2"]);
+        let error = if guessed.code == Some(0) { merge(&guessed.ok()) } else { guessed }.error();
+        assert!(
+            error.ends_with("guessed wrong where its rows start: run it again with --exact-shards"),
+            "{error}"
+        );
+        assert!(merge(&run(&["--shard=1/2", "--exact-shards"]).ok()).ok().ends_with("\na,199\n"));
+    }
+}
+
+#[test]
+fn version_2_of_the_format_is_read() {
+    let stored = include_str!("stored/stations.lf2");
+    let merged = Folder::with(&[]).pipe("stations", &["--merge"], stored.as_bytes());
+    assert_eq!(merged.ok(), "{a\nb=1.0/1.0/1.0}\n");
 }
 
 #[test]

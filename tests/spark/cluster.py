@@ -1,6 +1,10 @@
-"""The driver on a real cluster of two executors. `.ci/spark` submits this, with the programs' folder."""
+"""The driver on a real cluster of two executors. `.ci/spark` submits this, with the programs' folder.
+
+They need the `remote` feature, and `minio` must be on the PATH.
+"""
 
 import gzip
+import os
 import shlex
 import subprocess
 import sys
@@ -8,9 +12,11 @@ import tempfile
 import unittest
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import driver
 from pyspark.sql import SparkSession
+from store import Proxy, environment, minio
 
 PROGRAMS = Path(sys.argv.pop()).absolute()
 JOBS = {
@@ -144,6 +150,32 @@ class Cluster(unittest.TestCase):
     def test_the_size_sets_the_shards_before_all_cores_have_arrived(self):
         sizes = [0, 1 << 30, 1 << 50]
         self.assertEqual([driver.default_shards(size, cores=4) for size in sizes], [4, 16, 2000])
+
+    def test_summarize_gives_the_single_answer(self):
+        trips, question = self.folder / "trips.csv", ["--by=zone", "--count", "--mean=fare", "--where=tip > 0"]
+        trips.write_bytes(local("generate", "trips", "--rows=20000"))
+        for flags in [[], ["--pipe", "--separator=,", "--header=1"]]:
+            answer = self.on_cluster(PROGRAMS / "summarize", "--shards=3", *flags, trips, "--", *question)
+            self.assertEqual(answer, local("summarize", *question, trips))
+
+    def test_shards_read_their_own_ranges_from_a_store(self):
+        server = self.enterContext(minio())
+        proxy = self.enterContext(Proxy(server))
+        self.enterContext(mock.patch.dict(os.environ, environment(proxy.url), clear=True))
+        summarize = partial(self.on_cluster, PROGRAMS / "summarize", "--shards=4", "--reducers=1")
+        question = ["--", "--by=k", "--count", "--sum=v", "--output=csv"]
+
+        rows = b"k,v,note\n" + b'a,1,"one\nb,2,two\n"\n' * 1_000_000
+        server.put("private/logs/rows.csv", rows)
+        server.put("private/logs/day=2/more.csv.gz", gzip.compress(b"k,v,note\nc,5,\n"))
+        self.assertEqual(summarize("s3://private/logs/", *question).split()[1:], [b"a,1000000,1000000", b"c,1,5"])
+        self.assertLess(sum(proxy.sent), 1.2 * len(rows))
+
+        # In the middle of this note, nothing shows that its lines are not rows.
+        server.put("private/long.csv", b"k,v,note\n" + b"a,1,x\n" * 99 + b'a,1,"' + b"b,2,x\n" * 200_000 + b'"\n')
+        self.assertEqual(summarize("s3://private/long.csv", *question).split()[1:], [b"a,100,100"])
+        with self.assertRaisesRegex(SystemExit, "^summarize: s3://private/none/: there is no object"):
+            summarize("s3://private/none/", *question)
 
 
 if __name__ == "__main__":

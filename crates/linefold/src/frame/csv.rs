@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use fearless_simd::{Level, dispatch};
 use memchr::{memchr, memchr2, memrchr2};
 
-use super::dialect::{is_break, line_end_len};
+use super::dialect::{before_returns, is_break, line_end_len};
 use super::quoting::Quoting;
 use super::{Dialect, Span};
 use crate::simd::{equal_bits, for_each_word};
@@ -113,6 +113,27 @@ impl Readings {
     pub(super) fn agree(&self) -> bool {
         self.outcomes[0] == self.outcomes[1] && self.outcomes[0].0.is_some()
     }
+}
+
+/// Where the last row probably starts in `sample`, which is from the middle of a file.
+///
+/// Its first line break is either outside quotes or inside. The wrong reading takes opening quotes for
+/// closing ones and the reverse, and so finds more of them in odd places. With no sign, it is outside.
+pub(super) fn guess_last_row_start(
+    level: Level,
+    sample: &[u8],
+    dialect: &Dialect,
+) -> Option<usize> {
+    let from = memchr2(b'\n', b'\r', sample)? + 1;
+    let text = before_returns(&sample[from..]);
+    let oddities = |inside| {
+        let mut count = 0;
+        Quoting::after_break(inside)
+            .scan(level, text, dialect, |word| count += word.odd.count_ones());
+        count
+    };
+    let is_inside = dialect.quote.is_some() && oddities(true) < oddities(false);
+    Some(from + Quoting::after_break(is_inside).last_end(level, text, dialect)?)
 }
 
 /// The line breaks outside quotes, in text that starts at a row.

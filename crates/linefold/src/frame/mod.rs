@@ -262,6 +262,25 @@ impl<'a> Framing<'a> {
         }
     }
 
+    /// The dialect, if quotes can hide line breaks, so that rows can't be found from nearby bytes alone.
+    fn multiline_dialect(&self) -> Option<&Dialect> {
+        match &self.0 {
+            Kind::Csv(dialect) if !self.is_local() => Some(dialect),
+            _ => None,
+        }
+    }
+
+    /// For such CSV, where the last row probably starts in `sample`, which is from the middle of a file.
+    pub(crate) fn guess_last_row_start(&self, sample: &[u8]) -> Option<usize> {
+        csv::guess_last_row_start(crate::simd::level(), sample, self.multiline_dialect()?)
+    }
+
+    /// For such CSV, the first line break outside quotes from `at` on in whole `rows`, or else their end.
+    pub(crate) fn row_end_from(&self, rows: &[u8], at: usize) -> Option<usize> {
+        let ends = csv::RowEnds::of(crate::simd::level(), rows, self.multiline_dialect()?);
+        Some(ends.next(at).unwrap_or(rows.len()))
+    }
+
     /// How many bytes before an offset tell whether a record can start there.
     pub(crate) fn lookbehind(&self) -> u64 {
         match &self.0 {

@@ -1,7 +1,5 @@
 //! The operations that take a chunk at a time.
 
-use std::ops::ControlFlow;
-
 use crate::collect::{KeyedOutput, Seen};
 use crate::output;
 use crate::run::{Fold, Mapped, Sink};
@@ -29,7 +27,7 @@ impl<'a> Input<'a> {
         let mut total = None;
         self.run_ordered(false, &|chunk| mapped(chunk, map(chunk)), &mut |value| {
             combine(&mut total, value, &mut reduce);
-            Ok(ControlFlow::Continue(()))
+            Ok(())
         })?;
         Ok(total.expect("every input has a chunk"))
     }
@@ -184,7 +182,8 @@ impl<'a> Input<'a> {
 
     /// The first `Some` that `find` returns, in input order. Later work stops, and its errors don't count.
     ///
-    /// A compressed file's checksum comes at its end, so a find is not confirmed by it.
+    /// In a compressed file the run still decodes on to the checksum that covers the find, and fails if that
+    /// is wrong. On a pipe it waits at most half a second for that.
     ///
     /// ```
     /// let found = linefold::Input::bytes("a\nbb\ncc\n")
@@ -196,12 +195,33 @@ impl<'a> Input<'a> {
         self,
         find: impl Fn(&Chunk<'_>) -> Result<Option<T>, BoxError> + Sync,
     ) -> Result<Option<T>, Error> {
+        // A find ends the run as an error does, which also has the run read on to the next checksum.
+        #[derive(Debug, thiserror::Error)]
+        #[error("what was found can't be trusted")]
+        struct Found;
+
+        let map = |chunk: &Chunk<'_>| match find(chunk) {
+            Ok(Some(found)) => {
+                (Some(found), Err(Error::new(ErrorKind::Closure, Found).in_file(chunk.path())))
+            }
+            Ok(None) => (None, Ok(())),
+            Err(cause) => mapped(chunk, Err(cause)),
+        };
         let mut first = None;
-        self.run_ordered(true, &|chunk| mapped(chunk, find(chunk)), &mut |found| {
-            first = found;
-            Ok(if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        Ok(first)
+        let ended = self.run_ordered(true, &map, &mut |found| {
+            first = Some(found);
+            Ok(())
+        });
+        match ended {
+            Err(mut error) if first.is_some() && error.downcast_ref::<Found>().is_some() => {
+                match error.0.damage.take() {
+                    Some(damage) => Err(Error::new(ErrorKind::Io, format!("{Found}: {damage}"))
+                        .in_file(error.path())),
+                    None => Ok(first),
+                }
+            }
+            ended => ended.map(|()| first),
+        }
     }
 
     /// The chunks in order, read on the thread that asks for them.
@@ -241,7 +261,7 @@ impl<'a> Input<'a> {
                     sink(value, reached).map_err(|cause| Error::new(ErrorKind::Sink, cause))?;
                     *bookmark = reached;
                 }
-                Ok(ControlFlow::Continue(()))
+                Ok(())
             })
         })
     }

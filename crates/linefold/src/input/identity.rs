@@ -1,11 +1,13 @@
 //! What a run is over, in a form that runs on other machines can compare.
 
+use std::sync::Arc;
+
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::fingerprint::Fingerprint;
-use crate::split::{HeaderRule, Rules};
+use crate::split::{HeaderRule, Rules, Seams};
 use crate::table::{SharedPresence, TableFormat};
-use crate::{Error, Input};
+use crate::{Bookmark, Error, Input};
 
 /// Raise this whenever the same settings come to divide an input among shards in another way, or to
 /// read other values from it. A merge then refuses a mix of old and new shards.
@@ -24,6 +26,13 @@ impl Input<'_> {
         self.rules.expect_other_parts();
         let table = self.rules.table.iter().find(|table| table.format != TableFormat::Delimited);
         table.map(|table| table.presence.clone()).unwrap_or_default()
+    }
+
+    /// Has a run that `is_a_shard` note where it begins and ends, if it keeps all records between.
+    pub(crate) fn collect_seams(&mut self, is_a_shard: bool) -> Option<Arc<Seams>> {
+        let keeps_all = !self.rules.hold_back && self.selection.resume == Bookmark::default();
+        self.rules.seams = (is_a_shard && keeps_all).then(Arc::default);
+        self.rules.seams.clone()
     }
 
     /// Looks the sources up now, and holds the run to what it finds.
@@ -46,6 +55,8 @@ impl Input<'_> {
             hold_back,
             chunk_size: _,
             max_record: _,
+            seams: _,
+            may_guess: _,
         } = &self.rules;
         let mut settings = Fingerprint::default();
         settings.add("rules", RULES_VERSION);

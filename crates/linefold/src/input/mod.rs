@@ -70,6 +70,8 @@ impl<'a> Input<'a> {
             chunk_size: 512 << 10,
             max_record: 256 << 20,
             hold_back: false,
+            seams: None,
+            may_guess: false,
         };
         Self {
             sources,
@@ -145,8 +147,8 @@ impl<'a> Input<'a> {
 
     /// A source of your own whose every read takes milliseconds, as one over a network does.
     ///
-    /// Up to 40 more threads fetch it in parts of 2 MiB, ahead of the workers and in any format. All such
-    /// sources of a run share about 100 MiB, and later ones are fetched while earlier ones are read. A
+    /// Up to 40 more threads fetch it in parts of 4 MiB, ahead of the workers and in any format. All such
+    /// sources of a run share about 120 MiB, and later ones are fetched while earlier ones are read. A
     /// shard fetches little but its own part. The source must be `'static` so that a failed or cancelled
     /// run can return while a read is still blocked.
     ///

@@ -1,7 +1,7 @@
 //! Dividing one input into ranges, for workers that the caller runs.
 
 use std::cell::Cell;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -165,7 +165,7 @@ impl<'a> Planner<'a> {
         self.pass().run_ordered(false, &starts_in, &mut |(more, end)| {
             starts.extend(more);
             reached = end;
-            Ok(ControlFlow::Continue(()))
+            Ok(())
         })?;
         let len = self.plain_len.unwrap_or(reached);
         starts.resize(self.cuts.len(), len);

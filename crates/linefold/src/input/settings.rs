@@ -128,6 +128,34 @@ impl<'a> Input<'a> {
         self
     }
 
+    /// Lets a [shard](Self::shard) of a plain CSV file guess where its rows start, instead of reading from
+    /// the file's top. This has no effect without a [`ledger`](Self::ledger), which checks the guess.
+    ///
+    /// A guess is only likely to be wrong inside a quoted field of more than 128 KiB. Then the shard or
+    /// [`Ledger::check`](crate::Ledger::check) fails, and says which shard to run again without this.
+    ///
+    /// ```
+    /// use linefold::{Framing, Input};
+    ///
+    /// let (csv, mut partials) = ("1,\"two\nlines\"\n".repeat(50_000), Vec::new());
+    /// for index in 0..2 {
+    ///     let input = Input::bytes(&csv).framing(Framing::csv(b',')).shard(index, 2);
+    ///     let mut input = input.guess_shard_starts(true);
+    ///     let mut partial = input.ledger("rows", "")?.writer(&mut partials)?;
+    ///     partial.line("", input.count()?)?;
+    ///     partial.finish()?;
+    /// }
+    /// let add = |rows: &mut u64, _: &[u8], more: &str| Ok(*rows += more.parse::<u64>()?);
+    /// let (rows, ledger) = Input::bytes(&partials).fold_partials("rows", || 0, add, |a, b| a + b)?;
+    /// ledger.check()?;
+    /// assert_eq!(rows, 50_000);
+    /// # Ok::<(), linefold::BoxError>(())
+    /// ```
+    pub fn guess_shard_starts(mut self, may_guess: bool) -> Self {
+        self.rules.may_guess = may_guess;
+        self
+    }
+
     /// Reads only the records that start in `offsets` of the one input's text.
     ///
     /// Adjacent ranges hold every record exactly once, wherever they meet. See [`plan`](Self::plan).

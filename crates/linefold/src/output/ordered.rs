@@ -1,7 +1,6 @@
 //! Rendering chunks on the workers, and delivering their output in input order.
 
 use std::io;
-use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use crate::run::{Fold, Work};
@@ -45,7 +44,7 @@ pub(super) fn render_ordered<T: Send>(
             output.clear();
             spares().push(output);
         }
-        Ok(ControlFlow::Continue(()))
+        Ok(())
     };
     let nothing = || (prepare(&[]), spares().pop().unwrap_or_default(), Bookmark::default());
     let in_lull = minds_lulls.then_some(&nothing as _);

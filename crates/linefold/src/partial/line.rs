@@ -1,10 +1,11 @@
-//! The lines of a partial result, in version 1 of the format.
+//! The lines of a partial result, in version 2 of the format. That only added a kind of line.
 //!
 //! ```text
 //! lf1 TAG KEY<tab>VALUE
 //! lf1 TAG<tab>shard INDEX/COUNT INPUTS SETTINGS
 //! lf1 TAG<tab>absent COLUMN,COLUMN, KEY,KEY,
 //! lf1 TAG<tab>end UNREAD
+//! lf2 TAG<tab>seam INPUTS SHARD FILE CUT guess|end BREAK
 //! ```
 
 use std::borrow::Cow;
@@ -14,11 +15,14 @@ use std::io;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
 
-use super::Stamp;
+use super::{ShardSeam, Stamp};
+use crate::split::Seam;
 use crate::table::Presence;
 use crate::{BoxError, bail};
 
 const VERSION: &str = "lf1";
+/// What lines of the later kind start with, so that only those stop a reader of version 1.
+const NEWEST: &str = "lf2";
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 const ESCAPED_IN_LISTS: &AsciiSet = &ESCAPED.add(b' ').add(b'/').add(b',');
 const DAMAGED: &str = "this line of a partial result is cut short or damaged";
@@ -37,16 +41,19 @@ pub(super) enum Line<'l> {
     Data(Cow<'l, [u8]>, &'l str),
     Stamp(Stamp),
     Presence(Presence),
+    Seam(ShardSeam),
     End(u64),
 }
 
 impl<'l> Line<'l> {
     pub(super) fn parse(line: &'l [u8], tag: Tag, job: &str) -> Result<Self, BoxError> {
         match line {
-            [b'l', b'f', b'1', b' ', ..] => {}
-            _ if VERSION.as_bytes().starts_with(line) => bail!("{DAMAGED}"),
+            [b'l', b'f', b'1' | b'2', b' ', ..] => {}
+            _ if [VERSION, NEWEST].iter().any(|it| it.as_bytes().starts_with(line)) => {
+                bail!("{DAMAGED}")
+            }
             [b'l', b'f', b'0'..=b'9', ..] => {
-                bail!("this partial result is in a newer format than {VERSION}")
+                bail!("this partial result is in a newer format than {NEWEST}")
             }
             _ => bail!("this is not a line of a partial result"),
         }
@@ -57,6 +64,9 @@ impl<'l> Line<'l> {
             bail!("this partial result is from another program, or other settings, than \"{job}\"");
         }
         Ok(match key.strip_prefix(' ') {
+            _ if head.starts_with(NEWEST) => {
+                parse_seam(value).filter(|_| key.is_empty()).ok_or(DAMAGED)?
+            }
             Some(key) => Self::Data(percent_decode(key.as_bytes()).into(), value),
             None => parse_entry(value).filter(|_| key.is_empty()).ok_or(DAMAGED)?,
         })
@@ -93,6 +103,17 @@ fn parse_entry(entry: &str) -> Option<Line<'_>> {
         }
         _ => return None,
     })
+}
+
+fn parse_seam(entry: &str) -> Option<Line<'_>> {
+    let ["seam", inputs, shard, file, cut, side @ ("guess" | "end"), row_end] =
+        entry.split(' ').collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let (file, cut, row_end) = (file.parse().ok()?, cut.parse().ok()?, row_end.parse().ok()?);
+    let seam = Seam { file, cut, is_guess: side == "guess", row_end };
+    Some(Line::Seam(ShardSeam { inputs: hex(inputs, 16)?, seam, shard: shard.parse().ok()? }))
 }
 
 /// Replaces `line`. Only a value's own `Display` can fail here.
@@ -132,6 +153,13 @@ pub(super) fn write_presence(
     let encode = |name: &String| format!("{},", percent_encode(name.as_bytes(), ESCAPED_IN_LISTS));
     let [absent, keys] = [absent, keys].map(|list| list.iter().map(encode).collect::<String>());
     write_line(line, tag, format_args!("\tabsent {absent} {keys}"));
+}
+
+pub(super) fn write_seam(line: &mut String, tag: Tag, found: ShardSeam) {
+    let ShardSeam { inputs, seam: Seam { file, cut, is_guess, row_end }, shard } = found;
+    let side = if is_guess { "guess" } else { "end" };
+    *line =
+        format!("{NEWEST} {:08x}\tseam {inputs:016x} {shard} {file} {cut} {side} {row_end}", tag.0);
 }
 
 pub(super) fn write_end(line: &mut String, tag: Tag, unread: u64) {

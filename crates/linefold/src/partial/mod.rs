@@ -2,15 +2,19 @@
 //! none were lost.
 
 mod line;
+mod seams;
 mod stamp;
 
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
 use line::{Line, Tag};
+use seams::ShardSeam;
 use stamp::Stamp;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::split::Seams;
 use crate::table::{Presence, SharedPresence};
 use crate::{BoxError, Error, ErrorKind, Input, Record};
 
@@ -61,6 +65,10 @@ pub struct Ledger {
     unread: u64,
     /// Which columns the rows of those runs have had, if their format lets rows lack some.
     presence: SharedPresence,
+    /// Where the shards whose results are in the lines began and ended.
+    seams: Vec<ShardSeam>,
+    /// The same for this ledger's own shard, which fills it in as it runs.
+    own_seams: Option<Arc<Seams>>,
 }
 
 /// Partial results.
@@ -80,8 +88,9 @@ impl Input<'_> {
         let (index, count) = identity.shard;
         let stamp =
             Stamp { inputs: identity.inputs, settings: identity.settings.digest(), count, index };
-        let presence = self.hand_over_presence();
-        Ok(Ledger { tag: Tag::of(job), stamps: vec![stamp], unread: 0, presence })
+        let own_seams = self.collect_seams(identity.inputs.is_some() && count > 1);
+        let empty = Ledger::empty(Tag::of(job), self.hand_over_presence());
+        Ok(Ledger { stamps: vec![stamp], own_seams, ..empty })
     }
 
     /// Folds the keys and values of partial results of `job`, as [`fold`](Self::fold) does chunks.
@@ -109,6 +118,7 @@ impl Input<'_> {
                 Line::Data(key, value) => fold(state, &key, value)?,
                 Line::Stamp(stamp) => ledger.stamps.push(stamp),
                 Line::Presence(of_a_run) => presence.add(of_a_run),
+                Line::Seam(seam) => ledger.seams.push(seam),
                 Line::End(unread) => change = unread,
             }
             ledger.unread = ledger.unread.wrapping_add(change);
@@ -116,28 +126,45 @@ impl Input<'_> {
         };
         let join = |(a, mut ledger): (A, Ledger), (b, other): (A, Ledger)| {
             ledger.stamps.extend(other.stamps);
+            ledger.seams.extend(other.seams);
             ledger.unread = ledger.unread.wrapping_add(other.unread);
             (merge(a, b), ledger)
         };
-        let empty = || Ledger { tag, stamps: Vec::new(), unread: 0, presence: presence.clone() };
-        self.records().fold(|| (init(), empty()), add, join)
+        self.records().fold(|| (init(), Ledger::empty(tag, presence.clone())), add, join)
     }
 }
 
 impl Ledger {
+    fn empty(tag: Tag, presence: SharedPresence) -> Self {
+        Self { tag, stamps: Vec::new(), unread: 0, presence, seams: Vec::new(), own_seams: None }
+    }
+
+    /// The seams of the lines that were read, or those of the ledger's own shard so far.
+    fn all_seams(&self) -> Vec<ShardSeam> {
+        let mut all = self.seams.clone();
+        if let (Some(own), &[Stamp { inputs: Some(inputs), index: shard, .. }]) =
+            (&self.own_seams, &self.stamps[..])
+        {
+            all.extend(own.sorted().into_iter().map(|seam| ShardSeam { inputs, seam, shard }));
+        }
+        all.sort_unstable();
+        all
+    }
+
     /// Checks that the lines that were merged are those of whole runs, each exactly once.
     ///
     /// # Errors
     ///
     /// Of the kind [`Incomplete`](ErrorKind::Incomplete), if a shard is missing or repeated, if shards
-    /// differ in their settings or inputs, or if any line was lost, repeated or changed. Results of
-    /// separate, unsharded runs can be merged too, but nothing can tell that one of those is absent,
-    /// or that one over a pipe is repeated.
+    /// differ in their settings or inputs, if any line was lost, repeated or changed, or if a shard
+    /// [guessed wrong](Input::guess_shard_starts). Results of separate, unsharded runs can be merged
+    /// too, but nothing can tell that one of those is absent, or that one over a pipe is repeated.
     ///
     /// It also fails if no line of JSON or of a log, in any of the runs, had some column of their table.
     pub fn check(&self) -> Result<(), Error> {
         let damaged = "a partial result is cut short, or its lines were lost, repeated or changed";
         let flaw = stamp::flaw(self.stamps.clone()).or((self.unread != 0).then(|| damaged.into()));
+        let flaw = flaw.or_else(|| seams::flaw(&self.all_seams()));
         flaw.map_or(Ok(()), |flaw| Err(Error::new(ErrorKind::Incomplete, flaw)))?;
         self.presence.get().check().map_err(Error::of_table)
     }
@@ -149,10 +176,10 @@ impl Ledger {
     /// If `out` fails.
     pub fn writer<W: Write>(self, out: W) -> io::Result<PartialWriter<W>> {
         let out = BufWriter::with_capacity(1 << 16, out);
-        let Self { tag, stamps, unread, presence } = self;
-        let mut writer = PartialWriter { out, tag, unread, presence, line: String::new() };
+        let (tag, stamps) = (self.tag, self.stamps.clone());
+        let mut writer = PartialWriter { out, ledger: self, line: String::new() };
         for stamp in stamps {
-            line::write_stamp(&mut writer.line, writer.tag, stamp);
+            line::write_stamp(&mut writer.line, tag, stamp);
             writer.send()?;
         }
         Ok(writer)
@@ -163,9 +190,7 @@ impl Ledger {
 /// [finished](Self::finish).
 pub struct PartialWriter<W: Write> {
     out: BufWriter<W>,
-    tag: Tag,
-    unread: u64,
-    presence: SharedPresence,
+    ledger: Ledger,
     line: String,
 }
 
@@ -176,7 +201,7 @@ impl<W: Write> PartialWriter<W> {
     ///
     /// If the output fails, or `value` displays a line break.
     pub fn line(&mut self, key: impl AsRef<[u8]>, value: impl Display) -> io::Result<()> {
-        line::write_data(&mut self.line, self.tag, key.as_ref(), &value)?;
+        line::write_data(&mut self.line, self.ledger.tag, key.as_ref(), &value)?;
         self.send()
     }
 
@@ -186,18 +211,23 @@ impl<W: Write> PartialWriter<W> {
     ///
     /// If the output fails.
     pub fn finish(mut self) -> io::Result<W> {
-        if let Presence { absent: Some(absent), keys } = self.presence.get() {
-            line::write_presence(&mut self.line, self.tag, &absent, &keys);
+        let tag = self.ledger.tag;
+        if let Presence { absent: Some(absent), keys } = self.ledger.presence.get() {
+            line::write_presence(&mut self.line, tag, &absent, &keys);
             self.send()?;
         }
-        line::write_end(&mut self.line, self.tag, self.unread);
+        for seam in self.ledger.all_seams() {
+            line::write_seam(&mut self.line, tag, seam);
+            self.send()?;
+        }
+        line::write_end(&mut self.line, tag, self.ledger.unread);
         self.send()?;
         self.out.flush()?;
         Ok(self.out.into_inner()?)
     }
 
     fn send(&mut self) -> io::Result<()> {
-        self.unread = self.unread.wrapping_add(xxh3_64(self.line.as_bytes()));
+        self.ledger.unread = self.ledger.unread.wrapping_add(xxh3_64(self.line.as_bytes()));
         self.line.push('\n');
         self.out.write_all(self.line.as_bytes())
     }

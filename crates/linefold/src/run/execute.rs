@@ -5,7 +5,6 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
@@ -28,7 +27,7 @@ pub(crate) const LULL: Duration = Duration::from_millis(100);
 /// What a chunk came to: a value for the sink, perhaps of only the records before an error.
 pub(crate) type Mapped<T> = (Option<T>, Result<(), Error>);
 
-pub(crate) type Sink<'s, T> = &'s mut dyn FnMut(T) -> Result<ControlFlow<()>, Error>;
+pub(crate) type Sink<'s, T> = &'s mut dyn FnMut(T) -> Result<(), Error>;
 
 /// What workers do: each maps chunks with a state of its own, and the states are merged.
 pub(crate) struct Fold<'f, S, T> {
@@ -47,7 +46,7 @@ impl<'f, T> Fold<'f, (), T> {
 
 /// Why a run ends before its input does.
 enum Ending<'a> {
-    Satisfied,
+    Cancelled,
     /// With the file's text that a checksum should confirm before the error is believed.
     Failed(Error, Option<(Arc<Feed<'a>>, u64)>),
     Panicked(Box<dyn Any + Send>),
@@ -179,14 +178,14 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         loop {
             let awaited = state.schedule.awaited;
             let wanted = state.ending.as_ref().is_none_or(|(key, ending)| {
-                awaited < *key || (awaited == *key && !matches!(ending, Ending::Satisfied))
+                awaited < *key || (awaited == *key && !matches!(ending, Ending::Cancelled))
             });
             if (state.schedule.has_more() || !state.results.is_empty())
                 && !has_cancelled
                 && self.is_cancelled()
             {
                 has_cancelled = true;
-                self.end(state, Key::default(), Ending::Satisfied);
+                self.end(state, Key::default(), Ending::Cancelled);
             } else if let Some(sink) = sink.as_mut().filter(|_| wanted)
                 && let Some((value, last)) = state.results.remove(&awaited)
             {
@@ -225,7 +224,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
         let mut state = self.lock();
         while state.schedule.has_more() {
             if self.is_cancelled() {
-                self.end(state, Key::default(), Ending::Satisfied);
+                self.end(state, Key::default(), Ending::Cancelled);
             } else if let Some(task) = state.schedule.claim() {
                 self.wake_next(state);
                 self.perform(task, &mut worker, &mut |_| {});
@@ -274,8 +273,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
     fn sink(&self, sink: &mut Sink<'_, T>, key: Key, value: Option<T>) {
         let Some(value) = value else { return };
         let ending = match panic::catch_unwind(AssertUnwindSafe(|| sink(value))) {
-            Ok(Ok(ControlFlow::Continue(()))) => return,
-            Ok(Ok(ControlFlow::Break(()))) => Ending::Satisfied,
+            Ok(Ok(())) => return,
             Ok(Err(error)) => Ending::Failed(error, None),
             Err(payload) => Ending::Panicked(payload),
         };
@@ -419,7 +417,7 @@ impl<'a, S, T> Run<'a, '_, S, T> {
                     .and_then(|(feed, end)| feed.damage_before(end, &|| self.is_cancelled()));
                 Err(or_panic(error))
             }
-            Some(Ending::Satisfied) => Ok(merged.unwrap_or_else(self.fold.init)),
+            Some(Ending::Cancelled) => Ok(merged.unwrap_or_else(self.fold.init)),
             None => self.rules.check_whole().map(|()| merged.unwrap_or_else(self.fold.init)),
         }
     }

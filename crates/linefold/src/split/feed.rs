@@ -10,6 +10,7 @@ use super::entries::{Later, OpenJob, Scope};
 use super::file::File;
 use super::job::{ALL, Part, Subject, Window, scale};
 use super::pair::Mate;
+use super::seam::{self, ADVICE, SAMPLE, Seam, Seams};
 use super::stitch::{Loaded, Stitcher};
 use super::turn::Turns;
 use super::{Chunk, Draw, Job, Piece, Rules};
@@ -39,6 +40,14 @@ pub(crate) struct Feed<'a> {
     is_pipe: bool,
     weight: Option<u64>,
     later: Mutex<Later<'a>>,
+    guess: Option<Box<Guess<'a>>>,
+}
+
+/// What it takes to check a shard's guess at where its rows start.
+struct Guess<'a> {
+    source: Seekable<'a>,
+    rules: Rules<'a>,
+    cut: u64,
 }
 
 impl<'a> Feed<'a> {
@@ -120,7 +129,7 @@ impl<'a> Feed<'a> {
         rules: &Rules<'a>,
         draw: Draw,
     ) -> Result<Self, Error> {
-        let mut from = 0;
+        let (mut from, mut guess) = (0, None);
         if window.start >= window.end && !window.exact {
             // No record is wanted, so none is worth reaching.
             window.end = 0;
@@ -131,6 +140,25 @@ impl<'a> Feed<'a> {
             && (window.exact || file.framing().is_local())
         {
             from = window.start.saturating_sub(rules.framing.lookbehind());
+        } else if let Some(source) = opened.seekable()
+            && let Some(row_start) = Self::guess_row_start(&file, source, window, rules)?
+        {
+            from = row_start;
+            guess = Some(Box::new(Guess {
+                source: source.clone(),
+                rules: rules.clone(),
+                cut: window.start,
+            }));
+        }
+        let mut stitcher = Stitcher::new(Arc::clone(&file), rules, window, from);
+        if let Some(seams) = &rules.seams {
+            let plain_len = opened.seekable().and_then(Seekable::plain_len).unwrap_or(0);
+            let start = guess.as_ref().map(|guess| Seam::new(file.index, guess.cut, true));
+            let end = (1..plain_len)
+                .contains(&window.end)
+                .then(|| Seam::new(file.index, window.end, false));
+            start.into_iter().for_each(|guess| seams.note(guess));
+            stitcher.seams.extend(start.into_iter().chain(end));
         }
         let size = rules.chunk_size as u64;
         let request = Request {
@@ -142,7 +170,7 @@ impl<'a> Feed<'a> {
         let is_pipe = opened.is_pipe();
         let blocks = opened.into_blocks(request);
         Ok(Self {
-            stitcher: Turns::new(Stitcher::new(Arc::clone(&file), rules, window, from)),
+            stitcher: Turns::new(stitcher),
             file,
             blocks,
             mate: None,
@@ -157,7 +185,48 @@ impl<'a> Feed<'a> {
             is_pipe,
             weight: None,
             later: Mutex::default(),
+            guess,
         })
+    }
+
+    /// Where a shard of CSV may begin to read, if it is to guess that. Near the top it need not.
+    fn guess_row_start(
+        file: &Arc<File<'a>>,
+        source: &Seekable<'a>,
+        window: Window,
+        rules: &Rules<'a>,
+    ) -> Result<Option<u64>, Error> {
+        let may_guess =
+            rules.may_guess && rules.seams.is_some() && rules.is_open() && !window.exact;
+        if !may_guess || source.plain_len().is_none() || window.start <= SAMPLE {
+            return Ok(None);
+        }
+        let top = match file.header.get().filter(|_| file.is_settled()) {
+            Some(header) => header.end,
+            None => Self::read_header(file, source, rules)?,
+        };
+        let guess = (window.start > top + SAMPLE)
+            .then(|| seam::guess_row_start(source, file.framing(), window.start));
+        guess.unwrap_or(Ok(None)).map_err(|error| file.name_in(Error::io(error)))
+    }
+
+    /// Reads from the top of the file, to learn whether what this shard took for rows may be none.
+    fn has_guessed_wrong(&self, stop: Stop<'_>) -> Option<bool> {
+        let Guess { source, rules, cut } = self.guess.as_deref()?;
+        let ours =
+            |seam: &Seam| (seam.file, seam.cut, seam.is_guess) == (self.file.index, *cut, true);
+        let guess = rules.seams.as_ref()?.sorted().into_iter().find(ours)?;
+        let found = Arc::<Seams>::default();
+        let rules = Rules { seams: Some(Arc::clone(&found)), may_guess: false, ..rules.clone() };
+        let (opened, window) = (
+            TextSource::Seekable(source.clone()),
+            Window { start: cut - 1, end: *cut, exact: false },
+        );
+        let exact =
+            Self::start(Arc::clone(&self.file), opened, window, &rules, Draw::SERIAL).ok()?;
+        let mut spare = Buffer::default();
+        while !stop() && exact.pull(&mut spare, stop).is_some() {}
+        Some(*found.sorted().first()? != guess.proof())
     }
 
     /// Reads just the top of the file, for a run that starts further on. Returns where the data starts.
@@ -287,6 +356,11 @@ impl<'a> Feed<'a> {
     ///
     /// Returns what was found, as a clause to follow the message of an error in that text.
     pub(crate) fn damage_before(&self, offset: u64, stop: Stop<'_>) -> Option<String> {
+        if self.has_guessed_wrong(stop) == Some(true) {
+            return Some(format!(
+                "but that may be no row, since this shard guessed wrong where its rows start: {ADVICE}"
+            ));
+        }
         let deadline = Instant::now() + PIPE_CHECK;
         let stop = || stop() || (self.is_pipe && Instant::now() > deadline);
         let mut spare = Buffer::default();

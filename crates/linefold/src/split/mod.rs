@@ -14,6 +14,7 @@ mod header;
 mod job;
 mod pair;
 mod record;
+mod seam;
 mod stitch;
 mod table;
 mod turn;
@@ -23,6 +24,7 @@ pub(crate) use feed::Feed;
 pub(crate) use header::HeaderRule;
 pub(crate) use job::{Job, Selection, scale};
 pub use record::{Record, Records};
+pub(crate) use seam::{ADVICE, Seam, Seams};
 pub(crate) use stitch::Piece;
 
 use std::sync::Arc;
@@ -44,6 +46,10 @@ pub(crate) struct Rules<'a> {
     pub(crate) max_record: usize,
     /// Leave out a last record that has no terminator yet.
     pub(crate) hold_back: bool,
+    /// Set for a shard that has a ledger, which takes what it finds at its two ends.
+    pub(crate) seams: Option<Arc<Seams>>,
+    /// Whether such a shard may guess where its rows start.
+    pub(crate) may_guess: bool,
 }
 
 impl<'a> Rules<'a> {

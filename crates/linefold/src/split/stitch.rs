@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::file::{File, LineMark};
 use super::header::{Header, HeaderSearch, Settled};
 use super::job::Window;
-use super::{Chunk, Rules};
+use super::{Chunk, Rules, Seam};
 use crate::frame::{BOM, Cutter, Survey, Top};
 use crate::source::{Block, Buffer, Malformed, Text};
 use crate::{Error, ErrorKind};
@@ -54,6 +54,8 @@ pub(super) struct Stitcher<'a> {
     mark: LineMark,
     lead_in: Option<LeadIn>,
     has_emitted: bool,
+    /// The ends of a shard at which to note the next line break outside quotes.
+    pub(super) seams: Vec<Seam>,
 }
 
 impl<'a> Stitcher<'a> {
@@ -76,6 +78,7 @@ impl<'a> Stitcher<'a> {
                 _ => window.exact.then(|| LeadIn::Terminator((window.start - from) as usize)),
             },
             has_emitted: false,
+            seams: Vec::new(),
         }
     }
 
@@ -298,6 +301,13 @@ impl<'a> Stitcher<'a> {
             }
         };
         let (offset, mark) = (self.offset - text.len() as u64, self.mark);
+        for seam in self.seams.iter().filter(|seam| (offset..self.offset).contains(&(seam.cut - 1)))
+        {
+            let found = self.file.framing().row_end_from(&text, (seam.cut - 1 - offset) as usize);
+            if let Some((seams, at)) = self.rules.seams.as_ref().zip(found) {
+                seams.note(Seam { row_end: offset + at as u64, ..*seam });
+            }
+        }
         if self.file.is_counting() {
             self.mark.newlines +=
                 newlines.unwrap_or_else(|| self.file.framing().count_line_ends(&text));

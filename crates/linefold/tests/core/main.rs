@@ -7,6 +7,7 @@ mod changes;
 mod encodings;
 mod failures;
 mod framings;
+mod guesses;
 mod harness;
 mod operations;
 mod pairs;

@@ -75,12 +75,12 @@ fn a_bad_line_is_named_with_each_byte_fetched_once() {
         _ => Ok(()),
     });
     assert_eq!(error.unwrap_err().line(), Some(20 * MIB / LINE));
-    assert_eq!((asked.bytes.load(Relaxed), asked.requests.load(Relaxed)), (20 * MIB, 10));
+    assert_eq!((asked.bytes.load(Relaxed), asked.requests.load(Relaxed)), (20 * MIB, 5));
 }
 
 #[test]
 fn parts_and_sources_are_fetched_side_by_side() {
-    for (sources, len) in [(1, 32 * MIB), (32, 10 * LINE)] {
+    for (sources, len) in [(1, 64 * MIB), (32, 10 * LINE)] {
         let together = Arc::new(Barrier::new(16));
         let source = |_| {
             let together = Arc::clone(&together);
@@ -99,7 +99,7 @@ fn all_sources_share_one_budget() {
     chunks.next().unwrap().unwrap();
     std::thread::sleep(Duration::from_millis(300));
     let fetched: u64 = asked.iter().map(|asked| asked.bytes.load(Relaxed)).sum();
-    assert!(fetched <= 100 * MIB, "{fetched}");
+    assert!(fetched <= 112 * MIB, "{fetched}");
 }
 
 #[test]

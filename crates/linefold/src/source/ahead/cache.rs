@@ -14,13 +14,13 @@ use crate::source::read_at::Stored;
 pub(super) const MOST_FETCHES: usize = 40;
 
 /// The budget for parts that have not been read yet, over all sources.
-const UNREAD: u64 = 80 << 20;
+const UNREAD: u64 = 96 << 20;
 
 /// Sources that are not open yet leave this much of that budget to those that are.
 const RESERVED: u64 = 16 << 20;
 
 /// The budget for parts that have been read, where other threads and decoders may read again.
-const RECENT: u64 = 24 << 20;
+const RECENT: u64 = 16 << 20;
 
 type Id = usize;
 
@@ -98,7 +98,7 @@ impl Cache {
             unopened: BTreeSet::new(),
             unread: 0,
             recent: 0,
-            recent_budget: RECENT.max(2 * PART * readers as u64),
+            recent_budget: RECENT.max(PART * readers as u64),
             by_use: BTreeMap::new(),
             clock: 0,
             queue: VecDeque::new(),

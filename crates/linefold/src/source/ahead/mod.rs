@@ -182,7 +182,7 @@ impl ReadAt for Cached<'_> {
 
     fn index(&self) -> Option<Box<dyn ReadAt>> {
         // A source this short has arrived in the time that it would take to ask.
-        let index = (self.stored.len > 2 * PART).then(|| self.stored.bytes.index())??;
+        let index = (self.stored.len > PART).then(|| self.stored.bytes.index())??;
         let len = index.size().ok()?;
         Some(Box::new(self.run.add(index.into(), len, None)))
     }

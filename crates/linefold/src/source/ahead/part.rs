@@ -9,8 +9,9 @@ use memmap2::MmapMut;
 use crate::source::read_at::Stored;
 use crate::sync::lock;
 
-/// The longest part. For the same memory, more and shorter parts hide more delay; each costs a request.
-pub(super) const PART: u64 = 2 << 20;
+/// The longest part. For the same memory, more and shorter parts hide more delay; but each request
+/// costs a server about as much as a megabyte does.
+pub(super) const PART: u64 = 4 << 20;
 
 pub(super) struct Part {
     pub(super) range: Range<u64>,
@@ -95,7 +96,7 @@ impl Fetch {
 
 fn allocate(len: usize) -> io::Result<MmapMut> {
     let buffer = MmapMut::map_anon(len)?;
-    // One fault for a whole part costs far less than 512.
+    // One fault for each 2 MiB costs far less than 512.
     #[cfg(target_os = "linux")]
     let _ = buffer.advise(memmap2::Advice::HugePage);
     Ok(buffer)
