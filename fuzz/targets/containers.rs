@@ -14,7 +14,7 @@ const LONGEST_TEXT: usize = 1 << 20;
 /// The text, unless there is an error or too much of it.
 fn text_of(input: Input<'_>) -> Option<Vec<u8>> {
     let mut text = Vec::new();
-    let keep = |chunk: Vec<u8>| {
+    let keep = |chunk: Vec<u8>, _| {
         text.extend(chunk);
         if text.len() > LONGEST_TEXT { Err("enough".into()) } else { Ok(()) }
     };
