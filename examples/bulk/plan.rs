@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use linefold::{BatchRecord, Bookmark, RecordBatch};
+use linefold::{Bookmark, Record, RecordBatch};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::action::{Action, Body};
@@ -29,7 +29,7 @@ impl Planner<'_> {
         let count = batch.records().len();
         let mut operations = Operations {
             batch: batch.index(),
-            text: Vec::with_capacity(batch.bytes().len() + count * ACTION_LEN),
+            text: Vec::with_capacity(batch.records().map(|it| it.len() + 1 + ACTION_LEN).sum()),
             list: Vec::with_capacity(count),
             targets: vec![self.args.index().unwrap_or_default().into()],
             ..Operations::default()
@@ -77,7 +77,7 @@ impl Planner<'_> {
     }
 
     /// A record is one line, unless an earlier run found the input's end inside it.
-    fn for_each_line<'b>(&self, record: BatchRecord<'b>, mut visit: impl FnMut(Place, &'b [u8])) {
+    fn for_each_line<'b>(&self, record: Record<'b>, mut visit: impl FnMut(Place, &'b [u8])) {
         let (file, start, text) = (record.file_index(), record.offset(), record.bytes());
         let (place, mut from) = (|at: usize| Place::new(file, start + at as u64), 0);
         for cut in self.earlier.lines.cuts.range(place(0)..place(text.len())) {

@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use common::{Result, in_file, note};
-use linefold::{BatchRecord, ErrorKind, RecordBatch};
+use linefold::{ErrorKind, Record, RecordBatch};
 use serde_json::json;
 
 use crate::args::Args;
@@ -132,7 +132,7 @@ impl<'a> Report<'a> {
 }
 
 impl Failure {
-    fn new(record: BatchRecord<'_>, reason: &Reason, is_unknown: bool) -> Result<Self> {
+    fn new(record: Record<'_>, reason: &Reason, is_unknown: bool) -> Result<Self> {
         let json = json!({
             "path": record.path().map(Path::to_string_lossy),
             "line": record.line()?,
@@ -147,7 +147,7 @@ impl Failure {
     }
 }
 
-fn position(record: BatchRecord<'_>) -> Result<String> {
+fn position(record: Record<'_>) -> Result<String> {
     Ok(format!("{}:{}", record.path().unwrap_or(Path::new("-")).display(), record.line()?))
 }
 

@@ -20,8 +20,8 @@ pub mod table;
 
 pub use bookmark::Bookmark;
 pub use collect::{
-    BatchRecord, Bitmap, FloatSum, FloatSummary, KeyMap, KeyedOutput, Merge, Partitioned,
-    RecordBatch, Summary, TopK, bitmap, key_map,
+    Bitmap, FloatSum, FloatSummary, KeyMap, KeyedOutput, Merge, Partitioned, Summary, TopK, bitmap,
+    key_map,
 };
 pub use error::{BoxError, Error, ErrorKind};
 pub use frame::{Framing, Lines, Split, lines, split};
@@ -35,7 +35,7 @@ pub use simd::{Words, words};
 pub use source::ReadAt;
 #[cfg(feature = "gzip")]
 pub use source::gzip::write_gzip_index;
-pub use split::{Chunk, Record, Records};
+pub use split::{BatchRecord, Chunk, Record, RecordBatch, Records};
 #[doc(inline)]
 pub use table::{Column, Field, Row, Rows, Table, Time, excerpt};
 

@@ -1,6 +1,5 @@
 //! What results go into.
 
-mod batch;
 pub mod bitmap;
 mod buckets;
 mod float_sum;
@@ -17,8 +16,6 @@ mod sum_tests;
 mod summary;
 mod top_k;
 
-pub use batch::{BatchRecord, RecordBatch};
-pub(crate) use batch::{Position, RecordFile};
 pub use bitmap::Bitmap;
 pub(crate) use buckets::{buckets, for_each_locked, scatter};
 pub use float_sum::FloatSum;

@@ -116,7 +116,8 @@ impl ByRecord<'_> {
     ) -> Result<Bookmark, Error> {
         const LONG: u16 = u16::MAX;
         let map_chunk = |chunk: &Chunk<'_>| {
-            // Short records are many, so each has only its length beside it, and that in 16 bits.
+            // A bookmark beside each value would take more memory than a short record does. So only the
+            // record's length is kept, in 16 bits, and one of `LONG` or more goes in a list of its own.
             let count = if chunk.framing().is_lines() { chunk.lines().count() } else { 0 };
             let (mut values, mut long) = (Vec::with_capacity(count), Vec::new());
             let mapped =
@@ -200,7 +201,7 @@ impl ByRecord<'_> {
         find: impl Fn(Record<'_>) -> Result<Option<T>, BoxError> + Sync,
     ) -> Result<Option<T>, Error> {
         self.0.find_first(|chunk| {
-            // A find ends the fold as an error does.
+            // The fold stops at its first `Err`, so a find is wrapped in one too.
             let ending = chunk.records().try_fold_quickly((), |(), record| match find(record) {
                 Ok(None) => Ok(()),
                 Ok(found) => Err(Ok(found)),

@@ -1,4 +1,4 @@
-//! What a run is over, in a form that runs on other machines can compare.
+//! Which inputs a run reads and with what settings, in a form that shards on other machines can compare.
 
 use std::sync::Arc;
 

@@ -13,7 +13,7 @@ use crate::{Chunk, Error, Input};
 
 const MOST_PARTS: usize = 1 << 24;
 
-/// Enough to reach the end of most records in one read.
+/// How much to read at a cut to find the next record. One such read is enough for most.
 const PEEK: usize = 4096;
 
 /// Plans.
@@ -81,7 +81,7 @@ struct Planner<'a> {
     cancel: Option<&'a AtomicBool>,
     /// For the first pass over the whole text, if there is one.
     on_progress: Cell<Option<OnProgress<'a>>>,
-    /// Where each part but the first would start, were there no records.
+    /// Where each part after the first would start, if it didn't have to start at a record.
     cuts: Vec<u64>,
 }
 
@@ -127,6 +127,7 @@ impl<'a> Planner<'a> {
         Input { rules: self.rules.clone(), threads, cancel, ..Input::new(vec![source]) }
     }
 
+    /// An input that reads the whole text.
     fn pass(&self) -> Input<'a> {
         // As a range, it refuses an archive of several entries.
         Input { on_progress: self.on_progress.take(), ..self.input() }.range(0..u64::MAX)

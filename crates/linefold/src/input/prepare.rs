@@ -5,43 +5,28 @@ use std::thread;
 use crate::run::{Reporter, Work, cores};
 use crate::source::{Origin, ReadAhead, Source, cannot_start};
 use crate::split::Selection;
-use crate::{Chunk, Error, Input};
+use crate::{Error, Input};
 
-/// So many files take longer to look up than a thread takes to start.
+/// Looking up this many files takes longer than starting a thread does.
 const PROBES_PER_THREAD: usize = 200;
 
 /// How many slow sources are asked for their length at once.
 const SLOW_PROBES: usize = 32;
 
 impl<'a> Input<'a> {
-    /// `eager` is whether an idle pipe ends a chunk.
+    /// For `eager`, see [`Work::eager`].
     pub(crate) fn into_work(mut self, eager: bool) -> Result<Work<'a>, Error> {
-        let (only_chunk, mut jobs) = (self.only_chunk(), Vec::new());
-        if only_chunk.is_none() {
-            self.check()?;
-            if self.selection != Selection::default() {
-                self.rules.expect_other_parts();
-            }
-            jobs = self.selection.jobs(self.sources, self.mates)?;
+        self.check()?;
+        if self.selection != Selection::default() {
+            self.rules.expect_other_parts();
         }
+        let jobs = self.selection.jobs(self.sources, self.mates)?;
         let reporter = self.on_progress.map(|callback| Reporter::new(callback, &jobs));
-        let (rules, threads, cancel) = (self.rules, self.threads.max(1), self.cancel);
-        Ok(Work { only_chunk, jobs, rules, threads, eager, cancel, reporter })
+        let (rules, threads, cancel) = (self.rules, self.threads, self.cancel);
+        Ok(Work { jobs, rules, threads, eager, cancel, reporter })
     }
 
-    /// All of the input, if it is a little plain text and no setting could make it anything else.
-    fn only_chunk(&mut self) -> Option<Chunk<'a>> {
-        let Self { sources, mates, rules, selection, cancel, on_progress, bad_setting, .. } = self;
-        let [source] = &mut sources[..] else { return None };
-        let is_plain = mates.is_none()
-            && *selection == Selection::default()
-            && bad_setting.is_none()
-            && cancel.is_none()
-            && on_progress.is_none();
-        let text = source.read_if_shorter(rules.whole_below().filter(|_| is_plain)?)?;
-        Some(Chunk::of_whole_file(text, source.name.take()))
-    }
-
+    /// Checks the settings, fills in their defaults, and looks up each file.
     pub(super) fn check(&mut self) -> Result<(), Error> {
         if let Some(flaw) = self.bad_setting.as_deref().or(self.rules.framing.flaw()) {
             return Err(Error::settings(flaw));
@@ -73,6 +58,7 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Learns each source's length and identity, on up to `threads` threads. The first source's error wins.
 fn probe_all(sources: &mut [Source<'_>], threads: usize) -> Result<(), Error> {
     if threads < 2 || sources.len() < 2 {
         let probe = |source: &mut Source<'_>| {

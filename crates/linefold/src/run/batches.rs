@@ -1,77 +1,84 @@
-//! Workers for batches, fed by [`Chunks`].
+//! Mapping batches of records, for work that waits on something else, such as a server.
 //!
-//! The executor's workers each read their own chunk, and keep a core busy. These wait on a remote sink,
-//! and their batches span chunks, so one more thread reads and fills, and the caller only feeds the sink.
+//! The executor's workers each read their own chunk and keep a core busy. Here a batch may span chunks and
+//! the workers are mostly blocked, so the work is divided differently: one *reader* thread fills the
+//! batches, the *workers* only map them, and the *caller* only gives the results to the sink, in order.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Chunks, Work};
-use crate::collect::{Position, RecordFile};
-use crate::source::cannot_start;
+use super::Work;
+use super::chunks::SerialReader;
+use super::failure::{Cancellation, Failure, catch};
+use super::helpers::{join, spawn};
+use crate::split::{BatchBuilder, ChunkOrigin, Job};
 use crate::sync::{lock, wait};
 use crate::{BoxError, Chunk, Error, RecordBatch};
 
-/// One being mapped, and one that is being filled or waits for the sink.
+/// One that is being mapped, and one that is being filled or waits for the sink.
 const BATCHES_PER_WORKER: usize = 2;
 /// How often the caller looks at the flag that cancels the run.
 const CANCEL_POLL: Duration = Duration::from_millis(10);
 
+/// When a batch is complete.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BatchRules {
     pub(crate) max_records: usize,
     pub(crate) max_bytes: usize,
-    /// What a record counts for beyond its own bytes.
+    /// What a record counts for against `max_bytes`, beyond its own bytes.
     pub(crate) overhead: usize,
+    /// How long a batch's first record may wait for a pipe to fill the batch.
     pub(crate) linger: Duration,
 }
 
 impl BatchRules {
-    fn has_room(&self, batch: &RecordBatch<'_>, record_len: usize) -> bool {
+    fn has_room(&self, batch: &BatchBuilder<'_>, record_len: usize) -> bool {
         let overhead = self.overhead.saturating_mul(batch.len() + 1);
-        let bytes = (batch.bytes().len() - batch.len() + record_len).saturating_add(overhead);
+        let bytes = (batch.record_bytes() + record_len).saturating_add(overhead);
         batch.len() < self.max_records && bytes <= self.max_bytes
     }
 
-    /// What a batch of `len` bytes takes from the budget for long records.
-    fn long_bytes(&self, len: usize) -> usize {
-        if len > self.max_bytes { len } else { 0 }
+    /// What a batch counts for in [`State::long_bytes`], given the length of its first record.
+    fn long_bytes(&self, record_len: usize) -> usize {
+        if record_len >= self.max_bytes { record_len + 1 } else { 0 }
     }
 }
 
 type Map<'f, T> = &'f (dyn Fn(&RecordBatch<'_>) -> Result<T, BoxError> + Sync);
 type Sink<'f, T> = &'f mut dyn FnMut(T, &RecordBatch<'_>) -> Result<(), Error>;
-/// A result, or the payload of a panic.
-type Caught<T> = thread::Result<Result<T, Error>>;
 
-/// A batch goes through the first four fields in turn.
+/// What the run's lock guards. A batch goes through the first four fields in turn.
 struct State<'a, T> {
-    /// With the time of its first record.
-    filling: Option<(RecordBatch<'a>, Instant)>,
+    /// The batch that the reader is filling, and when it got its first record. It is never empty.
+    filling: Option<(BatchBuilder<'a>, Instant)>,
+    /// The batches that wait for a worker, in input order.
     full: VecDeque<RecordBatch<'a>>,
-    mapped: BTreeMap<u64, (RecordBatch<'a>, Caught<T>)>,
-    spare: Vec<RecordBatch<'a>>,
-    /// How many batches have been given a first record, a worker, and to the sink.
+    /// The batches that wait for the sink, by their index.
+    mapped: BTreeMap<u64, (RecordBatch<'a>, Result<T, Failure<'a>>)>,
+    /// Empty batches, whose memory is used again.
+    spare: Vec<BatchBuilder<'a>>,
+    /// How many batches have had a first record, have gone to a worker, and have gone to the sink. None of
+    /// the three exceeds the one before it.
     opened: u64,
     started: u64,
     delivered: u64,
+    /// The total length of the undelivered records that are each too long for a batch, and so go alone. It
+    /// stays within `max_record`, unless there is only one.
     long_bytes: usize,
     /// How reading ended, once it has.
-    read: Option<Caught<()>>,
+    end_of_input: Option<Result<(), Failure<'a>>>,
 }
 
 struct Run<'a, T> {
     rules: BatchRules,
     has_pipe: bool,
-    window: u64,
+    /// The most batches that may be opened and not yet delivered.
+    max_pending: u64,
     max_record: usize,
-    cancel: Option<&'a AtomicBool>,
-    /// No more is read, and no more batches start.
-    stopped: AtomicBool,
+    /// Set by the user, or by the run itself on a failure. No more is then read, and no more batches start.
+    cancellation: Cancellation<'a>,
     state: Mutex<State<'a, T>>,
     wake_reader: Condvar,
     wake_worker: Condvar,
@@ -89,11 +96,10 @@ pub(crate) fn run_batches<T: Send>(
     let workers = work.threads;
     let run = Run {
         rules,
-        has_pipe: work.jobs.iter().any(|job| job.has_pipe()),
-        window: (BATCHES_PER_WORKER * workers) as u64,
+        has_pipe: work.jobs.iter().any(Job::has_pipe),
+        max_pending: (BATCHES_PER_WORKER * workers) as u64,
         max_record: work.rules.max_record,
-        cancel: work.cancel,
-        stopped: false.into(),
+        cancellation: Cancellation::new(work.cancel),
         state: Mutex::new(State {
             filling: None,
             full: VecDeque::new(),
@@ -103,35 +109,27 @@ pub(crate) fn run_batches<T: Send>(
             started: 0,
             delivered: 0,
             long_bytes: 0,
-            read: None,
+            end_of_input: None,
         }),
         wake_reader: Condvar::new(),
         wake_worker: Condvar::new(),
         wake_caller: Condvar::new(),
     };
-    let ending = thread::scope(|scope| {
+    let users_cancellation = Cancellation::new(work.cancel);
+    let outcome = thread::scope(|scope| {
         let mut threads = Vec::new();
-        let ending = panic::catch_unwind(AssertUnwindSafe(|| {
-            let builder = || thread::Builder::new().name("linefold".into());
-            let failed = |error| Error::io(cannot_start(error));
+        let outcome = catch(|| {
             for _ in 0..workers {
-                threads.push(builder().spawn_scoped(scope, || run.work(map)).map_err(failed)?);
+                threads.push(spawn(scope, || run.run_worker(map)).map_err(Error::io)?);
             }
-            threads.push(builder().spawn_scoped(scope, || run.read(work)).map_err(failed)?);
-            run.deliver(sink)
-        }));
+            threads.push(spawn(scope, || run.run_reader(work)).map_err(Error::io)?);
+            run.run_caller(sink)
+        });
         run.stop(&run.lock());
-        // The scope alone would return while the threads are still exiting.
-        for thread in threads {
-            thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
-        }
-        ending
+        join(threads);
+        outcome
     });
-    resume_panic(ending)
-}
-
-fn resume_panic<T>(caught: Caught<T>) -> Result<T, Error> {
-    caught.unwrap_or_else(|payload| panic::resume_unwind(payload))
+    outcome.map_err(|failure| failure.raise(&|| users_cancellation.poll()))
 }
 
 impl<'a, T> Run<'a, T> {
@@ -139,132 +137,99 @@ impl<'a, T> Run<'a, T> {
         lock(&self.state)
     }
 
-    /// Needs the lock, so that no thread is between its look at the flag and its wait.
+    /// Ends every wait. It needs the lock, so that no thread is between its poll and its wait.
     fn stop(&self, _locked: &Guard<'_, 'a, T>) {
-        self.stopped.store(true, Relaxed);
+        self.cancellation.cancel();
         for wake in [&self.wake_reader, &self.wake_worker, &self.wake_caller] {
             wake.notify_all();
         }
     }
 
-    fn is_stopped(&self, locked: &Guard<'_, 'a, T>) -> bool {
-        if !self.stopped.load(Relaxed) && self.cancel.is_some_and(|cancel| cancel.load(Relaxed)) {
-            self.stop(locked);
-        }
-        self.stopped.load(Relaxed)
-    }
-
-    /// The reading thread.
-    fn read(&self, work: Work<'a>) {
-        let read = panic::catch_unwind(AssertUnwindSafe(|| {
-            let mut reached = None;
-            Chunks::until(work, &|| self.stopped.load(Relaxed))
-                .try_for_each(|chunk| self.fill(&chunk?, &mut reached))
-        }));
+    /// The reader's loop.
+    fn run_reader(&self, work: Work<'a>) {
+        let end_of_input = catch(|| {
+            let (mut reader, mut origin) = (SerialReader::new(work, true), None);
+            while let Some(chunk) = reader.next(&self.cancellation)? {
+                if !chunk.is_empty() {
+                    self.add_records(&chunk, ChunkOrigin::follow(&mut origin, &chunk))?;
+                }
+            }
+            Ok(())
+        });
         let mut state = self.lock();
-        self.seal(&mut state);
-        state.read = Some(read);
+        self.close_batch(&mut state);
+        state.end_of_input = Some(end_of_input);
         self.wake_caller.notify_one();
     }
 
-    /// Adds a chunk's records. `reached` is the file of the last record, and the lines read of it.
-    fn fill(
-        &self,
-        chunk: &Chunk<'a>,
-        reached: &mut Option<(Arc<RecordFile<'a>>, u64)>,
-    ) -> Result<(), Error> {
-        if chunk.is_empty() {
-            return Ok(());
-        }
-        reached.take_if(|(file, _)| file.index != chunk.file_index());
-        let (file, lines_down) = reached.get_or_insert_with(|| {
-            let (path, header) = (chunk.path().map(Into::into), chunk.header().to_vec());
-            let first_line = chunk.first_line_finder();
-            (Arc::new(RecordFile { index: chunk.file_index(), path, header, first_line }), 0)
-        });
-        let (framing, mut counted) = (chunk.framing(), 0);
+    fn add_records(&self, chunk: &Chunk<'a>, origin: &ChunkOrigin<'a>) -> Result<(), Error> {
         let mut state = self.lock();
         for record in chunk.records() {
             let has_room = |(batch, _): &(_, _)| self.rules.has_room(batch, record.len());
             if !state.filling.as_ref().is_some_and(has_room) {
-                state = self.open(state, record.len())?;
+                state = self.open_batch(state, record.len())?;
             }
-            let (batch, _) = state.filling.as_mut().expect("a batch is open");
-            // Blank lines and comments may come between the records of CSV.
-            if !framing.is_lines() {
-                let start = (record.offset() - chunk.offset()) as usize;
-                *lines_down += framing.count_line_ends(&chunk[counted..start]);
-                counted = start;
-            }
-            let position = Position { offset: record.offset(), lines_down: *lines_down };
-            batch.push(&record, file, position, record.bookmark());
-            *lines_down += u64::from(framing.is_lines());
+            state.filling.as_mut().expect("a batch is open").0.push(record, origin);
         }
-        if !framing.is_lines() {
-            *lines_down += framing.count_line_ends(&chunk[counted..]);
-        }
+        // An idle worker must time the partial batch, in case the pipe now falls silent.
         if self.has_pipe {
             self.wake_worker.notify_one();
         }
         Ok(())
     }
 
-    fn seal(&self, state: &mut State<'a, T>) {
-        state.full.extend(state.filling.take().map(|(batch, _)| batch));
+    /// Passes the batch that is being filled, if there is one, on to the workers.
+    fn close_batch(&self, state: &mut State<'a, T>) {
+        state.full.extend(state.filling.take().map(|(batch, _)| batch.finish(state.opened - 1)));
         self.wake_worker.notify_one();
     }
 
-    /// Begins the next batch, once there is memory for it and for its first record.
-    fn open<'g>(
+    /// Begins the next batch, once the limits leave room for it and for its first record.
+    fn open_batch<'g>(
         &self,
         mut state: Guard<'g, 'a, T>,
         record_len: usize,
     ) -> Result<Guard<'g, 'a, T>, Error> {
-        self.seal(&mut state);
-        let long_bytes = self.rules.long_bytes(record_len + 1);
-        while state.opened - state.delivered >= self.window
-            || (long_bytes.min(state.long_bytes) > 0
-                && state.long_bytes + long_bytes > self.max_record)
-        {
-            if self.is_stopped(&state) {
+        self.close_batch(&mut state);
+        let long_bytes = self.rules.long_bytes(record_len);
+        let is_too_long = |held| long_bytes > 0 && held > 0 && held + long_bytes > self.max_record;
+        while state.opened - state.delivered >= self.max_pending || is_too_long(state.long_bytes) {
+            if self.cancellation.poll() {
                 return Err(Error::cancelled());
             }
             state = wait(&self.wake_reader, state, None);
         }
-        let mut batch = state.spare.pop().unwrap_or_else(RecordBatch::new);
-        batch.restart(state.opened);
         state.opened += 1;
         state.long_bytes += long_bytes;
-        state.filling = Some((batch, Instant::now()));
+        state.filling = Some((state.spare.pop().unwrap_or_default(), Instant::now()));
         Ok(state)
     }
 
-    /// How much longer the batch that is filling may wait for a pipe. `None` is for ever.
-    fn patience(&self, state: &State<'a, T>) -> Option<Duration> {
+    /// How much longer the batch that is being filled may wait for a pipe. `None` if there is no limit.
+    fn time_to_linger(&self, state: &State<'a, T>) -> Option<Duration> {
         let (batch, since) = state.filling.as_ref().filter(|_| self.has_pipe)?;
         let linger = if self.rules.has_room(batch, 0) { self.rules.linger } else { Duration::ZERO };
         Some(linger.saturating_sub(since.elapsed()))
     }
 
     /// Each worker's loop.
-    fn work(&self, map: Map<'_, T>) {
+    fn run_worker(&self, map: Map<'_, T>) {
         let mut state = self.lock();
-        while !self.is_stopped(&state) {
+        while !self.cancellation.poll() {
             let Some(batch) = state.full.pop_front() else {
-                match self.patience(&state) {
-                    Some(Duration::ZERO) => self.seal(&mut state),
-                    patience => state = wait(&self.wake_worker, state, patience),
+                match self.time_to_linger(&state) {
+                    Some(Duration::ZERO) => self.close_batch(&mut state),
+                    timeout => state = wait(&self.wake_worker, state, timeout),
                 }
                 continue;
             };
             state.started += 1;
             drop(state);
-            // This worker may have been the one that kept the time for a lingering batch.
+            // If this worker was timing a partial batch, another must take that over.
             self.wake_worker.notify_one();
-            let attempt = || map(&batch).map_err(|cause| batch.blame(cause));
-            let result = panic::catch_unwind(AssertUnwindSafe(attempt));
+            let result = catch(|| map(&batch).map_err(|cause| batch.blame(cause).into()));
             state = self.lock();
-            if !matches!(result, Ok(Ok(_))) {
+            if result.is_err() {
                 self.stop(&state);
             }
             state.mapped.insert(batch.index(), (batch, result));
@@ -272,30 +237,31 @@ impl<'a, T> Run<'a, T> {
         }
     }
 
-    /// The calling thread's loop.
-    fn deliver(&self, sink: Sink<'_, T>) -> Result<(), Error> {
+    /// The caller's loop. After a cancellation it still delivers the batches that workers had started.
+    fn run_caller(&self, sink: Sink<'_, T>) -> Result<(), Failure<'a>> {
         let mut state = self.lock();
         loop {
             let next = state.delivered;
             if let Some((batch, result)) = state.mapped.remove(&next) {
                 drop(state);
-                sink(resume_panic(result)?, &batch)?;
+                sink(result?, &batch)?;
+                let long_bytes = self.rules.long_bytes(batch.record(0).len());
+                // A long record's memory is freed, or else every batch would come to hold that much.
+                let spare = (long_bytes == 0).then(|| batch.recycle());
                 state = self.lock();
                 state.delivered += 1;
-                match self.rules.long_bytes(batch.bytes().len()) {
-                    0 => state.spare.push(batch),
-                    long_bytes => state.long_bytes -= long_bytes,
-                }
+                state.long_bytes -= long_bytes;
+                state.spare.extend(spare);
                 self.wake_reader.notify_one();
             } else if next == state.opened
-                && let Some(read) = state.read.take()
+                && let Some(end_of_input) = state.end_of_input.take()
             {
-                drop(state);
-                return resume_panic(read);
-            } else if self.is_stopped(&state) && next == state.started {
-                return Err(Error::cancelled());
+                return end_of_input;
+            } else if self.cancellation.poll() && next == state.started {
+                return Err(Error::cancelled().into());
             } else {
-                state = wait(&self.wake_caller, state, self.cancel.map(|_| CANCEL_POLL));
+                let timeout = self.cancellation.needs_polling().then_some(CANCEL_POLL);
+                state = wait(&self.wake_caller, state, timeout);
             }
         }
     }

@@ -1,109 +1,29 @@
-//! Chunks one at a time, with no executor.
+//! Reading chunks one at a time on the calling thread, with no executor.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::iter::FusedIterator;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
 
-use super::Work;
-use super::schedule::weight_without;
-use crate::source::{Buffer, Stop, or_panic};
-use crate::split::{Draw, Feed, Job};
-use crate::{Chunk, Error, ErrorKind};
+use super::failure::{Cancellation, Failure};
+use super::scheduler::weight_without;
+use super::{Reporter, Work};
+use crate::source::Buffer;
+use crate::split::{Draw, Feed, Job, Rules};
+use crate::{Chunk, Error};
 
 /// The iterator of [`Input::chunks`](crate::Input::chunks). It ends after its first error.
 pub struct Chunks<'a> {
+    /// Taken by the first call of `next`, so that bad settings come out of the iterator as an error.
     prepare: Option<Prepare<'a>>,
-    reading: Option<Reading<'a>>,
-    error: Option<Error>,
+    reader: Option<(SerialReader<'a>, Cancellation<'a>)>,
 }
 
 type Prepare<'a> = Box<dyn FnOnce() -> Result<Work<'a>, Error> + Send + 'a>;
 
-struct Reading<'a> {
-    work: Work<'a>,
-    draw: Draw,
-    jobs: VecDeque<Job<'a>>,
-    /// With its weight.
-    feed: Option<(Feed<'a>, Option<u64>)>,
-    finished_bytes: u64,
-    spare: Buffer,
-}
-
 impl<'a> Chunks<'a> {
-    /// `prepare` is called for the first chunk.
     pub(crate) fn new(prepare: impl FnOnce() -> Result<Work<'a>, Error> + Send + 'a) -> Self {
-        Self { prepare: Some(Box::new(prepare)), reading: None, error: None }
-    }
-
-    /// Chunks that `stop` can cancel, even while they wait for a pipe.
-    pub(super) fn until(
-        work: Work<'a>,
-        stop: Stop<'_>,
-    ) -> impl Iterator<Item = Result<Chunk<'a>, Error>> {
-        let mut chunks =
-            Self { prepare: None, reading: Some(Reading::new(work, true)), error: None };
-        std::iter::from_fn(move || chunks.next_until(stop))
-    }
-
-    fn next_until(&mut self, stop: Stop<'_>) -> Option<Result<Chunk<'a>, Error>> {
-        match self.prepare.take().map(|prepare| prepare()) {
-            Some(Ok(work)) => self.reading = Some(Reading::new(work, false)),
-            Some(Err(error)) => self.error = Some(error),
-            None => {}
-        }
-        while let Some((chunk, error)) = self.reading.as_mut().and_then(|it| it.step(stop)) {
-            if error.is_some() {
-                (self.reading, self.error) = (None, error);
-            }
-            if let Some(chunk) = chunk {
-                return Some(Ok(chunk));
-            }
-        }
-        self.error.take().map(or_panic).map(Err)
-    }
-}
-
-impl<'a> Reading<'a> {
-    fn new(work: Work<'a>, must_stay_awake: bool) -> Self {
-        let mut work = Work { threads: 1, ..work };
-        let (draw, jobs) = (work.draw(must_stay_awake), std::mem::take(&mut work.jobs).into());
-        Self { work, draw, jobs, feed: None, finished_bytes: 0, spare: Buffer::default() }
-    }
-
-    /// The next block's chunk, and the error after it. `None` at the end.
-    fn step(&mut self, stop: Stop<'_>) -> Option<(Option<Chunk<'a>>, Option<Error>)> {
-        if let Some(chunk) = self.work.only_chunk.take() {
-            return Some((Some(chunk), None));
-        }
-        let is_cancelled = || stop() || self.work.cancel.is_some_and(|cancel| cancel.load(Relaxed));
-        let Some((feed, weight)) = &mut self.feed else {
-            let job = self.jobs.pop_front()?;
-            let weight = job.weight();
-            let opened = Feed::open(job, &self.work.rules, self.draw, &is_cancelled);
-            return Some((None, opened.map(|feed| self.feed = Some((feed, weight))).err()));
-        };
-        let Some(mut piece) = feed.pull(&mut self.spare, &is_cancelled).filter(|_| !is_cancelled())
-        else {
-            return Some((None, Some(Error::cancelled())));
-        };
-        let entries = feed.later_jobs(Some(&mut piece));
-        *weight = weight_without(*weight, &entries);
-        entries.into_iter().rev().for_each(|entry| self.jobs.push_front(entry));
-        let is_about_text =
-            |error: &&mut Error| !matches!(error.kind(), ErrorKind::Io | ErrorKind::Unsupported);
-        if let Some(error) = piece.error.as_mut().filter(is_about_text) {
-            error.0.damage = feed.damage_before(u64::MAX, &is_cancelled);
-        }
-        let done = self.finished_bytes
-            + weight.filter(|_| piece.last).unwrap_or_else(|| feed.progress(*weight));
-        if let Some(reporter) = &self.work.reporter {
-            reporter.report(done);
-        }
-        if piece.last {
-            (self.feed, self.finished_bytes) = (None, done);
-        }
-        Some((piece.chunk, piece.error))
+        Self { prepare: Some(Box::new(prepare)), reader: None }
     }
 }
 
@@ -111,7 +31,22 @@ impl<'a> Iterator for Chunks<'a> {
     type Item = Result<Chunk<'a>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_until(&|| false)
+        if let Some(prepare) = self.prepare.take() {
+            let work = match prepare() {
+                Ok(work) => work,
+                Err(error) => return Some(Err(error)),
+            };
+            let cancellation = Cancellation::new(work.cancel);
+            self.reader = Some((SerialReader::new(work, false), cancellation));
+        }
+        let (reader, cancellation) = self.reader.as_mut()?;
+        match reader.next(cancellation) {
+            Ok(chunk) => chunk.map(Ok),
+            Err(failure) => {
+                let (_, cancellation) = self.reader.take()?;
+                Some(Err(failure.raise(&|| cancellation.poll())))
+            }
+        }
     }
 }
 
@@ -120,5 +55,72 @@ impl FusedIterator for Chunks<'_> {}
 impl fmt::Debug for Chunks<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Chunks").finish_non_exhaustive()
+    }
+}
+
+/// Reads a run's jobs one after another.
+pub(super) struct SerialReader<'a> {
+    rules: Rules<'a>,
+    draw: Draw,
+    reporter: Option<Reporter<'a>>,
+    unopened: VecDeque<Job<'a>>,
+    /// The job that is being read, with its [weight](Job::weight).
+    open: Option<(Arc<Feed<'a>>, Option<u64>)>,
+    /// The total weight of the jobs that are over.
+    finished_bytes: u64,
+    /// A failure that lies just after the chunk that was returned last.
+    failure: Option<Failure<'a>>,
+    spare: Buffer,
+}
+
+impl<'a> SerialReader<'a> {
+    /// If `is_interruptible`, a wait for a pipe can be cancelled even though the user gave no flag.
+    pub(super) fn new(work: Work<'a>, is_interruptible: bool) -> Self {
+        let work = Work { threads: 1, ..work };
+        Self {
+            draw: work.draw(is_interruptible),
+            rules: work.rules,
+            reporter: work.reporter,
+            unopened: work.jobs.into(),
+            open: None,
+            finished_bytes: 0,
+            failure: None,
+            spare: Buffer::default(),
+        }
+    }
+
+    /// The next chunk, or `None` at the end. It must not be called again after a failure.
+    pub(super) fn next(
+        &mut self,
+        cancellation: &Cancellation<'_>,
+    ) -> Result<Option<Chunk<'a>>, Failure<'a>> {
+        let stop = || cancellation.poll();
+        loop {
+            self.failure.take().map_or(Ok(()), Err)?;
+            let Some((feed, weight)) = &mut self.open else {
+                let Some(job) = self.unopened.pop_front() else { return Ok(None) };
+                let weight = job.weight();
+                self.open = Some((Feed::open(job, &self.rules, self.draw, &stop)?.into(), weight));
+                continue;
+            };
+            let piece = feed.pull(&mut self.spare, &stop).filter(|_| !stop());
+            let mut piece = piece.ok_or_else(Error::cancelled)?;
+            let entries = feed.later_jobs(Some(&mut piece));
+            *weight = weight_without(*weight, &entries);
+            entries.into_iter().rev().for_each(|entry| self.unopened.push_front(entry));
+            self.failure = piece.error.map(|error| Failure::in_feed(error, feed, u64::MAX));
+
+            let read = weight.filter(|_| piece.last).unwrap_or_else(|| feed.progress(*weight));
+            if let Some(reporter) = &self.reporter {
+                reporter.report(self.finished_bytes + read);
+            }
+            if piece.last {
+                self.finished_bytes += read;
+                self.open = None;
+            }
+            if piece.chunk.is_some() {
+                return Ok(piece.chunk);
+            }
+        }
     }
 }

@@ -3,9 +3,10 @@
 mod batches;
 mod chunks;
 mod execute;
-mod pool;
+mod failure;
+mod helpers;
 mod progress;
-mod schedule;
+mod scheduler;
 
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -19,28 +20,29 @@ pub(crate) use execute::{Fold, Mapped, Sink};
 pub use progress::Progress;
 pub(crate) use progress::{OnProgress, Reporter};
 
-use crate::Chunk;
 use crate::source::PipePolicy;
 use crate::split::{Draw, Job, Rules};
 
-/// Everything that a run is told, but for its closures.
+/// Everything that a run is told, except its closures.
 pub(crate) struct Work<'a> {
-    /// A few lines that stand in for the jobs, whose set-up would take longer than mapping them.
-    pub(crate) only_chunk: Option<Chunk<'a>>,
+    /// In input order. There is at least one.
     pub(crate) jobs: Vec<Job<'a>>,
     pub(crate) rules: Rules<'a>,
+    /// The most threads that may map at once. It is at least one.
     pub(crate) threads: usize,
-    /// Whether an idle pipe ends a chunk.
+    /// Whether a chunk ends when a pipe goes idle. Chunks then depend on timing, but arrive promptly.
     pub(crate) eager: bool,
     pub(crate) cancel: Option<&'a AtomicBool>,
     pub(crate) reporter: Option<Reporter<'a>>,
 }
 
 impl Work<'_> {
-    /// A caller that `must_stay_awake` can't be left in a pipe's read.
-    fn draw(&self, must_stay_awake: bool) -> Draw {
+    /// `is_interruptible` asks that no worker be stuck in a pipe's `read`, whatever the settings.
+    fn draw(&self, is_interruptible: bool) -> Draw {
+        // A blocked `read` can't be interrupted, so a pipe needs a thread of its own as soon as a flag or
+        // another worker's failure could end the run.
         let inline_until = match &self.jobs[..] {
-            _ if must_stay_awake || self.cancel.is_some() => 0,
+            _ if is_interruptible || self.cancel.is_some() => 0,
             _ if self.threads == 1 => u64::MAX,
             [job] if !job.is_paired() => self.rules.chunk_size as u64,
             _ => 0,
@@ -49,7 +51,7 @@ impl Work<'_> {
     }
 }
 
-/// Asked once, since the answer takes longer to get than a small run does.
+/// The number of cores. It is looked up once, since that takes longer than a small run does.
 pub(crate) fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));

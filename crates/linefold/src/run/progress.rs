@@ -17,6 +17,7 @@ pub struct Progress {
 
 pub(crate) type OnProgress<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
 
+/// The last report, and the user's callback. The lock keeps its calls one at a time.
 pub(crate) struct Reporter<'a>(Mutex<(Progress, OnProgress<'a>)>);
 
 impl<'a> Reporter<'a> {

@@ -11,12 +11,11 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::decode::Reader;
 use super::file::{Snapshot, Watched};
-use super::format::Format;
 use super::pipe::widen;
 use super::plain::Memory;
 use super::read_at::{Bounded, Stored};
 use super::seekable::SMALL_FILE;
-use super::{Buffer, Cached, Opened, ReadAhead, ReadAt, Seekable, Text};
+use super::{Cached, Opened, ReadAhead, ReadAt, Seekable};
 
 pub(crate) const STDIN: &str = "<stdin>";
 
@@ -149,31 +148,6 @@ impl<'a> Source<'a> {
         hash.update(version.unwrap_or_default());
         // A length alone doesn't tell one input from another.
         version.is_some() || name.is_some_and(|name| name != STDIN)
-    }
-
-    /// The text of a source that is not yet probed, if it is plain and shorter than `limit`.
-    ///
-    /// Whatever goes wrong here is left for a run to meet again, and to word. A FIFO's writer is waited for.
-    pub(crate) fn read_if_shorter(&mut self, limit: usize) -> Option<Text<'a>> {
-        let text = match &self.origin {
-            &Origin::Slice(bytes) if bytes.len() < limit => Text::Borrowed(bytes, 0..bytes.len()),
-            Origin::Path(path) if self.len.is_none() => {
-                let file = File::open(path).ok()?;
-                let metadata = file.metadata().ok().filter(|metadata| !metadata.is_dir())?;
-                if !metadata.is_file() {
-                    // To close it now would end its writer.
-                    widen(&file);
-                    self.origin = Origin::Reader(Box::new(file));
-                    return None;
-                }
-                let len = Some(metadata.len()).filter(|&len| len < SMALL_FILE.min(limit as u64))?;
-                let mut bytes = vec![0; len as usize + 1];
-                file.read_at(&mut bytes, 0).ok().filter(|&read| read as u64 == len)?;
-                Text::Owned(Buffer::holding(bytes, 0..len as usize))
-            }
-            _ => return None,
-        };
-        matches!(Format::of(&text), Format::Plain).then_some(text)
     }
 
     /// Opens a probed source. That never blocks for long.

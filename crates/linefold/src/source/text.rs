@@ -15,10 +15,6 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn holding(memory: Vec<u8>, filled: Range<usize>) -> Self {
-        Self { memory, filled }
-    }
-
     pub(crate) fn clear(&mut self) {
         self.filled = 0..0;
     }

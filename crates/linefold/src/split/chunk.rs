@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::file::{File, LineMark};
 use super::{Record, Records};
-use crate::frame::{BOM, Checked, Spans};
+use crate::frame::{Checked, Spans};
 use crate::source::{Buffer, Text};
 use crate::sync::lock;
 use crate::{Bookmark, BoxError, Error, Framing, Lines};
@@ -30,10 +30,14 @@ use crate::{Bookmark, BoxError, Error, Framing, Lines};
 pub struct Chunk<'a> {
     text: Text<'a>,
     pub(super) file: Arc<File<'a>>,
+    /// Where `text` starts in the file's text.
     pub(super) offset: u64,
-    mark: LineMark,
+    /// The line that `text` starts on.
+    pub(super) mark: LineMark,
+    /// That line's number, once it has been asked for.
     first_line: OnceLock<u64>,
-    /// The last place asked about and the newlines before it, so that asking in order is linear.
+    /// An index into `text` and the number of newlines before it, from the last question about a line.
+    /// The next count starts there, so asking for every line in order reads the text only once.
     counted: Mutex<(usize, u64)>,
     /// What a check of the quotes has learnt. Any change to `text` must reset it.
     checked: Checked,
@@ -204,7 +208,8 @@ impl<'a> Chunk<'a> {
         error
     }
 
-    /// A closure's `cause` as the run's error, at index `at` unless the closure has placed it itself.
+    /// Makes a closure's `cause` the run's error. Unless the closure has given it a place, it is placed
+    /// at the index `at`, or else names all of the chunk's lines.
     #[cold]
     pub(crate) fn blame(&self, at: Option<usize>, cause: BoxError) -> Error {
         Error::from_closure(cause, |error| self.place(at, error))
@@ -242,18 +247,7 @@ impl<'a> Chunk<'a> {
         Ok(first + self.newlines_before(at))
     }
 
-    /// A way to the chunk's first line that outlives it. It keeps the file open only if it must.
-    pub(crate) fn first_line_finder(
-        &self,
-    ) -> Box<dyn Fn() -> Result<u64, Error> + Send + Sync + 'a> {
-        let (mark, file) = (self.mark, (self.mark.anchor > 0).then(|| Arc::clone(&self.file)));
-        Box::new(move || match &file {
-            Some(file) => file.line(mark).map_err(|error| file.name_in(Error::io(error))),
-            None => Ok(mark.newlines + 1),
-        })
-    }
-
-    fn newlines_before(&self, at: usize) -> u64 {
+    pub(super) fn newlines_before(&self, at: usize) -> u64 {
         let mut counted = lock(&self.counted);
         let (from, before) = *counted;
         let newlines = match at >= from {
@@ -265,7 +259,7 @@ impl<'a> Chunk<'a> {
     }
 
     fn mark_at(&self, at: usize) -> LineMark {
-        LineMark { newlines: self.mark.newlines + self.newlines_before(at), ..self.mark }
+        self.mark.plus(self.newlines_before(at))
     }
 
     pub(super) fn new(text: Text<'a>, file: Arc<File<'a>>, offset: u64, mark: LineMark) -> Self {
@@ -282,16 +276,6 @@ impl<'a> Chunk<'a> {
             #[cfg(feature = "csv")]
             has_csv_reader: false.into(),
         }
-    }
-
-    /// The lines of a whole file that has no header.
-    pub(crate) fn of_whole_file(text: Text<'a>, name: Option<Arc<Path>>) -> Self {
-        let bom = if text.starts_with(BOM) { BOM.len() } else { 0 };
-        let file = Arc::new(File::new(0, name, Framing::lines(), false, None));
-        let mut chunk = Self::new(text, file, 0, LineMark { anchor: 0, newlines: 0 });
-        chunk.skip(bom);
-        chunk.is_first = true;
-        chunk
     }
 
     #[inline]

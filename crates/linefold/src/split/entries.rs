@@ -17,7 +17,7 @@ pub(super) struct OpenJob<'a> {
     pub(super) later: Later<'a>,
 }
 
-/// What a job reads of its file, and how it counts.
+/// What a job reads of its file, and what that counts for in progress reports.
 #[derive(Clone)]
 pub(super) struct Scope {
     /// The file's [index](crate::Chunk::file_index).
@@ -27,7 +27,7 @@ pub(super) struct Scope {
     pub(super) resume: Option<Bookmark>,
     /// How many stored bytes it counts for in a progress report. A pipe's aren't known.
     pub(super) weight: Option<u64>,
-    /// If it is an error for an archive to have several entries, what it is that needs just one.
+    /// Set if an archive must have just one entry, to the reason for the error message, such as "a range".
     pub(super) one_for: Option<&'static str>,
     /// Whether the file, or its archive, is read ahead.
     pub(super) is_slow: bool,
@@ -40,8 +40,8 @@ pub(super) enum Later<'a> {
     None,
     /// These can be read at once.
     Listed(Vec<Job<'a>>),
-    /// There may be one more when this one has been read. With the archive's name, and the scope
-    /// of this one.
+    /// The archive can only be read in order, as a tar can, so the next entry is found once this one
+    /// has been read. It holds the rest of the archive, the archive's name, and this entry's scope.
     InOrder(Arc<dyn Rest<'a> + 'a>, Option<Arc<Path>>, Scope),
 }
 
@@ -149,7 +149,8 @@ fn entry_jobs<'a>(
     wanted.into_iter().map(job).collect()
 }
 
-/// `scope` is right for `entry` but for its index and bookmark, which may be those of its archive.
+/// The job for `entry`. It takes `scope` as it is, except that the index and the bookmark, which may
+/// still be the archive's, become the entry's own.
 fn entry_job<'a>(
     archive: &Option<Arc<Path>>,
     entry: Entry<'a>,

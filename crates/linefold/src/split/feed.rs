@@ -1,4 +1,7 @@
-//! One open input, from which any number of workers pull pieces.
+//! One open job, from which any number of workers pull chunks.
+//!
+//! Each pull loads the next block, in parallel with other pulls, and then waits for its turn at the
+//! [`Stitcher`], which makes a chunk of the records that end in that block.
 
 use std::io;
 use std::ops::Range;
@@ -26,18 +29,25 @@ pub(crate) struct Feed<'a> {
     file: Arc<File<'a>>,
     blocks: Box<dyn Blocks<'a> + 'a>,
     stitcher: Turns<Stitcher<'a>>,
+    /// The second input of a pair, which gives each chunk as many records again.
     mate: Option<Box<Turns<Mate<'a>>>>,
     /// How many blocks are known to be needed. Later ones are read only once a record runs into them.
     planned: u64,
+    /// How many pulls have begun.
     pulls: AtomicU64,
+    /// A copy of [`Stitcher::carried`], which can be read without waiting for a turn.
     carried: AtomicUsize,
-    /// The text that progress is measured in, if not the stored bytes of the whole file.
+    /// The offsets in the text that progress is measured against, if only part of the file is read.
     part: Option<Range<u64>>,
+    /// How far any pull has got in the text, and in the stored bytes, which may be compressed.
     text_read: AtomicU64,
     stored_read: AtomicU64,
+    /// Checksums have confirmed the text up to this offset.
     checked: AtomicU64,
+    /// The description of the first fault that the source has reported.
     damage: OnceLock<String>,
     is_pipe: bool,
+    /// The job's [weight](Job::weight).
     weight: Option<u64>,
     later: Mutex<Later<'a>>,
     guess: Option<Box<Guess<'a>>>,
@@ -122,6 +132,7 @@ impl<'a> Feed<'a> {
         Ok(Self { part, weight, mate: Some(Box::new(Turns::new(mate))), ..feed })
     }
 
+    /// Starts to read at the wanted records if the source and the framing allow, and else at the top.
     fn start(
         file: Arc<File<'a>>,
         opened: TextSource<'a>,
@@ -131,7 +142,7 @@ impl<'a> Feed<'a> {
     ) -> Result<Self, Error> {
         let (mut from, mut guess) = (0, None);
         if window.start >= window.end && !window.exact {
-            // No record is wanted, so none is worth reaching.
+            // No record is wanted, so there is no need to read as far as the start.
             window.end = 0;
         } else if let Some(source) = opened.seekable().filter(|source| source.can_skip())
             && window.start > BOM.len() as u64
@@ -256,6 +267,7 @@ impl<'a> Feed<'a> {
 
     fn pull_unguarded(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
         let pull = self.pulls.fetch_add(1, Relaxed);
+        // Whether a block past the plan is needed shows only once all earlier ones are stitched.
         if pull >= self.planned || self.stitcher.is_closed() {
             self.stitcher.wait(pull)?;
         }
@@ -311,7 +323,8 @@ impl<'a> Feed<'a> {
 
     /// Takes the jobs for later entries of the same archive, as far as they can start.
     ///
-    /// Ask after opening, and again with the last `piece`, which becomes the place of any error.
+    /// Call it after opening, and again with the last block. An error in finding the next entry is then
+    /// stored in that block.
     pub(crate) fn later_jobs(&self, piece: Option<&mut Piece<'a>>) -> Vec<Job<'a>> {
         let piece = piece.filter(|piece| piece.last && piece.error.is_none());
         let jobs = lock(&self.later).take(piece.is_some().then(|| self.progress(self.weight)));
@@ -321,17 +334,17 @@ impl<'a> Feed<'a> {
         })
     }
 
-    /// Whether another worker here would only wait for those that are.
+    /// Whether one more worker would only wait for those that are already pulling.
     pub(crate) fn is_serial(&self) -> bool {
         self.blocks.is_serial() || self.blocks_left() == 0
     }
 
-    /// At most how many blocks are still to be pulled, but for the end of the last record.
+    /// At most how many blocks are left to pull, not counting those that the last record may run into.
     pub(crate) fn blocks_left(&self) -> u64 {
         self.planned.saturating_sub(self.pulls.load(Relaxed))
     }
 
-    /// Whether a pipe has given this much text. Any other source always may have.
+    /// Whether a pipe has been read up to `offset`. It is always true of other sources.
     pub(crate) fn has_passed(&self, offset: u64) -> bool {
         !self.is_pipe || self.text_read.load(Relaxed) >= offset
     }

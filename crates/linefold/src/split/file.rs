@@ -11,11 +11,20 @@ use crate::source::{Buffer, Request, Seekable};
 use crate::sync::lock;
 use crate::{Error, Framing};
 
-/// A place in a file, as a count of newlines from an offset whose own line may not be known yet.
+/// A line of a file, as the number of `newlines` after the offset `anchor`.
+///
+/// If `anchor` is 0, that gives the line's number. Otherwise the text before `anchor` has not been
+/// counted, and is read again if the number is ever asked for.
 #[derive(Clone, Copy)]
 pub(super) struct LineMark {
     pub(super) anchor: u64,
     pub(super) newlines: u64,
+}
+
+impl LineMark {
+    pub(super) fn plus(self, newlines: u64) -> Self {
+        Self { newlines: self.newlines + newlines, ..self }
+    }
 }
 
 pub(super) struct File<'a> {
@@ -32,6 +41,7 @@ pub(super) struct File<'a> {
     /// Whether newlines are counted as the text goes by. A plain file's are only once a line has
     /// been asked for, since what came before can be read again.
     counting: AtomicBool,
+    /// For each anchor that has been asked about, the number of newlines before it.
     newlines_before: Mutex<BTreeMap<u64, u64>>,
 }
 
@@ -55,6 +65,12 @@ impl<'a> File<'a> {
             counting,
             newlines_before: Mutex::default(),
         }
+    }
+
+    /// A copy that doesn't keep the file open, and so only knows lines that were counted from the top.
+    pub(super) fn closed_copy(&self) -> Self {
+        let copy = Self::new(self.index, self.name.clone(), self.framing().clone(), false, None);
+        Self { header: self.header.clone(), ..copy }
     }
 
     #[inline]

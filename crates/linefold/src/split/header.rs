@@ -14,7 +14,7 @@ pub(crate) enum HeaderRule<'a> {
 }
 
 /// The top of a file, which all of its chunks can see.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Header {
     /// The header's records with their terminators, but no BOM.
     pub(super) text: Vec<u8>,
@@ -70,7 +70,8 @@ impl HeaderSearch {
         let table = with_header_rule(table, rules, top)?;
         Some(table::detect(&table, top, &rules.framing)?.map(|format| {
             let (framing, text) = (format.framing(), start[..format.header_len()].to_vec());
-            let (end, table) = (offset + text.len() as u64, Some(FoundTable { table, format }));
+            let (end, table) =
+                (offset + text.len() as u64, Some(FoundTable { table, format: format.into() }));
             Settled { framing, header: Some(Header { text, end, table }) }
         }))
     }

@@ -36,12 +36,13 @@ pub(super) enum Part {
     Range(Range<u64>),
     /// A shard's share of the `len` stored bytes. What text that is depends on their format.
     ///
-    /// A file no longer than `longest_whole` about fits a shard.
+    /// A file that is costly to enter in the middle goes whole to one shard, if it is no longer than
+    /// `longest_whole`.
     Share { stored: Range<u64>, len: u64, longest_whole: u64 },
 }
 
 pub(super) const ALL: Range<u64> = 0..u64::MAX;
-/// No records, and not the top of the file either.
+/// A part with no records. It isn't `0..0`, since the part that starts at 0 has the file's first chunk.
 pub(super) const NOTHING: Range<u64> = 1..1;
 
 /// The records of a file that start in `start..end`.
@@ -54,7 +55,9 @@ pub(super) struct Window {
 }
 
 impl Window {
-    /// Gives a first record at `offset` to whoever has byte 0: a reader that starts later sees no BOM.
+    /// Treats a first record that starts at `offset`, after a BOM, as if it started at 0.
+    ///
+    /// A reader whose range starts later doesn't see the BOM, so only the first range can own that record.
     pub(super) fn count_as_byte_0(&mut self, offset: u64) {
         let past = |bound| if (1..=offset).contains(&bound) { offset + 1 } else { bound };
         self.end = past(self.end);
@@ -70,7 +73,7 @@ pub(crate) fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
 }
 
 impl Selection {
-    /// The jobs for probed `sources`: at least one, so that every run has a chunk.
+    /// The jobs for `sources`, which must have been probed. There is at least one, so every run has a chunk.
     pub(crate) fn jobs<'a>(
         &self,
         sources: Vec<Source<'a>>,
@@ -206,7 +209,7 @@ impl Part {
             _ if self.is_whole() => return Ok(ALL),
             Self::Share { stored, len, longest_whole } => (stored, *len, len <= longest_whole),
         };
-        // Where the middle is reached by way of the start, a file that about fits a shard stays whole.
+        // If reaching the middle means reading all that is before it, only a large file is worth cutting.
         let cuts_cheaply = is_local && source.is_some_and(|source| source.plain_len().is_some());
         let text_len = match source {
             Some(source) if cuts_cheaply || !fits_a_shard => source.estimate_len()?,

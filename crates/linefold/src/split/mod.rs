@@ -1,9 +1,12 @@
-//! Plans and chunks of whole records, from a source and a framing. Knows nothing of closures.
+//! Cutting a source's text into chunks of whole records. Knows nothing of closures.
 //!
 //! Workers load a file's blocks in parallel, then take turns, in input order, to join each block to
 //! the unfinished record before it. That step is short, and it is the only one that needs to know
 //! where records start, so no framing ever guesses.
+//!
+//! A [`Job`] says what to read of one file. Opening it gives a [`Feed`], from which workers pull chunks.
 
+mod batch;
 mod chunk;
 #[cfg(feature = "csv")]
 mod csv;
@@ -19,6 +22,8 @@ mod stitch;
 mod table;
 mod turn;
 
+pub(crate) use batch::{BatchBuilder, ChunkOrigin};
+pub use batch::{BatchRecord, RecordBatch};
 pub use chunk::Chunk;
 pub(crate) use feed::Feed;
 pub(crate) use header::HeaderRule;
@@ -53,7 +58,8 @@ pub(crate) struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
-    /// The most text that is held without counting against `max_record`.
+    /// Text up to this length is an ordinary chunk. Anything longer holds a long record, and counts
+    /// against the run's memory limit, `max_record`.
     pub(crate) fn ordinary_len(&self) -> usize {
         (2 * self.chunk_size).max(1 << 20)
     }
@@ -86,15 +92,9 @@ impl<'a> Rules<'a> {
         let checked = self.table.iter().try_for_each(|table| table.presence.check());
         checked.map_err(Error::of_table)
     }
-
-    /// Below which length any text is one chunk as it stands, if any is.
-    pub(crate) fn whole_below(&self) -> Option<usize> {
-        let is_bare = self.framing.is_lines() && !self.has_header() && !self.hold_back;
-        (is_bare && self.encoding.is_none()).then(|| self.chunk_size.min(self.max_record))
-    }
 }
 
-/// How a run draws on its sources.
+/// How many threads read a run's sources, and how they treat a pipe.
 #[derive(Clone, Copy)]
 pub(crate) struct Draw {
     pub(crate) threads: usize,

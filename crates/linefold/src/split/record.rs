@@ -1,12 +1,13 @@
-//! One record of a chunk.
+//! One record of a chunk or a batch.
 
 use std::fmt;
 use std::iter::FusedIterator;
 use std::ops::Deref;
+use std::path::Path;
 
 use super::Chunk;
 use crate::frame::{Span, Spans};
-use crate::{Bookmark, Error};
+use crate::{Bookmark, BoxError, Error};
 
 /// One record. It derefs to its bytes, without the terminator.
 ///
@@ -72,10 +73,34 @@ impl<'c> Record<'c> {
         })
     }
 
-    /// The chunk that the record is in, which knows the file's path and header.
+    /// The chunk that the record is in. In a [batch](crate::RecordBatch), that is a run of the batch's
+    /// records from one file.
     #[inline]
     pub fn chunk(&self) -> &'c Chunk<'c> {
         self.chunk
+    }
+
+    /// The file's path, or the name that its input was given.
+    pub fn path(&self) -> Option<&'c Path> {
+        self.chunk.path()
+    }
+
+    /// Which file the record is from, as [`Chunk::file_index`] numbers them.
+    #[inline]
+    pub fn file_index(&self) -> usize {
+        self.chunk.file_index()
+    }
+
+    /// The [header](Chunk::header) of the record's file, with its terminators.
+    pub fn header(&self) -> &'c [u8] {
+        self.chunk.header()
+    }
+
+    /// Gives `cause` this record's path, line and offset. Without this, an error from a closure that
+    /// takes a whole chunk or batch names all of its lines.
+    #[cold]
+    pub fn error(&self, cause: impl Into<BoxError>) -> Error {
+        self.chunk.error_at(self.bytes, cause)
     }
 
     /// Where the record starts in its file's text.

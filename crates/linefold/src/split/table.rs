@@ -78,7 +78,8 @@ impl Chunk<'_> {
 }
 
 /// A table, and how one file holds it.
+#[derive(Clone)]
 pub(super) struct FoundTable {
     pub(super) table: Arc<Table>,
-    pub(super) format: Box<dyn RowFormat>,
+    pub(super) format: Arc<dyn RowFormat>,
 }

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use crate::sync::{lock, wait};
 
+/// The value of [`Turns::next`] once there will be no more turns. It is above all, so every wait ends.
 const CLOSED: u64 = u64::MAX;
 
-/// About the time to read a block. The turn before ours usually ends sooner than a sleep would.
+/// How long to spin before sleeping. It is about the time to read a block, so the turn before usually
+/// ends within it, and sooner than a sleeping thread would wake.
 const SPIN: Duration = Duration::from_micros(50);
 
 pub(super) struct Turns<T> {
@@ -21,6 +23,7 @@ pub(super) struct Turns<T> {
 
 struct Guarded<T> {
     value: T,
+    /// How many threads wait on any of the condition variables. With none, a wake-up is skipped.
     sleepers: usize,
 }
 
@@ -38,6 +41,7 @@ impl<T> Turns<T> {
         &self.wakeups[turn as usize % self.wakeups.len()]
     }
 
+    /// Waits for `turn`, and locks. `None` if closed.
     fn lock_at(&self, turn: u64) -> Option<MutexGuard<'_, Guarded<T>>> {
         if self.next.load(Relaxed) < turn {
             let start = Instant::now();

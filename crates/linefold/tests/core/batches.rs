@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use linefold::{Bookmark, ByBatch, ErrorKind, Framing, Input, bail};
+use linefold::{
+    BatchRecord, Bookmark, ByBatch, ErrorKind, Framing, Input, Record, RecordBatch, bail,
+};
 
 use crate::harness::{each_source, every_way, file_of, number, numbered, with_deadline};
 
@@ -71,6 +73,25 @@ fn records_know_their_place_in_whole_and_resumed_runs() {
     let file = file_of(&text);
     let shard = |index| positions(Input::file(&file).chunk_size(64).shard(index, 3).batches());
     assert!((0..3).flat_map(shard).map(|(_, _, line)| line).eq(1..=1000));
+}
+
+#[test]
+fn records_are_the_same_as_outside_a_batch() {
+    let describe = |it: Record<'_>| {
+        (it.to_vec(), it.terminator().to_vec(), it.line().unwrap(), it.offset(), it.bookmark())
+    };
+    let gaps = format!("a,b\r\n\n\"c\nd\",e\n{}f,g\nh,i", "\n".repeat(300));
+    each_source(&[gaps.as_bytes(), b"j,k\n"], &[(1, 2), (7, 1), (1 << 18, 3)], |way| {
+        let (input, mut expected) = (|| way.input().framing(Framing::csv(b',')), Vec::new());
+        input().chunks().for_each(|chunk| expected.extend(chunk.unwrap().records().map(describe)));
+        let mut found = Vec::new();
+        let keep = |(), batch: &RecordBatch<'_>| {
+            found.extend(batch.records().map(|record: BatchRecord<'_>| describe(record)));
+            Ok(())
+        };
+        input().batches().max_records(3).map_ordered(|_| Ok(()), keep).unwrap();
+        assert_eq!(found, expected, "{way:?}");
+    });
 }
 
 #[test]

@@ -6,19 +6,21 @@ use super::REGION;
 use super::pages::Pages;
 use crate::simd::gather::prefetch;
 
-/// How far ahead of its insertion a value's word is fetched.
+/// A value's word is prefetched this many values before it is inserted.
 const AHEAD: usize = 160;
 
 /// Any thread may read, but only one at a time may insert: an atomic `or` for each value would cost
 /// several times as much as a lock for each batch.
 pub(super) struct Dense(Pages<AtomicU64>);
 
+/// The index of a value's word in its region, and its bit in that word.
 #[inline]
 fn place(value: u32) -> (usize, u64) {
     ((value % REGION / 64) as usize, 1 << (value % 64))
 }
 
 impl Dense {
+    /// A huge page is faster, but only worth its memory if the values would touch nearly every small one.
     pub(super) fn new(fills_its_pages: bool) -> Self {
         Self(if fills_its_pages { Pages::huge() } else { Pages::small() })
     }
@@ -29,7 +31,7 @@ impl Dense {
         self.0[at].load(Relaxed) & bit != 0
     }
 
-    /// Fetches the words that [`insert_all`](Self::insert_all) needs first. It fetches the rest itself.
+    /// Prefetches the words of the first values. [`insert_all`](Self::insert_all) prefetches the rest.
     pub(super) fn prepare(&self, values: &[u32]) {
         values.iter().take(AHEAD).for_each(|&value| prefetch(&self.0, place(value).0));
     }
@@ -55,6 +57,7 @@ impl Dense {
     /// Appends the region's values from `first` to `last`, but stops soon after `out` has `enough`.
     /// Returns the last value that it has looked for.
     pub(super) fn read(&self, first: u32, last: u32, enough: usize, out: &mut Vec<u32>) -> u32 {
+        // `base` is the value of a word's lowest bit. `wanted` masks off what is before `first`.
         let (mut base, mut wanted) = (first & !63, u64::MAX << (first % 64));
         for word in &self.0[place(first).0..=place(last).0] {
             let mut bits = word.load(Relaxed) & std::mem::replace(&mut wanted, u64::MAX);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Bitmap, REGION};
 
-/// The most values to fetch at a time. The first fetches are smaller, for those who want few.
+/// The most values to fetch at a time. The first fetches are smaller, in case only a few are read.
 const MOST_FETCHED: usize = 1024;
 
 /// The values of a [`Bitmap`], in ascending order.
@@ -13,9 +13,10 @@ const MOST_FETCHED: usize = 1024;
 #[must_use = "an iterator does nothing until it is read"]
 pub struct Iter<'a> {
     set: &'a Bitmap,
-    /// What has not been fetched yet.
+    /// The range that is still to be searched. It is of `u64` so that it can end after `u32::MAX`.
     rest: Range<u64>,
     fetched: Vec<u32>,
+    /// How many of `fetched` have been returned.
     next: usize,
 }
 

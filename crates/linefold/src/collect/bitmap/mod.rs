@@ -17,7 +17,7 @@ use region::Region;
 
 use super::buckets::{buckets, for_each_locked, scatter};
 
-/// The values that a region stands for. As bits they fill one huge page.
+/// How many values a region stands for. As bits they fill one huge page.
 const REGION: u32 = 1 << 24;
 /// The most values that are sorted by region at a time.
 const BATCH: usize = 32 << 10;
@@ -47,6 +47,7 @@ const FEW: usize = 32;
 /// The set can be read while it is being filled: a lookup, a count or an iterator sees every value
 /// whose insertion ended before it began.
 pub struct Bitmap {
+    /// By the values' top byte. Each is made when its first value is inserted.
     regions: Box<[OnceLock<Box<Region>>; 256]>,
 }
 
@@ -87,13 +88,13 @@ impl Bitmap {
         }
     }
 
-    /// Adds runs of values that are each of one region.
+    /// Adds `runs`, each of which holds values of one region only.
     fn insert_runs<'a>(&self, runs: impl Iterator<Item = &'a [u32]>) {
         let runs = runs.map(|run| (self.region_or_new(run[0]), run));
         let mut runs = runs.inspect(|(region, run)| region.prepare(run)).peekable();
         let jobs = std::iter::from_fn(|| {
             let (region, run) = runs.next()?;
-            // The next run's words arrive while this one is inserted.
+            // Peeking prefetches the next run's words, which then arrive while this run is inserted.
             runs.peek();
             Some((&region.state, (region, run)))
         });

@@ -13,7 +13,7 @@ use memmap2::{MmapOptions, MmapRaw};
 /// The size of every mapping: that of a huge page.
 pub(super) const BYTES: usize = 2 << 20;
 
-/// A number.
+/// An integer type that the pages can be viewed as.
 ///
 /// # Safety
 ///
@@ -27,13 +27,14 @@ unsafe impl Word for AtomicU64 {}
 /// [`BYTES`] bytes, as a slice of words.
 pub(super) struct Pages<T> {
     map: MmapRaw,
-    /// Where the words start in `map`, in whole pages.
+    /// How many bytes of `map` come before the words, to align them to a huge page. It is a multiple of
+    /// the small page size.
     skipped: usize,
     words: PhantomData<T>,
 }
 
 impl<T: Word> Pages<T> {
-    /// Memory that is taken a small page at a time.
+    /// Memory that the system provides 4 KiB at a time, as it is written to.
     pub(super) fn small() -> Self {
         let map = map(BYTES);
         // Advice that the system doesn't take costs speed or memory, and nothing else.
@@ -42,7 +43,7 @@ impl<T: Word> Pages<T> {
         Self { map, skipped: 0, words: PhantomData }
     }
 
-    /// Memory that is taken at once, and is then about three times as fast to reach at random.
+    /// Memory that the system provides all at once. Random access to it is about three times as fast.
     pub(super) fn huge() -> Self {
         if !cfg!(target_os = "linux") {
             return Self::small();

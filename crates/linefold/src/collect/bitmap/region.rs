@@ -1,4 +1,4 @@
-//! The values that share their top byte: a list while they are few, and then bits for good.
+//! The values that share their top byte: a list while they are few, and from then on one bit each.
 
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
@@ -8,7 +8,8 @@ use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Region {
-    /// Only set and written with the lock of `state`, but read without it.
+    /// Set once the list has become bits. Setting it and writing to it need the lock of `state`, but
+    /// reading doesn't.
     dense: OnceLock<Dense>,
     pub(super) state: Mutex<State>,
 }
@@ -17,6 +18,7 @@ pub(super) struct Region {
 pub(super) struct State {
     /// Empty once the region is dense.
     sparse: Sparse,
+    /// The number of values in [`Region::dense`].
     set_bits: usize,
 }
 
@@ -31,6 +33,7 @@ impl Region {
         if let Some(dense) = self.dense.get() {
             return Form::Dense(dense);
         }
+        // It may have become dense during the wait for the lock.
         let state = lock(&self.state);
         self.dense.get().map_or(Form::Sparse(state), Form::Dense)
     }
@@ -56,7 +59,7 @@ impl Region {
         is_new
     }
 
-    /// Starts the cache misses of inserting `values`.
+    /// Prefetches the memory that inserting `values` will touch first.
     pub(super) fn prepare(&self, values: &[u32]) {
         if let Some(dense) = self.dense.get() {
             dense.prepare(values);
@@ -66,7 +69,7 @@ impl Region {
     /// `state` is this region's, locked.
     pub(super) fn insert_all(&self, state: &mut State, mut values: &[u32]) {
         if self.dense.get().is_none()
-            && let Some((dense, count)) = state.sparse.take(&mut values)
+            && let Some((dense, count)) = state.sparse.insert_from(&mut values)
         {
             self.dense.get_or_init(|| dense);
             state.set_bits = count;
@@ -86,7 +89,7 @@ impl Region {
 
     pub(super) fn len(&self) -> usize {
         let mut state = lock(&self.state);
-        state.set_bits + state.sparse.settled().len()
+        state.set_bits + state.sparse.sorted().len()
     }
 
     /// Appends the values from `first` to `last`, but stops soon after `out` has `enough`.
@@ -95,7 +98,7 @@ impl Region {
         match self.form() {
             Form::Dense(dense) => dense.read(first, last, enough, out),
             Form::Sparse(mut state) => {
-                let values = state.sparse.settled();
+                let values = state.sparse.sorted();
                 let values = &values[values.partition_point(|&value| value < first)..];
                 let values = &values[..values.partition_point(|&value| value <= last)];
                 out.extend(values.iter().take(enough));

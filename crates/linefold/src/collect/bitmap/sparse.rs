@@ -18,10 +18,12 @@ const MOST_ON_HEAP: usize = 2048;
 /// A lookup scans this many unsorted values rather than sort them.
 const MOST_SCANNED: usize = 512;
 
+// A list at most doubles after the last review that finds it sparse, and must then still fit its pages.
 const _: () = assert!(2 * PAGES * DENSE_PER_PAGE * size_of::<u32>() <= pages::BYTES);
 
 enum List {
     Heap(Vec<u32>),
+    /// With the number of values in use.
     Mapped(Pages<u32>, usize),
 }
 
@@ -66,8 +68,8 @@ impl List {
 pub(super) struct Sparse {
     list: List,
     /// This many values at the start are ascending and distinct.
-    settled: usize,
-    /// The length at which to [review](Self::review) the list.
+    sorted_len: usize,
+    /// The length at which to [review](Self::review) the list. The list is never longer.
     limit: usize,
     /// How many pages of bits the values were last found to touch.
     touched: usize,
@@ -75,14 +77,14 @@ pub(super) struct Sparse {
 
 impl Default for Sparse {
     fn default() -> Self {
-        Self { list: List::Heap(Vec::new()), settled: 0, limit: 64, touched: 0 }
+        Self { list: List::Heap(Vec::new()), sorted_len: 0, limit: 64, touched: 0 }
     }
 }
 
 impl Sparse {
-    /// Takes `values` off the slice. If the region has become dense, this stops early, empties the
-    /// list, and returns its values as bits, with their count.
-    pub(super) fn take(&mut self, values: &mut &[u32]) -> Option<(Dense, usize)> {
+    /// Moves `values` from the slice into the list. If that makes the region dense, it leaves the rest
+    /// in the slice, empties the list, and returns the list's values as bits, with their count.
+    pub(super) fn insert_from(&mut self, values: &mut &[u32]) -> Option<(Dense, usize)> {
         while !values.is_empty() {
             let room = self.limit - self.list.values().len();
             let taken;
@@ -98,10 +100,11 @@ impl Sparse {
         None
     }
 
-    /// Drops repeats if there are many, and then makes bits of the list or lets it double.
+    /// Drops repeats if there are many. Returns the list as bits, with their count, if it is now dense;
+    /// otherwise lets it grow to twice its length before the next review.
     fn review(&mut self) -> Option<(Dense, usize)> {
         if has_many_repeats(self.list.values()) {
-            self.settled();
+            self.sorted();
         }
         let values = self.list.values();
         self.limit = self.limit.max(2 * values.len());
@@ -119,31 +122,32 @@ impl Sparse {
     }
 
     /// The values, ascending and distinct.
-    pub(super) fn settled(&mut self) -> &[u32] {
+    pub(super) fn sorted(&mut self) -> &[u32] {
         let values = self.list.values();
-        if self.settled < values.len() {
+        if self.sorted_len < values.len() {
             sort(values);
-            self.settled = 1;
+            self.sorted_len = 1;
             for at in 1..values.len() {
                 let (value, previous) = (values[at], values[at - 1]);
-                values[self.settled] = value;
-                self.settled += usize::from(value != previous);
+                values[self.sorted_len] = value;
+                self.sorted_len += usize::from(value != previous);
             }
-            self.list.truncate(self.settled);
+            self.list.truncate(self.sorted_len);
         }
         self.list.values()
     }
 
     pub(super) fn contains(&mut self, value: u32) -> bool {
-        if self.list.values().len() - self.settled > MOST_SCANNED {
-            self.settled();
+        if self.list.values().len() - self.sorted_len > MOST_SCANNED {
+            self.sorted();
         }
-        let (sorted, recent) = self.list.values().split_at(self.settled);
+        let (sorted, recent) = self.list.values().split_at(self.sorted_len);
         sorted.binary_search(&value).is_ok() || recent.contains(&value)
     }
 }
 
-/// Never false if more than a third of the values are repeats, and seldom true if few are.
+/// Whether more than a third of the values seem to be repeats. It counts their distinct hashes, which
+/// may be too few but never too many, so it can only err towards `true`.
 fn has_many_repeats(values: &[u32]) -> bool {
     let bits = (8 * values.len()).next_power_of_two().max(64);
     let mut seen = vec![0_u64; bits / 64];
@@ -155,7 +159,7 @@ fn has_many_repeats(values: &[u32]) -> bool {
     3 * fewest_distinct < 2 * values.len()
 }
 
-/// Sorts values of one region, which differ in their low three bytes only.
+/// Radix-sorts values of one region, which differ in their low three bytes only.
 fn sort(values: &mut [u32]) {
     if values.len() < 512 {
         return values.sort_unstable();

@@ -1,0 +1,160 @@
+//! One task: reading a job's next block, mapping its chunk, and handing in the result.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{BlockResult, Executor};
+use crate::run::failure::{Failure, catch};
+use crate::run::helpers::CpuSample;
+use crate::run::scheduler::{BlockId, JobNumber, Task, TaskInput};
+use crate::source::Buffer;
+use crate::split::{Feed, Job, Piece};
+
+/// What a thread keeps between its tasks.
+pub(super) struct Worker<S> {
+    /// The fold's state. It is made for the first chunk, so a thread that maps none has none to merge.
+    pub(super) state: Option<S>,
+    /// The memory of the last chunk, which the next block is read into.
+    spare: Buffer,
+    cpu_sample: Option<CpuSample>,
+}
+
+impl<S> Worker<S> {
+    pub(super) fn new() -> Self {
+        Self { state: None, spare: Buffer::default(), cpu_sample: None }
+    }
+}
+
+/// How far a task has got. It is filled in step by step, so that it is right after a failure at any step.
+struct Attempt<'a, T> {
+    /// Until the block is read its number is the highest, so that a failure by then comes after those of
+    /// the job's other blocks.
+    block: BlockId,
+    feed: Option<Arc<Feed<'a>>>,
+    /// What the task has added to the scheduler's count of long chunks, and must take off again.
+    long_bytes: usize,
+    /// Set once the block has been mapped.
+    result: Option<BlockResult<T>>,
+}
+
+/// Told at most how many more tasks there are, if there are any. The caller starts its helpers then.
+type OnMoreWork<'f> = &'f dyn Fn(u64);
+
+impl<'a, S, T> Executor<'a, '_, S, T> {
+    pub(super) fn perform(&self, task: Task<'a>, worker: &mut Worker<S>, on_more: OnMoreWork<'_>) {
+        let block = BlockId { job: task.job, index: u64::MAX };
+        let mut attempt = Attempt { block, feed: None, long_bytes: 0, result: None };
+        let outcome = catch(|| match self.read(task, worker, &mut attempt, on_more)? {
+            Some(piece) => self.map(piece, worker, &mut attempt),
+            None => Ok(()),
+        });
+        self.helpers.note_cpu_use(&mut worker.cpu_sample);
+        self.hand_in(attempt, outcome.err());
+    }
+
+    /// Reads the task's block, after opening its job if need be. `None` if there is nothing to map, because
+    /// another task took the last block or the run has ended.
+    fn read(
+        &self,
+        Task { job, input }: Task<'a>,
+        worker: &mut Worker<S>,
+        attempt: &mut Attempt<'a, T>,
+        on_more: OnMoreWork<'_>,
+    ) -> Result<Option<Piece<'a>>, Failure<'a>> {
+        let has_job_ended = || self.ended_job.load(Relaxed) <= job;
+        let stop = || has_job_ended() || self.cancellation.poll();
+        let is_first = matches!(input, TaskInput::Unopened(_));
+        let feed = &*attempt.feed.insert(match input {
+            TaskInput::Open(feed) => feed,
+            TaskInput::Unopened(job) => Arc::new(Feed::open(*job, &self.rules, self.draw, &stop)?),
+        });
+        // A zip lists its entries on being opened. A tar shows each only after the one before.
+        if is_first {
+            self.add_entries(job, feed.later_jobs(None), on_more);
+        }
+        let Some(mut piece) = feed.pull(&mut worker.spare, &stop) else { return Ok(None) };
+        if piece.last {
+            self.add_entries(job, feed.later_jobs(Some(&mut piece)), on_more);
+        }
+        attempt.block.index = piece.index;
+
+        // Other workers are let in before the mapping, which is the slow part.
+        let len = piece.chunk.as_ref().map_or(0, |chunk| chunk.len());
+        attempt.long_bytes = if len > self.rules.ordinary_len() { len } else { 0 };
+        if (is_first && !piece.last) || attempt.long_bytes > 0 {
+            let mut state = self.lock();
+            state.scheduler.add_long_bytes(attempt.long_bytes);
+            if is_first {
+                state.scheduler.share(job, feed);
+            }
+            self.unlock_and_wake(state);
+        }
+        // While the caller reads a pipe on its own thread, nothing can interrupt it, so it stays alone.
+        if !piece.last && feed.has_passed(self.draw.pipes.inline_until) {
+            on_more(feed.blocks_left());
+        }
+        let is_past_the_end = has_job_ended()
+            && self.lock().early_end.as_ref().is_some_and(|end| end.at < attempt.block);
+        Ok((!is_past_the_end).then_some(piece))
+    }
+
+    /// Schedules `entries`, which come after `job` in its archive.
+    fn add_entries(&self, job: JobNumber, entries: Vec<Job<'a>>, on_more: OnMoreWork<'_>) {
+        if !entries.is_empty() {
+            let mut state = self.lock();
+            state.scheduler.add_entries(job, entries);
+            self.unlock_and_wake(state);
+            on_more(u64::MAX);
+        }
+    }
+
+    fn map(
+        &self,
+        piece: Piece<'a>,
+        worker: &mut Worker<S>,
+        attempt: &mut Attempt<'a, T>,
+    ) -> Result<(), Failure<'a>> {
+        // Each error goes with the offset up to which the text may be its cause.
+        let (mut value, mut error) = (None, piece.error.map(|error| (error, u64::MAX)));
+        if let Some(chunk) = piece.chunk {
+            let mapped;
+            (value, mapped) =
+                (self.fold.map)(worker.state.get_or_insert_with(self.fold.init), &chunk);
+            // An error from reading lies after the chunk, so one within the chunk replaces it.
+            if let Err(earlier) = mapped {
+                error = Some((earlier, chunk.bookmark().offset));
+            }
+            // A long chunk's memory is freed, or else every worker would come to hold that much.
+            if attempt.long_bytes == 0 {
+                chunk.recycle(&mut worker.spare);
+            }
+        }
+        attempt.result = Some(BlockResult { value, is_last: piece.last });
+        let feed = attempt.feed.as_ref().expect("a block comes from a feed");
+        error.map_or(Ok(()), |(error, end)| Err(Failure::in_feed(error, feed, end)))
+    }
+
+    /// Ends a task, keeps its result for the sink, and reports progress.
+    fn hand_in(&self, attempt: Attempt<'a, T>, failure: Option<Failure<'a>>) {
+        let Attempt { block, feed, long_bytes, mut result } = attempt;
+        let is_job_over = result.as_ref().is_none_or(|result| result.is_last);
+        let mut state = self.lock();
+        state.scheduler.finish(block.job, feed.as_deref(), long_bytes, is_job_over);
+        match result.take_if(|_| self.has_sink) {
+            Some(result) => drop(state.results.insert(block, result)),
+            None => state.scheduler.release_pending(),
+        }
+        let progress = self.reporter.as_ref().map(|to| (to, state.scheduler.bytes_done()));
+        match failure {
+            Some(_) => self.end(state, block, failure),
+            None => self.unlock_and_wake(state),
+        }
+        if let Some((reporter, bytes_done)) = progress {
+            let reported = catch(|| {
+                reporter.report(bytes_done);
+                Ok(())
+            });
+            reported.unwrap_or_else(|panic| self.fail(block, panic));
+        }
+    }
+}

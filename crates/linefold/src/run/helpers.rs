@@ -1,0 +1,181 @@
+//! Starting the threads that help the caller.
+//!
+//! More threads than cores only pay while some of them are blocked. Otherwise they push each other's
+//! buffers out of the cache, and wait for threads that have no core. So at first only one thread starts
+//! for each core. If the user asked for more, a monitor thread adds them whenever cores are left idle.
+
+use std::cell::{OnceCell, RefCell};
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+
+use super::cores;
+use crate::source::cannot_start;
+
+/// The bounds of the monitor's interval. It doubles while the cores are busy, and is short otherwise.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
+const LONGEST_INTERVAL: Duration = Duration::from_millis(64);
+/// The cores count as idle while the workers use less than this share of them.
+const IDLE_BELOW: f64 = 0.6;
+
+/// A thread's [`cpu_time`], and when it was read.
+pub(super) struct CpuSample {
+    at: Instant,
+    cpu_time: Duration,
+}
+
+pub(super) struct Helpers {
+    /// How many helpers there may be in all.
+    max: usize,
+    /// How many start without waiting for the monitor. It is at most `max`.
+    initial: usize,
+    /// The sum of the workers' [`cpu_time`] so far. It is only kept if there may be a monitor.
+    busy_nanos: AtomicU64,
+}
+
+/// The caller's means of starting its helpers.
+pub(super) struct Starter<'scope, 'env> {
+    spawner: Spawner<'scope, 'env>,
+    helpers: &'env Helpers,
+    /// Set by the first call of `start`.
+    threads: OnceCell<Vec<ScopedJoinHandle<'scope, ()>>>,
+    /// Nothing is sent on this. Dropping it tells the monitor that the run is over.
+    keep_monitor: RefCell<Option<Sender<()>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Spawner<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    run_helper: &'env (dyn Fn() + Sync),
+    on_error: &'env (dyn Fn(io::Error) + Sync),
+}
+
+impl Helpers {
+    /// For a run that maps on `threads` threads, of which the caller is one if `caller_maps`.
+    pub(super) fn new(threads: usize, caller_maps: bool) -> Self {
+        // Elsewhere there is no `cpu_time` to go by, so all start at once.
+        let initial = if cfg!(target_os = "linux") { threads.min(cores()) } else { threads };
+        let caller = usize::from(caller_maps);
+        Self { max: threads - caller, initial: initial - caller, busy_nanos: 0.into() }
+    }
+
+    /// Calls `run_caller`, and then waits for the helpers that it started.
+    ///
+    /// Each helper calls `run_helper`. If the system refuses a thread, `on_error` is told.
+    pub(super) fn scope(
+        &self,
+        run_helper: &(dyn Fn() + Sync),
+        on_error: &(dyn Fn(io::Error) + Sync),
+        run_caller: impl FnOnce(&Starter<'_, '_>),
+    ) {
+        thread::scope(|scope| {
+            let spawner = Spawner { scope, run_helper, on_error };
+            let (threads, keep_monitor) = Default::default();
+            let starter = Starter { spawner, helpers: self, threads, keep_monitor };
+            run_caller(&starter);
+            drop(starter.keep_monitor);
+            join(starter.threads.into_inner().unwrap_or_default());
+        });
+    }
+
+    /// Tells the monitor how much processor time this thread has had since its `last` sample.
+    pub(super) fn note_cpu_use(&self, last: &mut Option<CpuSample>) {
+        // A sample costs as much as a quick task, so it is not taken after every one.
+        if self.max > self.initial
+            && last.as_ref().is_none_or(|last| last.at.elapsed() > SHORTEST_INTERVAL / 4)
+            && let Some(cpu_time) = cpu_time()
+            && let Some(before) = last.replace(CpuSample { at: Instant::now(), cpu_time })
+        {
+            let used = cpu_time.saturating_sub(before.cpu_time);
+            self.busy_nanos.fetch_add(used.as_nanos() as u64, Relaxed);
+        }
+    }
+
+    /// The monitor's loop. It doubles the workers each time that the cores are idle, up to `wanted` helpers.
+    fn monitor(&self, spawner: Spawner<'_, '_>, wanted: usize, run_is_over: &Receiver<()>) {
+        let (mut added, mut count, mut interval) = (Vec::new(), self.initial, SHORTEST_INTERVAL);
+        let mut was_idle = false;
+        while count < wanted {
+            let (since, busy_before) = (Instant::now(), self.busy_nanos.load(Relaxed));
+            if run_is_over.recv_timeout(interval) != Err(RecvTimeoutError::Timeout) {
+                break;
+            }
+            let busy = Duration::from_nanos(self.busy_nanos.load(Relaxed) - busy_before);
+            let is_idle = busy.div_duration_f64(since.elapsed()) < IDLE_BELOW * cores() as f64;
+            interval = if is_idle { SHORTEST_INTERVAL } else { LONGEST_INTERVAL.min(interval * 2) };
+            // One idle interval may be chance, or threads that are still starting.
+            if was_idle && is_idle {
+                let more = (count + 1).min(wanted - count);
+                added.extend(spawner.spawn_helpers(more));
+                count += more;
+            }
+            was_idle = is_idle;
+        }
+        join(added);
+    }
+}
+
+impl Starter<'_, '_> {
+    /// Starts helpers, but no more than there are `tasks_left`. Only the first call does anything.
+    pub(super) fn start(&self, tasks_left: u64) {
+        let Self { spawner, helpers, .. } = *self;
+        self.threads.get_or_init(|| {
+            let wanted = tasks_left.min(helpers.max as u64) as usize;
+            let mut threads = spawner.spawn_helpers(wanted.min(helpers.initial));
+            if wanted > helpers.initial {
+                let (keep_monitor, run_is_over) = crossbeam_channel::bounded(0);
+                self.keep_monitor.replace(Some(keep_monitor));
+                threads
+                    .extend(spawner.spawn(move || helpers.monitor(spawner, wanted, &run_is_over)));
+            }
+            threads
+        });
+    }
+
+    pub(super) fn has_started_any(&self) -> bool {
+        self.threads.get().is_some_and(|threads| !threads.is_empty())
+    }
+}
+
+impl<'scope> Spawner<'scope, '_> {
+    fn spawn(self, body: impl FnOnce() + Send + 'scope) -> Option<ScopedJoinHandle<'scope, ()>> {
+        spawn(self.scope, body).map_err(self.on_error).ok()
+    }
+
+    fn spawn_helpers(self, count: usize) -> Vec<ScopedJoinHandle<'scope, ()>> {
+        (0..count).map_while(|_| self.spawn(self.run_helper)).collect()
+    }
+}
+
+/// Starts a thread with the library's name.
+pub(super) fn spawn<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    body: impl FnOnce() + Send + 'scope,
+) -> io::Result<ScopedJoinHandle<'scope, ()>> {
+    thread::Builder::new().name("linefold".into()).spawn_scoped(scope, body).map_err(cannot_start)
+}
+
+/// Waits until `threads` have exited. A scope waits only for their closures, not their thread-locals.
+pub(super) fn join(threads: Vec<ScopedJoinHandle<'_, ()>>) {
+    for thread in threads {
+        thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload));
+    }
+}
+
+/// The time that this thread has run on a core or has been waiting for one, where the system tells it.
+#[cfg(target_os = "linux")]
+fn cpu_time() -> Option<Duration> {
+    let run = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    // Without the waiting, cores that other processes are using would look idle.
+    let stats = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    let waited = stats.split(' ').nth(1).and_then(|nanos| nanos.parse().ok());
+    Some(Duration::try_from(run).ok()? + Duration::from_nanos(waited.unwrap_or(0)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_time() -> Option<Duration> {
+    None
+}
