@@ -12,7 +12,7 @@ type Filter<'a> = Box<dyn Fn(&Rows<'_>, &mut Vec<u16>) + Send + Sync + 'a>;
 
 /// An [`Input`] whose operations take the checked rows of its [`table`](Input::table).
 ///
-/// Each fails at the earliest bad row, even one that a filter would have dropped. The
+/// Each fails at the earliest bad row that it reaches, even one that a filter would have dropped. The
 /// [`group`](crate::group) module has an example.
 #[must_use = "an input does nothing until an operation runs on it"]
 pub struct ByRow<'a> {
@@ -133,6 +133,62 @@ impl<'a> ByRow<'a> {
     ) -> Result<(), Error> {
         let Self { input, filters } = self.checked()?;
         input.for_each(|chunk| filters.for_each_row(chunk, &visit))
+    }
+
+    /// What `map` makes of each row, in input order.
+    ///
+    /// ```
+    /// use linefold::{Input, Table};
+    ///
+    /// let mut trips = Table::delimited();
+    /// let (zone, fare) = (trips.text("zone"), trips.float("fare"));
+    /// let input = Input::bytes("zone,fare\nSoHo,31\nHarlem,8.5\nInwood,40\n").table(trips);
+    /// let dear = input.filter(|row| row[fare] > 20.0).collect(|row| Ok(row[zone].to_owned()))?;
+    /// assert_eq!(dear, ["SoHo", "Inwood"]);
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn collect<T: Send>(
+        self,
+        map: impl Fn(&Row<'_>) -> Result<T, BoxError> + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let Self { input, filters } = self.checked()?;
+        let map_chunk = |chunk: &Chunk<'_>| {
+            let mut values = Vec::new();
+            filters.for_each_row(chunk, |row| map(row).map(|value| values.push(value)))?;
+            Ok(values)
+        };
+        input.map_reduce(map_chunk, |mut values, later| {
+            values.extend(later);
+            values
+        })
+    }
+
+    /// The first `Some` that `find` gives, in input order. Bad rows after that one are no error.
+    ///
+    /// ```
+    /// use linefold::{Input, Table};
+    ///
+    /// let mut trips = Table::delimited();
+    /// let (id, fare) = (trips.integer("id"), trips.float("fare"));
+    /// let rows = Input::bytes("id,fare\n1,8.5\n2,-3\n3,-4\n4,free\n").table(trips).rows();
+    /// assert_eq!(rows.find_first(|row| Ok((row[fare] < 0.0).then_some(row[id])))?, Some(2));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
+    pub fn find_first<T: Send>(
+        self,
+        find: impl Fn(&Row<'_>) -> Result<Option<T>, BoxError> + Sync,
+    ) -> Result<Option<T>, Error> {
+        let Self { input, filters } = self.checked()?;
+        input.find_first(|chunk| {
+            let mut found = None;
+            let searched = filters.for_each_row(chunk, |row| {
+                if found.is_none() {
+                    found = find(row)?;
+                }
+                Ok(())
+            });
+            if found.is_some() { Ok(found) } else { searched.map(|()| None) }
+        })
     }
 
     /// Writes what `render` appends for each row, in input order, as [`Input::write_ordered`] does.
