@@ -22,7 +22,7 @@ fn grow<T>(items: &mut Vec<T>, more: usize) {
     }
     // The advice only helps pages that have not been touched yet.
     let mut larger = Vec::with_capacity(capacity);
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(miri)))]
     {
         let room = larger.spare_capacity_mut();
         let (start, bytes) = (room.as_mut_ptr().cast::<u8>(), size_of_val(room));

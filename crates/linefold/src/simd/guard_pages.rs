@@ -18,7 +18,8 @@ fn beside_guards(bytes: &[u8], mut check: impl FnMut(&mut [u8])) {
     let map = memmap2::MmapRaw::from(memmap2::MmapMut::map_anon(len + 2 * GUARD).unwrap());
     // SAFETY: all three ranges are in our own mapping, and the slice leaves out the guards.
     let room = unsafe {
-        for guard in [0, GUARD + len] {
+        // Miri can't protect pages, and checks each access itself.
+        for guard in [0, GUARD + len].into_iter().filter(|_| !cfg!(miri)) {
             mprotect(map.as_mut_ptr().add(guard).cast(), GUARD, MprotectFlags::empty()).unwrap();
         }
         std::slice::from_raw_parts_mut(map.as_mut_ptr().add(GUARD), len)

@@ -38,7 +38,7 @@ impl<T: Word> Pages<T> {
     pub(super) fn small() -> Self {
         let map = map(BYTES);
         // Advice that the system doesn't take costs speed or memory, and nothing else.
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(miri)))]
         let _ = map.advise(memmap2::Advice::NoHugePage);
         Self { map, skipped: 0, words: PhantomData }
     }
@@ -50,7 +50,7 @@ impl<T: Word> Pages<T> {
         }
         let map = map(2 * BYTES);
         let skipped = map.as_ptr().addr().wrapping_neg() % BYTES;
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(miri)))]
         let _ = map.advise(memmap2::Advice::HugePage);
         Self { map, skipped, words: PhantomData }
     }
