@@ -17,8 +17,8 @@ use crate::args::Args;
 use crate::identity::Identity;
 use crate::ledger::Ledger;
 use crate::operation::{Operation, Operations};
+use crate::places::Place;
 use crate::plan::BOM;
-use crate::spans::Place;
 use crate::upgrade;
 
 const VERSION: u64 = 2;

@@ -6,26 +6,26 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::operation::{Operation, Operations, Outcome, Reason};
-use crate::spans::{Place, Spans};
+use crate::places::{Place, PlaceSet};
 
 /// A line may be in several sets. Of the first four, the earliest that has it says what became of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
     /// Finished, and counted in the totals.
-    pub settled: Spans,
+    pub settled: PlaceSet,
     /// Succeeded, in a batch that is not counted yet.
-    acknowledged: Spans,
+    acknowledged: PlaceSet,
     /// Failed, in such a batch. Sorted by place.
     unreported: Vec<Unreported>,
     /// Sent with no answer, or in flight.
-    in_doubt: Spans,
+    in_doubt: PlaceSet,
     /// For those in doubt, the index that was behind their alias or data stream.
-    write_indexes: BTreeMap<Arc<str>, Spans>,
+    write_indexes: BTreeMap<Arc<str>, PlaceSet>,
     /// In flight, with an id that later lines may have too.
-    pub running: Spans,
+    pub running: PlaceSet,
     /// With such an id, and an unanswered attempt that may still land. They stay for the whole load.
-    pub late: Spans,
+    pub late: PlaceSet,
     /// Where the input ended, after a whole line with no newline. What is added there is a new line.
     pub cuts: BTreeSet<Place>,
     /// A pipeline has set some line's id, so any two lines may be for one document.
@@ -66,7 +66,7 @@ impl Ledger {
 
     fn doubts(operations: &Operations) -> Self {
         let in_doubt = |it: &Operation| (it.in_doubt || it.is_in_flight) && !it.is_settled();
-        let mut write_indexes = BTreeMap::<_, Spans>::new();
+        let mut write_indexes = BTreeMap::<_, PlaceSet>::new();
         let is_alike = |a: &Operation, b: &Operation| {
             in_doubt(a) == in_doubt(b) && a.write_index == b.write_index
         };
@@ -95,8 +95,8 @@ impl Ledger {
         self.unreported.sort_by_key(|it| it.place);
         self.unreported.dedup_by_key(|it| it.place);
         self.in_doubt.add(&other.in_doubt);
-        for (name, spans) in &other.write_indexes {
-            self.write_indexes.entry(name.clone()).or_default().add(spans);
+        for (name, places) in &other.write_indexes {
+            self.write_indexes.entry(name.clone()).or_default().add(places);
         }
         self.running.add(&other.running);
         self.late.add(&other.late);
@@ -118,10 +118,10 @@ impl Ledger {
     /// Drops what is of no use once everything before `done` is counted.
     pub fn forget_before(&mut self, done: Place) {
         let sets = [&mut self.settled, &mut self.acknowledged, &mut self.in_doubt];
-        for spans in sets.into_iter().chain(self.write_indexes.values_mut()) {
-            spans.forget_before(done);
+        for places in sets.into_iter().chain(self.write_indexes.values_mut()) {
+            places.forget_before(done);
         }
-        self.write_indexes.retain(|_, spans| !spans.is_empty());
+        self.write_indexes.retain(|_, places| !places.is_empty());
         self.unreported.retain(|it| it.place >= done);
         // Late lines are read again, and must be cut as they were.
         let first_read = self.late.first().map_or(done, |first| first.min(done));
@@ -138,18 +138,18 @@ impl Ledger {
             operation.give_up(self.unreported[at].reason.clone());
         } else if self.in_doubt.contains(place) {
             operation.in_doubt = true;
-            let found = self.write_indexes.iter().find(|(_, spans)| spans.contains(place));
+            let found = self.write_indexes.iter().find(|(_, places)| places.contains(place));
             operation.write_index = found.map(|(name, _)| name.clone());
         }
     }
 }
 
-fn runs(operations: &Operations, wanted: impl Fn(&Operation) -> bool) -> Spans {
-    let mut spans = Spans::default();
+fn runs(operations: &Operations, wanted: impl Fn(&Operation) -> bool) -> PlaceSet {
+    let mut places = PlaceSet::default();
     for run in operations.list.split(|operation| !wanted(operation)) {
         if let (Some(first), Some(last)) = (run.first(), run.last()) {
-            spans.insert(first.place, last.place);
+            places.insert(first.place, last.place);
         }
     }
-    spans
+    places
 }

@@ -20,14 +20,14 @@ mod line;
 mod operation;
 mod order;
 mod overwrites;
-mod pace;
+mod places;
 mod plan;
 mod reply;
 mod report;
 mod send;
-mod spans;
 mod stragglers;
 mod targets;
+mod throttle;
 mod tls;
 mod upgrade;
 
@@ -62,7 +62,7 @@ fn load(args: Args) -> Result {
     let input = args.input.open(|| generate::documents(12_000, None))?;
     let server = Server { client: Client::new(&args, &access.credentials)?, access: &access };
     let checkpoint = Checkpoint::open(&args, &access, |load| {
-        let pause = |retry| retry <= args.retries && ORDER.sleep(pace::backoff(retry, None));
+        let pause = |retry| retry <= args.retries && ORDER.sleep(throttle::backoff(retry, None));
         !matches!(server.await_tasks(&send::tag_prefix(load), pause), Tasks::Unsure)
     })?;
     let planner = Planner { args: &args, earlier: &checkpoint.earlier };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::spans::Place;
+use crate::places::Place;
 
 #[derive(Default)]
 pub struct Operations {

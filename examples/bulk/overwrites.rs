@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::ledger::Ledger;
 use crate::operation::{Operation, Operations, Reason, Repeat};
+use crate::places::Place;
 use crate::reply::Item;
-use crate::spans::Place;
 
 const CREATED: u16 = 201;
 

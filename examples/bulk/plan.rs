@@ -11,7 +11,7 @@ use crate::args::Args;
 use crate::checkpoint::Saved;
 use crate::fields::{self, write_string};
 use crate::operation::{Operation, Operations, Outcome, Reason, Repeat};
-use crate::spans::Place;
+use crate::places::Place;
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 

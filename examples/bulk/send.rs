@@ -13,17 +13,17 @@ use crate::checkpoint::Checkpoint;
 use crate::operation::{Operations, Outcome, Reason};
 use crate::order::Order;
 use crate::overwrites::Overwrites;
-use crate::pace::{Pace, backoff};
 use crate::reply::{Reply, Server};
 use crate::stragglers::Stragglers;
 use crate::targets::{Target, Targets};
+use crate::throttle::{Throttle, backoff};
 
 pub struct Sender<'a> {
     args: &'a Args,
     server: &'a Server<'a>,
     checkpoint: &'a Checkpoint,
     order: &'a Order,
-    pace: Pace,
+    throttle: Throttle,
     targets: Targets,
     stragglers: Stragglers,
     pub overwrites: Overwrites,
@@ -47,9 +47,10 @@ impl<'a> Sender<'a> {
         checkpoint: &'a Checkpoint,
         order: &'a Order,
     ) -> Self {
-        let (pace, (targets, stragglers)) = (Pace::new(args.batch_bytes), Default::default());
+        let (throttle, (targets, stragglers)) =
+            (Throttle::new(args.batch_bytes), Default::default());
         let overwrites = Overwrites::new(&checkpoint.earlier.lines, args.actions);
-        Self { args, server, checkpoint, order, pace, targets, stragglers, overwrites }
+        Self { args, server, checkpoint, order, throttle, targets, stragglers, overwrites }
     }
 
     /// Returns once every operation is settled, or the load is halted.
@@ -106,7 +107,7 @@ impl Round<'_> {
 
     /// As many operations as the present size allows, and at least one.
     fn next_request(&mut self) -> Option<Vec<usize>> {
-        let (mut group, size, mut len) = (self.groups.pop()?, self.sender.pace.size(), 0);
+        let (mut group, size, mut len) = (self.groups.pop()?, self.sender.throttle.size(), 0);
         let fitting = group.iter().take_while(|&&index| {
             len += self.operations.list[index].text.len();
             len <= size

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use crate::operation::{Operation, Operations, Repeat};
-use crate::spans::Place;
+use crate::places::Place;
 
 /// For each target and kind of harm, the key of each straggler and the first line that has one.
 #[derive(Default)]

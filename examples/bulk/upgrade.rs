@@ -12,8 +12,8 @@ use serde::de::IgnoredAny;
 use crate::action::Action;
 use crate::args::Args;
 use crate::checkpoint::{Saved, Tally};
+use crate::places::Place;
 use crate::plan;
-use crate::spans::Place;
 
 /// Makes what is added after such a line a new line.
 pub fn from_version_1(saved: &mut Saved, args: &Args) -> Result {

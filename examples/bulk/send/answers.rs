@@ -8,15 +8,15 @@ use super::{Round, Sender};
 use crate::fault::Fault;
 use crate::inquiry::Tasks;
 use crate::operation::{Outcome, Reason, Repeat};
-use crate::pace::backoff;
 use crate::reply::{Item, Loss, Refusal};
+use crate::throttle::backoff;
 
 /// How often to try a server that has never been reached, whose URL is most likely wrong.
 const FIRST_CONTACT_RETRIES: u32 = 4;
 
 impl Round<'_> {
     pub(super) fn answered(&mut self, request: &[usize], items: &[Item<'_>]) -> Option<Duration> {
-        let Sender { args, server, pace, .. } = self.sender;
+        let Sender { args, server, throttle, .. } = self.sender;
         self.setbacks = 0;
         self.learn_targets(request, items);
         let (mut again, mut unparsed, mut conflicts) = (Vec::new(), Vec::new(), Vec::new());
@@ -62,7 +62,7 @@ impl Round<'_> {
         match abandoned {
             Some(reason) => wait.max(self.abandon(reason)),
             None => {
-                pace.accepted();
+                throttle.accepted();
                 wait
             }
         }
@@ -84,7 +84,7 @@ impl Round<'_> {
         len: usize,
         Refusal { reason, fault, retry_after }: Refusal,
     ) -> Option<Duration> {
-        let Sender { args, pace, .. } = self.sender;
+        let Sender { args, throttle, .. } = self.sender;
         let list = &mut self.operations.list;
         let last_unchecked = request.iter().rposition(|&index| list[index].is_unchecked);
         let may_be_a_line =
@@ -92,7 +92,7 @@ impl Round<'_> {
         match (reason.status, request) {
             (Some(413), &[lone]) => list[lone].give_up(reason),
             (Some(413), _) => {
-                pace.too_large(len);
+                throttle.too_large(len);
                 // The size of a compressed body shows only as it is read.
                 let read = if args.compress { request.len() - 1 } else { 0 };
                 let left = self.still_to_send(request, read, &reason);
@@ -106,7 +106,9 @@ impl Round<'_> {
             (Some(429), &[lone]) if list[lone].retries < args.retries => {
                 return self.retry(vec![lone], retry_after);
             }
-            (Some(429), &[lone]) if !pace.refuses_everything() => self.out_of_retries(lone, reason),
+            (Some(429), &[lone]) if !throttle.refuses_everything() => {
+                self.out_of_retries(lone, reason)
+            }
             // A request above the server's memory limit is refused for ever. Halving has its own end, so
             // it uses up no retries.
             (Some(429), [_, _, ..]) => {
@@ -143,12 +145,12 @@ impl Round<'_> {
         tag: &str,
         Loss { reason, was_sent, is_final }: Loss,
     ) -> Option<Duration> {
-        let Sender { args, server, pace, .. } = self.sender;
+        let Sender { args, server, throttle, .. } = self.sender;
         let mut allowed = args.retries;
         if was_sent {
             // Some proxies hang up on a request that is too large, and a smaller one times out less.
             self.set_back(len);
-        } else if !pace.has_answered() {
+        } else if !throttle.has_answered() {
             allowed = allowed.min(FIRST_CONTACT_RETRIES);
         }
         // A request that the server doesn't list may still be on its way, behind a proxy.
@@ -176,9 +178,9 @@ impl Round<'_> {
     /// A request that can't be repeated waits and stops as if it were, or else an outage would use up
     /// the whole input.
     fn abandon(&mut self, reason: Reason) -> Option<Duration> {
-        let Sender { args, pace, .. } = self.sender;
+        let Sender { args, throttle, .. } = self.sender;
         self.operations.has_abandoned = true;
-        let for_each_connection = pace.abandon().div_ceil(args.connections() as u32);
+        let for_each_connection = throttle.abandon().div_ceil(args.connections() as u32);
         if for_each_connection > args.retries {
             self.halt(&[], reason);
             return None;
@@ -195,7 +197,7 @@ impl Round<'_> {
     fn set_back(&mut self, len: usize) {
         self.setbacks += 1;
         if self.setbacks > 1 {
-            self.sender.pace.shrink(len);
+            self.sender.throttle.shrink(len);
         }
     }
 

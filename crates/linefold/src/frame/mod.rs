@@ -22,7 +22,7 @@ use memchr::memmem::Finder;
 pub(crate) use quoting::{Quoting, every_other, fill};
 pub(crate) use row::{BOM, Cell, QuoteFault, Row, trim, trimmed};
 pub(crate) use separator::CANDIDATES;
-pub(crate) use spans::{Checked, Span, Spans};
+pub(crate) use spans::{Checked, RecordSpans, Span};
 pub(crate) use top::{SAMPLE_BYTES, SAMPLE_LINES, TOP_LIMIT, Top};
 
 use crate::fingerprint::Fingerprint;

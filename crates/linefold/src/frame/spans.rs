@@ -27,7 +27,7 @@ impl Span {
 }
 
 /// The records of a text, in any framing.
-pub(crate) enum Spans<'t> {
+pub(crate) enum RecordSpans<'t> {
     Lines(Lines<'t>),
     /// Boxed and kept out of line, so that a loop over lines pays nothing for the other framings.
     Other(Box<Walk<'t>>),
@@ -75,15 +75,19 @@ impl Framing<'_> {
     }
 
     #[inline]
-    pub(crate) fn spans<'t>(&'t self, text: &'t [u8]) -> Spans<'t> {
+    pub(crate) fn spans<'t>(&'t self, text: &'t [u8]) -> RecordSpans<'t> {
         self.checked_spans(text, &Checked::Nothing)
     }
 
     /// The same, given what a check of this very text has found.
     #[inline]
-    pub(crate) fn checked_spans<'t>(&'t self, text: &'t [u8], checked: &'t Checked) -> Spans<'t> {
-        Spans::Other(Box::new(match &self.0 {
-            Kind::Lines => return Spans::Lines(lines(text)),
+    pub(crate) fn checked_spans<'t>(
+        &'t self,
+        text: &'t [u8],
+        checked: &'t Checked,
+    ) -> RecordSpans<'t> {
+        RecordSpans::Other(Box::new(match &self.0 {
+            Kind::Lines => return RecordSpans::Lines(lines(text)),
             Kind::Terminator(end) => Walk::Terminator { text, start: 0, finder: &end.finder },
             Kind::Csv(dialect) => Walk::Csv(checked.rows(text, dialect)),
             Kind::AnyCsv(_) | Kind::Flawed(_) => unreachable!("a file's framing is settled first"),
@@ -109,7 +113,7 @@ impl Framing<'_> {
     }
 }
 
-impl Spans<'_> {
+impl RecordSpans<'_> {
     /// The first record that ends after `at`, among those of `text` that start at `from` or later.
     #[inline]
     pub(crate) fn skip_to(&mut self, text: &[u8], from: usize, at: usize) -> Option<Span> {
@@ -124,7 +128,7 @@ impl Spans<'_> {
     }
 }
 
-impl Iterator for Spans<'_> {
+impl Iterator for RecordSpans<'_> {
     type Item = Span;
 
     #[inline(always)]

@@ -56,7 +56,7 @@ impl<'a> Input<'a> {
     ) -> Result<A, Error> {
         let map = |state: &mut A, chunk: &Chunk<'_>| mapped(chunk, fold(state, chunk));
         self.into_work(true)?
-            .execute(Fold { init: &init, map: &map, merge: &merge, in_lull: None }, None)
+            .execute(Fold { init: &init, map: &map, merge: &merge, when_idle: None }, None)
     }
 
     /// Calls `visit` with every chunk, in no particular order. For state that workers share.

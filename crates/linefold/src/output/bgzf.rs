@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use super::ordered::{Edit, Render, render_ordered};
-use crate::run::{LULL, Work};
+use crate::run::{IDLE_INTERVAL, Work};
 use crate::source::gzip::{BLOCK_TEXT, Compressor, END_MARKER};
 use crate::sync::lock;
 use crate::{Bookmark, Error, ErrorKind};
@@ -124,7 +124,7 @@ impl<'p> BlockWriter<'p> {
             reached: start,
             unwritten: VecDeque::new(),
             most_unwritten: 8 * threads,
-            flushed: has_pipe.then(|| Instant::now().checked_sub(LULL)).flatten(),
+            flushed: has_pipe.then(|| Instant::now().checked_sub(IDLE_INTERVAL)).flatten(),
         }
     }
 
@@ -159,7 +159,7 @@ impl<'p> BlockWriter<'p> {
     /// Writes what is ready, and moves `bookmark` past it.
     fn write(&mut self, writer: &mut dyn Write, bookmark: &mut Bookmark) -> io::Result<()> {
         let has_text = !(self.joined.is_empty() && self.unwritten.is_empty());
-        if has_text && self.flushed.is_some_and(|flushed| flushed.elapsed() >= LULL) {
+        if has_text && self.flushed.is_some_and(|flushed| flushed.elapsed() >= IDLE_INTERVAL) {
             self.flushed = Some(Instant::now());
             return self.write_all(writer, bookmark);
         }

@@ -20,13 +20,13 @@ type Deliver<'d, T> = &'d mut dyn FnMut(&[u8], T, Bookmark) -> io::Result<()>;
 
 /// Renders and then `prepare`s each chunk on a worker, and delivers the results in order.
 ///
-/// If it `minds_lulls`, `deliver` also gets an empty output whenever the input has long been idle.
+/// If it `flushes_when_idle`, `deliver` also gets an empty output whenever the input has long been idle.
 pub(super) fn render_ordered<T: Send>(
     work: Work<'_>,
     render: Render<'_>,
     mut edit: Option<Edit<'_>>,
     prepare: &(dyn Fn(&[u8]) -> T + Sync),
-    minds_lulls: bool,
+    flushes_when_idle: bool,
     deliver: Deliver<'_, T>,
 ) -> Result<(), Error> {
     let most_kept = 4 * work.rules.ordinary_len();
@@ -47,6 +47,6 @@ pub(super) fn render_ordered<T: Send>(
         Ok(())
     };
     let nothing = || (prepare(&[]), spares().pop().unwrap_or_default(), Bookmark::default());
-    let in_lull = minds_lulls.then_some(&nothing as _);
-    work.execute(Fold { in_lull, ..Fold::stateless(&map) }, Some(&mut sink))
+    let when_idle = flushes_when_idle.then_some(&nothing as _);
+    work.execute(Fold { when_idle, ..Fold::stateless(&map) }, Some(&mut sink))
 }

@@ -9,7 +9,7 @@ use super::failure::{Cancellation, Failure};
 use super::scheduler::weight_without;
 use super::{Reporter, Work};
 use crate::source::Buffer;
-use crate::split::{Draw, Feed, Job, Rules};
+use crate::split::{Concurrency, Feed, Job, Rules};
 use crate::{Chunk, Error};
 
 /// The iterator of [`Input::chunks`](crate::Input::chunks). It ends after its first error.
@@ -61,7 +61,7 @@ impl fmt::Debug for Chunks<'_> {
 /// Reads a run's jobs one after another.
 pub(super) struct SerialReader<'a> {
     rules: Rules<'a>,
-    draw: Draw,
+    concurrency: Concurrency,
     reporter: Option<Reporter<'a>>,
     unopened: VecDeque<Job<'a>>,
     /// The job that is being read, with its [weight](Job::weight).
@@ -78,7 +78,7 @@ impl<'a> SerialReader<'a> {
     pub(super) fn new(work: Work<'a>, is_interruptible: bool) -> Self {
         let work = Work { threads: 1, ..work };
         Self {
-            draw: work.draw(is_interruptible),
+            concurrency: work.concurrency(is_interruptible),
             rules: work.rules,
             reporter: work.reporter,
             unopened: work.jobs.into(),
@@ -100,26 +100,27 @@ impl<'a> SerialReader<'a> {
             let Some((feed, weight)) = &mut self.open else {
                 let Some(job) = self.unopened.pop_front() else { return Ok(None) };
                 let weight = job.weight();
-                self.open = Some((Feed::open(job, &self.rules, self.draw, &stop)?.into(), weight));
+                self.open =
+                    Some((Feed::open(job, &self.rules, self.concurrency, &stop)?.into(), weight));
                 continue;
             };
-            let piece = feed.pull(&mut self.spare, &stop).filter(|_| !stop());
-            let mut piece = piece.ok_or_else(Error::cancelled)?;
-            let entries = feed.later_jobs(Some(&mut piece));
+            let stitched = feed.pull(&mut self.spare, &stop).filter(|_| !stop());
+            let mut stitched = stitched.ok_or_else(Error::cancelled)?;
+            let entries = feed.later_jobs(Some(&mut stitched));
             *weight = weight_without(*weight, &entries);
             entries.into_iter().rev().for_each(|entry| self.unopened.push_front(entry));
-            self.failure = piece.error.map(|error| Failure::in_feed(error, feed, u64::MAX));
+            self.failure = stitched.error.map(|error| Failure::in_feed(error, feed, u64::MAX));
 
-            let read = weight.filter(|_| piece.last).unwrap_or_else(|| feed.progress(*weight));
+            let read = weight.filter(|_| stitched.last).unwrap_or_else(|| feed.progress(*weight));
             if let Some(reporter) = &self.reporter {
                 reporter.report(self.finished_bytes + read);
             }
-            if piece.last {
+            if stitched.last {
                 self.finished_bytes += read;
                 self.open = None;
             }
-            if piece.chunk.is_some() {
-                return Ok(piece.chunk);
+            if stitched.chunk.is_some() {
+                return Ok(stitched.chunk);
             }
         }
     }

@@ -27,15 +27,15 @@ use super::failure::{Cancellation, Failure};
 use super::helpers::Helpers;
 use super::scheduler::{BlockId, JobNumber, Scheduler};
 use super::{Reporter, Work};
-use crate::split::{Draw, Job, Rules};
+use crate::split::{Concurrency, Job, Rules};
 use crate::sync::lock;
 use crate::{Chunk, Error};
 
 /// How many results may wait for the sink, for each thread.
 const PENDING_PER_THREAD: usize = 4;
 
-/// How long the sink goes without a call before it is given a value from [`Fold::in_lull`].
-pub(crate) const LULL: Duration = Duration::from_millis(100);
+/// How long the sink goes without a call before it is given a value from [`Fold::when_idle`].
+pub(crate) const IDLE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A chunk's value for the sink, and its error. With both, the value is for the records before the error.
 pub(crate) type Mapped<T> = (Option<T>, Result<(), Error>);
@@ -48,14 +48,14 @@ pub(crate) struct Fold<'f, S, T> {
     pub(crate) init: &'f (dyn Fn() -> S + Sync),
     pub(crate) map: &'f (dyn Fn(&mut S, &Chunk<'_>) -> Mapped<T> + Sync),
     pub(crate) merge: &'f (dyn Fn(S, S) -> S + Sync),
-    /// Makes a value for the sink each time that it has waited for [`LULL`], so that it can flush what it
+    /// Makes a value for the sink each time that it has waited for [`IDLE_INTERVAL`], so that it can flush what it
     /// holds while a pipe is idle.
-    pub(crate) in_lull: Option<&'f (dyn Fn() -> T + Sync)>,
+    pub(crate) when_idle: Option<&'f (dyn Fn() -> T + Sync)>,
 }
 
 impl<'f, T> Fold<'f, (), T> {
     pub(crate) fn stateless(map: &'f (dyn Fn(&mut (), &Chunk<'_>) -> Mapped<T> + Sync)) -> Self {
-        Self { init: &|| (), map, merge: &|(), ()| (), in_lull: None }
+        Self { init: &|| (), map, merge: &|(), ()| (), when_idle: None }
     }
 }
 
@@ -63,7 +63,7 @@ impl<'f, T> Fold<'f, (), T> {
 struct Executor<'a, 'f, S, T> {
     fold: Fold<'f, S, T>,
     rules: Rules<'a>,
-    draw: Draw,
+    concurrency: Concurrency,
     helpers: Helpers,
     has_sink: bool,
     /// Whether the caller goes on taking tasks once it has helpers. It doesn't if it has a sink to feed
@@ -132,9 +132,9 @@ impl Work<'_> {
 
 impl<'a, 'f, S, T> Executor<'a, 'f, S, T> {
     fn new(work: Work<'a>, fold: Fold<'f, S, T>, has_sink: bool) -> Self {
-        let draw = work.draw(fold.in_lull.is_some());
+        let concurrency = work.concurrency(fold.when_idle.is_some());
         let Work { jobs, rules, threads, cancel, reporter, .. } = work;
-        let must_attend_sink = has_sink && (threads > 1 || fold.in_lull.is_some());
+        let must_attend_sink = has_sink && (threads > 1 || fold.when_idle.is_some());
         let caller_maps = !(must_attend_sink && jobs.iter().any(Job::has_pipe));
         let max_pending = if has_sink { PENDING_PER_THREAD * threads } else { usize::MAX };
         let state = State {
@@ -148,7 +148,7 @@ impl<'a, 'f, S, T> Executor<'a, 'f, S, T> {
         Self {
             fold,
             rules,
-            draw,
+            concurrency,
             helpers: Helpers::new(threads, caller_maps),
             has_sink,
             caller_maps,

@@ -15,13 +15,13 @@ use std::sync::atomic::AtomicBool;
 pub(crate) use batches::{BatchRules, run_batches};
 pub use chunks::Chunks;
 #[cfg(feature = "gzip")]
-pub(crate) use execute::LULL;
+pub(crate) use execute::IDLE_INTERVAL;
 pub(crate) use execute::{Fold, Mapped, Sink};
 pub use progress::Progress;
 pub(crate) use progress::{OnProgress, Reporter};
 
 use crate::source::PipePolicy;
-use crate::split::{Draw, Job, Rules};
+use crate::split::{Concurrency, Job, Rules};
 
 /// Everything that a run is told, except its closures.
 pub(crate) struct Work<'a> {
@@ -38,7 +38,7 @@ pub(crate) struct Work<'a> {
 
 impl Work<'_> {
     /// `is_interruptible` asks that no worker be stuck in a pipe's `read`, whatever the settings.
-    fn draw(&self, is_interruptible: bool) -> Draw {
+    fn concurrency(&self, is_interruptible: bool) -> Concurrency {
         // A blocked `read` can't be interrupted, so a pipe needs a thread of its own as soon as a flag or
         // another worker's failure could end the run.
         let inline_until = match &self.jobs[..] {
@@ -47,7 +47,7 @@ impl Work<'_> {
             [job] if !job.is_paired() => self.rules.chunk_size as u64,
             _ => 0,
         };
-        Draw { threads: self.threads, pipes: PipePolicy { eager: self.eager, inline_until } }
+        Concurrency { threads: self.threads, pipes: PipePolicy { eager: self.eager, inline_until } }
     }
 }
 

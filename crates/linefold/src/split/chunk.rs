@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::file::{File, LineMark};
 use super::{Record, Records};
-use crate::frame::{Checked, Spans};
+use crate::frame::{Checked, RecordSpans};
 use crate::source::{Buffer, Text};
 use crate::sync::lock;
 use crate::{Bookmark, BoxError, Error, Framing, Lines};
@@ -284,7 +284,7 @@ impl<'a> Chunk<'a> {
     }
 
     #[inline]
-    pub(super) fn spans(&self) -> Spans<'_> {
+    pub(super) fn spans(&self) -> RecordSpans<'_> {
         self.framing().checked_spans(self, &self.checked)
     }
 

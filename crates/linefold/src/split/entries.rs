@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::job::{ALL, NOTHING, Part, Subject, divide, scale};
-use super::{Draw, Job, Rules};
+use super::{Concurrency, Job, Rules};
 use crate::source::{Decoding, Entry, Reading, Rest, Stop, TextSource, Unpacked, Wanted};
 use crate::{Bookmark, Error};
 
@@ -51,12 +51,12 @@ impl<'a> Job<'a> {
         source: Subject<'a>,
         scope: Scope,
         rules: &Rules<'a>,
-        draw: Draw,
+        concurrency: Concurrency,
         stop: Stop<'_>,
     ) -> Result<OpenJob<'a>, Error> {
         let has_lines = rules.framing.is_terminator(b"\n");
         let decoding = Decoding { encoding: rules.encoding, has_lines, is_entry: false };
-        let Draw { threads, pipes } = draw;
+        let Concurrency { threads, pipes } = concurrency;
         let reading = Reading { block_size: rules.chunk_size, threads, pipes, decoding };
         let source = match source {
             Subject::Input(source) => source,
@@ -90,7 +90,7 @@ impl<'a> Job<'a> {
                 later: Later::None,
             });
         };
-        let mut open = Self::open(job.source, job.scope, rules, draw, stop)?;
+        let mut open = Self::open(job.source, job.scope, rules, concurrency, stop)?;
         if !jobs.is_empty() {
             open.later = Later::Listed(jobs.into());
         }

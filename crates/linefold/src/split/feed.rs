@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use super::entries::{Later, OpenJob, Scope};
 use super::file::File;
-use super::job::{ALL, Part, Subject, Window, scale};
+use super::job::{ALL, OffsetRange, Part, Subject, scale};
 use super::pair::Mate;
 use super::seam::{self, ADVICE, SAMPLE, Seam, Seams};
 use super::stitch::{Loaded, Stitcher};
 use super::turn::Turns;
-use super::{Chunk, Draw, Job, Piece, Rules};
+use super::{Chunk, Concurrency, Job, Rules, Stitched};
 use crate::Error;
 use crate::frame::{BOM, Survey};
 use crate::source::{Block, Blocks, Buffer, Request, Seekable, Stop, TextSource};
@@ -65,7 +65,7 @@ impl<'a> Feed<'a> {
     pub(crate) fn open(
         job: Job<'a>,
         rules: &Rules<'a>,
-        draw: Draw,
+        concurrency: Concurrency,
         stop: Stop<'_>,
     ) -> Result<Self, Error> {
         let Job { source, mate, scope } = job;
@@ -74,7 +74,7 @@ impl<'a> Feed<'a> {
             Subject::Entry(..) => None,
         };
         let OpenJob { name, text: opened, scope, later } =
-            Job::open(source, scope, rules, draw, stop)?;
+            Job::open(source, scope, rules, concurrency, stop)?;
         let Scope { index, part, resume, weight, one_for, is_slow } = scope;
         let resume = resume.map(|resume| resume.offset).filter(|&offset| offset > 0);
         let named = |error| Error::io(error).in_file(name.as_deref());
@@ -83,10 +83,10 @@ impl<'a> Feed<'a> {
             .offsets(seekable, rules.framing_of_rows().is_local() && mate.is_none())
             .map_err(named)?;
         let plain_len = seekable.and_then(Seekable::plain_len).unwrap_or(u64::MAX);
-        let mut window =
-            Window { start: offsets.start, end: offsets.end.min(plain_len), exact: false };
-        if let Some(resume) = resume.filter(|&resume| resume >= window.start) {
-            (window.start, window.exact) = (resume, true);
+        let mut range =
+            OffsetRange { start: offsets.start, end: offsets.end.min(plain_len), exact: false };
+        if let Some(resume) = resume.filter(|&resume| resume >= range.start) {
+            (range.start, range.exact) = (resume, true);
         }
         let file = Arc::new(File::new(
             index,
@@ -106,9 +106,9 @@ impl<'a> Feed<'a> {
             file.start_counting();
         }
         if let Some((cached, seekable)) = cached.zip(seekable) {
-            // Blocks are read whole, and the first may start a little before the window.
+            // Blocks are read whole, and the first may start a little before the range.
             let size = rules.chunk_size as u64;
-            let text = window.start / size * size..window.end.div_ceil(size).saturating_mul(size);
+            let text = range.start / size * size..range.end.div_ceil(size).saturating_mul(size);
             seekable.announce(text, &cached).map_err(named)?;
         }
 
@@ -117,7 +117,7 @@ impl<'a> Feed<'a> {
                 part,
                 weight,
                 later: later.into(),
-                ..Self::start(file, opened, window, rules, draw)?
+                ..Self::start(file, opened, range, rules, concurrency)?
             });
         };
         // Records are paired by counting them from the start, wherever the wanted ones begin.
@@ -125,10 +125,15 @@ impl<'a> Feed<'a> {
         let scope =
             Scope { index, part: Part::Range(ALL), resume: None, weight: None, one_for, is_slow };
         let job = Job { source: Subject::Input(*source), mate: None, scope };
-        let mate = Self::open(job, rules, Draw { threads: 1, ..draw }, stop)?;
-        let mate = Mate::new(mate, window.start, offsets.end >= plain_len);
-        let feed =
-            Self::start(file, opened, Window { start: 0, exact: false, ..window }, rules, draw)?;
+        let mate = Self::open(job, rules, Concurrency { threads: 1, ..concurrency }, stop)?;
+        let mate = Mate::new(mate, range.start, offsets.end >= plain_len);
+        let feed = Self::start(
+            file,
+            opened,
+            OffsetRange { start: 0, exact: false, ..range },
+            rules,
+            concurrency,
+        )?;
         Ok(Self { part, weight, mate: Some(Box::new(Turns::new(mate))), ..feed })
     }
 
@@ -136,38 +141,38 @@ impl<'a> Feed<'a> {
     fn start(
         file: Arc<File<'a>>,
         opened: TextSource<'a>,
-        mut window: Window,
+        mut range: OffsetRange,
         rules: &Rules<'a>,
-        draw: Draw,
+        concurrency: Concurrency,
     ) -> Result<Self, Error> {
         let (mut from, mut guess) = (0, None);
-        if window.start >= window.end && !window.exact {
+        if range.start >= range.end && !range.exact {
             // No record is wanted, so there is no need to read as far as the start.
-            window.end = 0;
+            range.end = 0;
         } else if let Some(source) = opened.seekable().filter(|source| source.can_skip())
-            && window.start > BOM.len() as u64
-            && (window.exact || rules.framing.is_local() || rules.table.is_some())
-            && window.start > Self::read_header(&file, source, rules)?
-            && (window.exact || file.framing().is_local())
+            && range.start > BOM.len() as u64
+            && (range.exact || rules.framing.is_local() || rules.table.is_some())
+            && range.start > Self::read_header(&file, source, rules)?
+            && (range.exact || file.framing().is_local())
         {
-            from = window.start.saturating_sub(rules.framing.lookbehind());
+            from = range.start.saturating_sub(rules.framing.lookbehind());
         } else if let Some(source) = opened.seekable()
-            && let Some(row_start) = Self::guess_row_start(&file, source, window, rules)?
+            && let Some(row_start) = Self::guess_row_start(&file, source, range, rules)?
         {
             from = row_start;
             guess = Some(Box::new(Guess {
                 source: source.clone(),
                 rules: rules.clone(),
-                cut: window.start,
+                cut: range.start,
             }));
         }
-        let mut stitcher = Stitcher::new(Arc::clone(&file), rules, window, from);
+        let mut stitcher = Stitcher::new(Arc::clone(&file), rules, range, from);
         if let Some(seams) = &rules.seams {
             let plain_len = opened.seekable().and_then(Seekable::plain_len).unwrap_or(0);
             let start = guess.as_ref().map(|guess| Seam::new(file.index, guess.cut, true));
             let end = (1..plain_len)
-                .contains(&window.end)
-                .then(|| Seam::new(file.index, window.end, false));
+                .contains(&range.end)
+                .then(|| Seam::new(file.index, range.end, false));
             start.into_iter().for_each(|guess| seams.note(guess));
             stitcher.seams.extend(start.into_iter().chain(end));
         }
@@ -175,8 +180,8 @@ impl<'a> Feed<'a> {
         let request = Request {
             block_size: rules.chunk_size,
             from,
-            until: window.end,
-            threads: draw.threads,
+            until: range.end,
+            threads: concurrency.threads,
         };
         let is_pipe = opened.is_pipe();
         let blocks = opened.into_blocks(request);
@@ -185,7 +190,7 @@ impl<'a> Feed<'a> {
             file,
             blocks,
             mate: None,
-            planned: window.end.div_ceil(size).saturating_sub(from / size).max(1),
+            planned: range.end.div_ceil(size).saturating_sub(from / size).max(1),
             pulls: 0.into(),
             carried: 0.into(),
             part: None,
@@ -204,20 +209,19 @@ impl<'a> Feed<'a> {
     fn guess_row_start(
         file: &Arc<File<'a>>,
         source: &Seekable<'a>,
-        window: Window,
+        range: OffsetRange,
         rules: &Rules<'a>,
     ) -> Result<Option<u64>, Error> {
-        let may_guess =
-            rules.may_guess && rules.seams.is_some() && rules.is_open() && !window.exact;
-        if !may_guess || source.plain_len().is_none() || window.start <= SAMPLE {
+        let may_guess = rules.may_guess && rules.seams.is_some() && rules.is_open() && !range.exact;
+        if !may_guess || source.plain_len().is_none() || range.start <= SAMPLE {
             return Ok(None);
         }
         let top = match file.header.get().filter(|_| file.is_settled()) {
             Some(header) => header.end,
             None => Self::read_header(file, source, rules)?,
         };
-        let guess = (window.start > top + SAMPLE)
-            .then(|| seam::guess_row_start(source, file.framing(), window.start));
+        let guess = (range.start > top + SAMPLE)
+            .then(|| seam::guess_row_start(source, file.framing(), range.start));
         guess.unwrap_or(Ok(None)).map_err(|error| file.name_in(Error::io(error)))
     }
 
@@ -229,12 +233,12 @@ impl<'a> Feed<'a> {
         let guess = rules.seams.as_ref()?.sorted().into_iter().find(ours)?;
         let found = Arc::<Seams>::default();
         let rules = Rules { seams: Some(Arc::clone(&found)), may_guess: false, ..rules.clone() };
-        let (opened, window) = (
+        let (opened, range) = (
             TextSource::Seekable(source.clone()),
-            Window { start: cut - 1, end: *cut, exact: false },
+            OffsetRange { start: cut - 1, end: *cut, exact: false },
         );
         let exact =
-            Self::start(Arc::clone(&self.file), opened, window, &rules, Draw::SERIAL).ok()?;
+            Self::start(Arc::clone(&self.file), opened, range, &rules, Concurrency::SERIAL).ok()?;
         let mut spare = Buffer::default();
         while !stop() && exact.pull(&mut spare, stop).is_some() {}
         Some(*found.sorted().first()? != guess.proof())
@@ -248,24 +252,26 @@ impl<'a> Feed<'a> {
     ) -> Result<u64, Error> {
         if rules.has_header() || rules.is_open() {
             let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
-            let (opened, window) =
-                (TextSource::Seekable(source.clone()), Window { start: 0, end: 0, exact: false });
-            let top = Self::start(Arc::clone(file), opened, window, &rules, Draw::SERIAL)?;
+            let (opened, range) = (
+                TextSource::Seekable(source.clone()),
+                OffsetRange { start: 0, end: 0, exact: false },
+            );
+            let top = Self::start(Arc::clone(file), opened, range, &rules, Concurrency::SERIAL)?;
             let mut spare = Buffer::default();
-            while let Some(piece) = top.pull(&mut spare, &|| false) {
-                piece.error.map_or(Ok(()), Err)?;
+            while let Some(stitched) = top.pull(&mut spare, &|| false) {
+                stitched.error.map_or(Ok(()), Err)?;
             }
         }
         Ok(file.header.get().map_or(0, |header| header.end))
     }
 
-    /// The next piece, or `None` if the last has been claimed or `stop` ended a wait.
-    pub(crate) fn pull(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
+    /// The next block, stitched, or `None` if the last has been claimed or `stop` ended a wait.
+    pub(crate) fn pull(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Stitched<'a>> {
         // A panicking predicate never ends its turn, and the next must not wait for it.
         releasing_on_panic(|| self.pull_unguarded(spare, stop), || self.close())
     }
 
-    fn pull_unguarded(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Piece<'a>> {
+    fn pull_unguarded(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Stitched<'a>> {
         let pull = self.pulls.fetch_add(1, Relaxed);
         // Whether a block past the plan is needed shows only once all earlier ones are stitched.
         if pull >= self.planned || self.stitcher.is_closed() {
@@ -287,21 +293,21 @@ impl<'a> Feed<'a> {
         });
         let index = block.index;
         let stitch = |stitcher: &mut Stitcher<'a>| {
-            let piece = stitcher.push(Loaded { block, survey, newlines }, spare);
+            let stitched = stitcher.push(Loaded { block, survey, newlines }, spare);
             self.carried.store(stitcher.carried(), Relaxed);
-            piece
+            stitched
         };
-        let mut piece = self.stitcher.take(index, stitch, |piece| piece.last)?;
+        let mut stitched = self.stitcher.take(index, stitch, |stitched| stitched.last)?;
         // This takes a pass over the chunk, so it comes after the turn.
-        if let Some(Err(error)) = piece.chunk.as_mut().map(Chunk::check_quotes) {
-            piece.error = Some(error);
+        if let Some(Err(error)) = stitched.chunk.as_mut().map(Chunk::check_quotes) {
+            stitched.error = Some(error);
         }
-        let Some(mate) = &self.mate else { return Some(piece) };
-        let records = piece.chunk.as_ref().map_or(0, |chunk| chunk.records().count());
+        let Some(mate) = &self.mate else { return Some(stitched) };
+        let records = stitched.chunk.as_ref().map_or(0, |chunk| chunk.records().count());
         mate.take(
             index,
-            |mate| mate.pair(piece, records, stop),
-            |piece| piece.as_ref().is_none_or(|piece| piece.last),
+            |mate| mate.pair(stitched, records, stop),
+            |stitched| stitched.as_ref().is_none_or(|stitched| stitched.last),
         )?
     }
 
@@ -325,11 +331,14 @@ impl<'a> Feed<'a> {
     ///
     /// Call it after opening, and again with the last block. An error in finding the next entry is then
     /// stored in that block.
-    pub(crate) fn later_jobs(&self, piece: Option<&mut Piece<'a>>) -> Vec<Job<'a>> {
-        let piece = piece.filter(|piece| piece.last && piece.error.is_none());
-        let jobs = lock(&self.later).take(piece.is_some().then(|| self.progress(self.weight)));
+    pub(crate) fn later_jobs(&self, stitched: Option<&mut Stitched<'a>>) -> Vec<Job<'a>> {
+        let stitched = stitched.filter(|stitched| stitched.last && stitched.error.is_none());
+        let jobs = lock(&self.later).take(stitched.is_some().then(|| self.progress(self.weight)));
         jobs.unwrap_or_else(|error| {
-            piece.into_iter().zip([error]).for_each(|(piece, error)| piece.error = Some(error));
+            stitched
+                .into_iter()
+                .zip([error])
+                .for_each(|(stitched, error)| stitched.error = Some(error));
             Vec::new()
         })
     }

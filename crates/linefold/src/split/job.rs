@@ -47,14 +47,14 @@ pub(super) const NOTHING: Range<u64> = 1..1;
 
 /// The records of a file that start in `start..end`.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(super) struct OffsetRange {
     pub(super) start: u64,
     pub(super) end: u64,
     /// `start` is a bookmark, so a record must start there.
     pub(super) exact: bool,
 }
 
-impl Window {
+impl OffsetRange {
     /// Treats a first record that starts at `offset`, after a BOM, as if it started at 0.
     ///
     /// A reader whose range starts later doesn't see the BOM, so only the first range can own that record.

@@ -30,7 +30,7 @@ pub(crate) use header::HeaderRule;
 pub(crate) use job::{Job, Selection, scale};
 pub use record::{Record, Records};
 pub(crate) use seam::{ADVICE, Seam, Seams};
-pub(crate) use stitch::Piece;
+pub(crate) use stitch::Stitched;
 
 use std::sync::Arc;
 
@@ -96,12 +96,12 @@ impl<'a> Rules<'a> {
 
 /// How many threads read a run's sources, and how they treat a pipe.
 #[derive(Clone, Copy)]
-pub(crate) struct Draw {
+pub(crate) struct Concurrency {
     pub(crate) threads: usize,
     pub(crate) pipes: PipePolicy,
 }
 
-impl Draw {
+impl Concurrency {
     /// For one thread that nothing interrupts.
     pub(crate) const SERIAL: Self =
         Self { threads: 1, pipes: PipePolicy { eager: true, inline_until: u64::MAX } };

@@ -1,6 +1,6 @@
 //! Giving each chunk as many records of a second input as it has itself.
 
-use super::{Chunk, Feed, Piece};
+use super::{Chunk, Feed, Stitched};
 use crate::source::{Buffer, Stop};
 use crate::{Error, ErrorKind};
 
@@ -22,19 +22,19 @@ impl<'a> Mate<'a> {
         Self { feed, unpaired: None, error: None, spare: Buffer::default(), start, to_the_end }
     }
 
-    /// Adds the mates of the piece's `records`. `None` if `stop` ended a wait.
+    /// Adds the mates of the block's `records`. `None` if `stop` ended a wait.
     pub(super) fn pair(
         &mut self,
-        mut piece: Piece<'a>,
+        mut stitched: Stitched<'a>,
         records: usize,
         stop: Stop<'_>,
-    ) -> Option<Piece<'a>> {
-        if let Some(mut chunk) = piece.chunk.take() {
+    ) -> Option<Stitched<'a>> {
+        if let Some(mut chunk) = stitched.chunk.take() {
             let (mates, found) = self.take(records, stop)?;
             if found < records || mates.is_none() {
                 let paired_len = chunk.len_of_records(found).0;
                 let error = self.error.take().unwrap_or_else(|| unequal(&chunk, paired_len));
-                (piece.error, piece.last) = (Some(error), true);
+                (stitched.error, stitched.last) = (Some(error), true);
                 chunk.truncate(paired_len);
             }
             if let Some(mut mates) = mates {
@@ -44,15 +44,15 @@ impl<'a> Mate<'a> {
                 chunk.skip(unwanted);
                 chunk.is_first &= self.start == 0;
                 chunk.mate = Some(Box::new(mates));
-                piece.chunk = Some(chunk).filter(|chunk| piece.last || !chunk.is_empty());
+                stitched.chunk = Some(chunk).filter(|chunk| stitched.last || !chunk.is_empty());
             }
         }
-        if piece.last && piece.error.is_none() && self.to_the_end {
+        if stitched.last && stitched.error.is_none() && self.to_the_end {
             let (extra, found) = self.take(1, stop)?;
-            piece.error =
+            stitched.error =
                 extra.filter(|_| found > 0).map(|extra| unequal(&extra, 0)).or(self.error.take());
         }
-        Some(piece)
+        Some(stitched)
     }
 
     /// Up to `wanted` records as one chunk, and how many they are.
@@ -68,11 +68,11 @@ impl<'a> Mate<'a> {
                     return Some((taken, found));
                 }
             }
-            let Some(piece) = self.feed.pull(&mut self.spare, stop) else {
+            let Some(stitched) = self.feed.pull(&mut self.spare, stop) else {
                 return (!stop()).then_some((taken, found));
             };
-            self.error = piece.error;
-            if let Some(used) = piece.chunk.and_then(|chunk| self.unpaired.replace(chunk)) {
+            self.error = stitched.error;
+            if let Some(used) = stitched.chunk.and_then(|chunk| self.unpaired.replace(chunk)) {
                 used.recycle(&mut self.spare);
             }
         }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use super::Chunk;
-use crate::frame::{Span, Spans};
+use crate::frame::{RecordSpans, Span};
 use crate::{Bookmark, BoxError, Error};
 
 /// One record. It derefs to its bytes, without the terminator.
@@ -152,7 +152,7 @@ impl fmt::Debug for Record<'_> {
 pub struct Records<'c> {
     chunk: &'c Chunk<'c>,
     text: &'c [u8],
-    spans: Spans<'c>,
+    spans: RecordSpans<'c>,
 }
 
 impl<'c> Records<'c> {
@@ -170,14 +170,14 @@ impl<'c> Records<'c> {
     ) -> Result<B, E> {
         let chunk = self.chunk;
         match self.spans {
-            Spans::Lines(lines) => lines.try_fold_lines(
+            RecordSpans::Lines(lines) => lines.try_fold_lines(
                 init,
                 #[inline(always)]
                 |folded, bytes, terminator_len| {
                     fold(folded, Record { bytes, terminator_len, chunk })
                 },
             ),
-            Spans::Other(_) => self.try_fold(init, fold),
+            RecordSpans::Other(_) => self.try_fold(init, fold),
         }
     }
 }

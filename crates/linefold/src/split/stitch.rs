@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::file::{File, LineMark};
 use super::header::{Header, HeaderSearch, Settled};
-use super::job::Window;
+use super::job::OffsetRange;
 use super::{Chunk, Rules, Seam};
 use crate::frame::{BOM, Cutter, Survey, Top};
 use crate::source::{Block, Buffer, Malformed, Text};
@@ -13,8 +13,8 @@ use crate::{Error, ErrorKind};
 
 const INSIDE_A_RECORD: &str = "it is inside a record";
 
-/// What one block comes to.
-pub(crate) struct Piece<'a> {
+/// The result of stitching one block.
+pub(crate) struct Stitched<'a> {
     pub(crate) index: u64,
     /// The records that end in the block, if any are wanted.
     pub(crate) chunk: Option<Chunk<'a>>,
@@ -41,7 +41,7 @@ enum LeadIn {
 pub(super) struct Stitcher<'a> {
     file: Arc<File<'a>>,
     rules: Rules<'a>,
-    window: Window,
+    range: OffsetRange,
     cutter: Cutter,
     /// The unfinished record.
     carry: Buffer,
@@ -59,14 +59,19 @@ pub(super) struct Stitcher<'a> {
 }
 
 impl<'a> Stitcher<'a> {
-    pub(super) fn new(file: Arc<File<'a>>, rules: &Rules<'a>, window: Window, from: u64) -> Self {
+    pub(super) fn new(
+        file: Arc<File<'a>>,
+        rules: &Rules<'a>,
+        range: OffsetRange,
+        from: u64,
+    ) -> Self {
         if !rules.has_header() {
             file.header.get_or_init(Header::default);
         }
         Self {
             file,
             rules: rules.clone(),
-            window,
+            range,
             cutter: Cutter::new(),
             carry: Buffer::default(),
             held: Buffer::default(),
@@ -75,7 +80,7 @@ impl<'a> Stitcher<'a> {
             mark: LineMark { anchor: from, newlines: 0 },
             lead_in: match from {
                 0 => Some(LeadIn::Bom),
-                _ => window.exact.then(|| LeadIn::Terminator((window.start - from) as usize)),
+                _ => range.exact.then(|| LeadIn::Terminator((range.start - from) as usize)),
             },
             has_emitted: false,
             seams: Vec::new(),
@@ -86,13 +91,16 @@ impl<'a> Stitcher<'a> {
         self.carry.len()
     }
 
-    pub(super) fn push(&mut self, loaded: Loaded<'a>, spare: &mut Buffer) -> Piece<'a> {
+    pub(super) fn push(&mut self, loaded: Loaded<'a>, spare: &mut Buffer) -> Stitched<'a> {
         let Loaded { block, mut survey, mut newlines } = loaded;
-        let mut piece =
-            Piece { index: block.index, chunk: None, error: None, last: block.end.is_some() };
+        let mut stitched =
+            Stitched { index: block.index, chunk: None, error: None, last: block.end.is_some() };
         let text_end = block.offset + block.text.len() as u64;
-        if matches!(block.end, Some(Ok(()))) && self.window.exact && text_end < self.window.start {
-            return Piece { error: Some(self.cannot_resume("the input is shorter")), ..piece };
+        if matches!(block.end, Some(Ok(()))) && self.range.exact && text_end < self.range.start {
+            return Stitched {
+                error: Some(self.cannot_resume("the input is shorter")),
+                ..stitched
+            };
         }
         let mut fresh = self.carry.len();
         let mut text = self.join(block.text, spare);
@@ -101,13 +109,13 @@ impl<'a> Stitcher<'a> {
                 LeadIn::Bom => text.len() < BOM.len() && BOM.starts_with(&text),
                 LeadIn::Terminator(len) => text.len() <= len,
             };
-            if is_undecided && !piece.last {
+            if is_undecided && !stitched.last {
                 self.keep(&mut text, 0, spare);
-                return piece;
+                return stitched;
             }
             let Some(len) = self.pass_lead_in(lead_in, &text) else {
                 let error = Some(self.cannot_resume(INSIDE_A_RECORD));
-                return Piece { error, last: true, ..piece };
+                return Stitched { error, last: true, ..stitched };
             };
             if len + fresh > 0 {
                 text.narrow(len..text.len());
@@ -115,17 +123,17 @@ impl<'a> Stitcher<'a> {
             }
         }
         if !self.file.is_settled() {
-            match self.settle(&mut text, piece.last) {
+            match self.settle(&mut text, stitched.last) {
                 Ok(true) => (fresh, survey, newlines) = (0, None, None),
                 Ok(false) => {
                     self.keep(&mut text, 0, spare);
-                    return piece;
+                    return stitched;
                 }
                 Err(error) => {
                     // Text that a failed read has cut short is not to blame.
                     let cause = block.end.and_then(Result::err).map(Error::io);
                     let error = cause.map_or(error, |cause| self.locate_after(cause, &text));
-                    return Piece { error: Some(error), last: true, ..piece };
+                    return Stitched { error: Some(error), last: true, ..stitched };
                 }
             }
         }
@@ -134,7 +142,7 @@ impl<'a> Stitcher<'a> {
         let survey = survey.unwrap_or_else(|| Survey::of(framing, &text[fresh..]));
         let cut = self.cutter.cut(framing, &text, fresh, &survey);
         let (whole, fault) = self.check(&text, cut, block.end);
-        piece.last |= fault.is_some();
+        stitched.last |= fault.is_some();
         let newlines = newlines.filter(|_| whole > 0).map(|in_block| {
             let [before, after] =
                 [&text[..fresh], &text[whole..]].map(|part| framing.count_line_ends(part));
@@ -142,10 +150,10 @@ impl<'a> Stitcher<'a> {
         });
         self.keep(&mut text, whole, spare);
         self.offset += whole as u64;
-        let emitted = self.emit(text, newlines, &mut piece, spare);
-        piece.error = emitted.err().or_else(|| fault.map(|error| self.locate(error)));
-        piece.last |= piece.error.is_some();
-        piece
+        let emitted = self.emit(text, newlines, &mut stitched, spare);
+        stitched.error = emitted.err().or_else(|| fault.map(|error| self.locate(error)));
+        stitched.last |= stitched.error.is_some();
+        stitched
     }
 
     /// The unfinished record and then `text`, copying whichever is shorter.
@@ -176,7 +184,7 @@ impl<'a> Stitcher<'a> {
         self.lead_in = None;
         let len = match lead_in {
             LeadIn::Bom if text.starts_with(BOM) => {
-                self.window.count_as_byte_0(BOM.len() as u64);
+                self.range.count_as_byte_0(BOM.len() as u64);
                 BOM.len()
             }
             LeadIn::Bom => 0,
@@ -226,7 +234,7 @@ impl<'a> Stitcher<'a> {
             Some(Ok(())) if !self.rules.hold_back && !runaway => {
                 match self.cutter.finish(self.file.framing(), &text[cut..]) {
                     Ok(rest) => (cut + rest, None),
-                    Err(_) if self.offset + cut as u64 >= self.window.end => (cut, None),
+                    Err(_) if self.offset + cut as u64 >= self.range.end => (cut, None),
                     Err(error) => (cut, Some(error)),
                 }
             }
@@ -234,7 +242,7 @@ impl<'a> Stitcher<'a> {
         };
         let records = if runaway { text } else { &text[..whole] };
         let is_ours = |start| {
-            self.offset + (start as u64) < self.window.end || self.file.header.get().is_none()
+            self.offset + (start as u64) < self.range.end || self.file.header.get().is_none()
         };
         if records.len() > max
             && let Some(long) =
@@ -254,7 +262,7 @@ impl<'a> Stitcher<'a> {
     }
 
     fn cannot_resume(&self, why: &str) -> Error {
-        let message = format!("cannot resume at byte {}: {why}", self.window.start);
+        let message = format!("cannot resume at byte {}: {why}", self.range.start);
         self.file.name_in(Error::new(ErrorKind::Settings, message))
     }
 
@@ -276,13 +284,13 @@ impl<'a> Stitcher<'a> {
         self.locate(error)
     }
 
-    /// Makes the piece's chunk of `text`, the whole records that end at `self.offset`, less the
-    /// header and what lies outside the window.
+    /// Makes the block's chunk of `text`, the whole records that end at `self.offset`, less the
+    /// header and what lies outside the range.
     fn emit(
         &mut self,
         mut text: Text<'a>,
         mut newlines: Option<u64>,
-        piece: &mut Piece<'a>,
+        stitched: &mut Stitched<'a>,
         spare: &mut Buffer,
     ) -> Result<(), Error> {
         let header_end = match self.file.header.get() {
@@ -293,7 +301,7 @@ impl<'a> Stitcher<'a> {
                     text.recycle(spare);
                     (text, newlines) = (Text::Owned(std::mem::take(&mut self.held)), None);
                 }
-                let Some(end) = self.find_header(&text, piece.last)? else {
+                let Some(end) = self.find_header(&text, stitched.last)? else {
                     self.held = text.into_buffer();
                     return Ok(());
                 };
@@ -315,15 +323,15 @@ impl<'a> Stitcher<'a> {
             self.mark = LineMark { anchor: self.offset, newlines: 0 };
         }
 
-        let Window { start, end, exact } = self.window;
+        let OffsetRange { start, end, exact } = self.range;
         let mut chunk = Chunk::new(text, Arc::clone(&self.file), offset, mark);
         chunk.skip(chunk.boundary_from(start.max(header_end)));
         if exact && offset.max(header_end) < start && start < chunk.offset {
             return Err(self.cannot_resume(INSIDE_A_RECORD));
         }
         chunk.truncate(chunk.boundary_from(end));
-        piece.last |= self.offset >= end && (self.offset >= start || !exact);
-        if chunk.is_empty() && (self.has_emitted || !piece.last) {
+        stitched.last |= self.offset >= end && (self.offset >= start || !exact);
+        if chunk.is_empty() && (self.has_emitted || !stitched.last) {
             chunk.recycle(spare);
             return Ok(());
         }
@@ -333,7 +341,7 @@ impl<'a> Stitcher<'a> {
         }
         chunk.is_first = !self.has_emitted && start == 0;
         self.has_emitted = true;
-        piece.chunk = Some(chunk);
+        stitched.chunk = Some(chunk);
         Ok(())
     }
 

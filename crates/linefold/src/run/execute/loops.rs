@@ -1,7 +1,7 @@
 //! What the caller and the helpers do from start to finish.
 
 use super::task::Worker;
-use super::{BlockResult, Executor, Guard, LULL, Sink, State};
+use super::{BlockResult, Executor, Guard, IDLE_INTERVAL, Sink, State};
 use crate::run::failure::catch;
 use crate::run::helpers::Starter;
 use crate::run::scheduler::BlockId;
@@ -49,11 +49,11 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
         sink: Option<&mut Sink<'_, T>>,
     ) -> Guard<'r, 'a, S, T> {
         state.is_caller_asleep = true;
-        state = wait(&self.wake_caller, state, self.fold.in_lull.map(|_| LULL));
+        state = wait(&self.wake_caller, state, self.fold.when_idle.map(|_| IDLE_INTERVAL));
         // Whoever wakes the caller clears the flag, so if it is still set the wait has timed out.
         if state.is_caller_asleep
             && state.early_end.is_none()
-            && let Some((sink, make_value)) = sink.zip(self.fold.in_lull)
+            && let Some((sink, make_value)) = sink.zip(self.fold.when_idle)
         {
             let awaited = state.scheduler.awaited();
             drop(state);

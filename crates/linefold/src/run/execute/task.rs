@@ -8,7 +8,7 @@ use crate::run::failure::{Failure, catch};
 use crate::run::helpers::CpuSample;
 use crate::run::scheduler::{BlockId, JobNumber, Task, TaskInput};
 use crate::source::Buffer;
-use crate::split::{Feed, Job, Piece};
+use crate::split::{Feed, Job, Stitched};
 
 /// What a thread keeps between its tasks.
 pub(super) struct Worker<S> {
@@ -45,7 +45,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
         let block = BlockId { job: task.job, index: u64::MAX };
         let mut attempt = Attempt { block, feed: None, long_bytes: 0, result: None };
         let outcome = catch(|| match self.read(task, worker, &mut attempt, on_more)? {
-            Some(piece) => self.map(piece, worker, &mut attempt),
+            Some(stitched) => self.map(stitched, worker, &mut attempt),
             None => Ok(()),
         });
         self.helpers.note_cpu_use(&mut worker.cpu_sample);
@@ -60,28 +60,30 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
         worker: &mut Worker<S>,
         attempt: &mut Attempt<'a, T>,
         on_more: OnMoreWork<'_>,
-    ) -> Result<Option<Piece<'a>>, Failure<'a>> {
+    ) -> Result<Option<Stitched<'a>>, Failure<'a>> {
         let has_job_ended = || self.ended_job.load(Relaxed) <= job;
         let stop = || has_job_ended() || self.cancellation.poll();
         let is_first = matches!(input, TaskInput::Unopened(_));
         let feed = &*attempt.feed.insert(match input {
             TaskInput::Open(feed) => feed,
-            TaskInput::Unopened(job) => Arc::new(Feed::open(*job, &self.rules, self.draw, &stop)?),
+            TaskInput::Unopened(job) => {
+                Arc::new(Feed::open(*job, &self.rules, self.concurrency, &stop)?)
+            }
         });
         // A zip lists its entries on being opened. A tar shows each only after the one before.
         if is_first {
             self.add_entries(job, feed.later_jobs(None), on_more);
         }
-        let Some(mut piece) = feed.pull(&mut worker.spare, &stop) else { return Ok(None) };
-        if piece.last {
-            self.add_entries(job, feed.later_jobs(Some(&mut piece)), on_more);
+        let Some(mut stitched) = feed.pull(&mut worker.spare, &stop) else { return Ok(None) };
+        if stitched.last {
+            self.add_entries(job, feed.later_jobs(Some(&mut stitched)), on_more);
         }
-        attempt.block.index = piece.index;
+        attempt.block.index = stitched.index;
 
         // Other workers are let in before the mapping, which is the slow part.
-        let len = piece.chunk.as_ref().map_or(0, |chunk| chunk.len());
+        let len = stitched.chunk.as_ref().map_or(0, |chunk| chunk.len());
         attempt.long_bytes = if len > self.rules.ordinary_len() { len } else { 0 };
-        if (is_first && !piece.last) || attempt.long_bytes > 0 {
+        if (is_first && !stitched.last) || attempt.long_bytes > 0 {
             let mut state = self.lock();
             state.scheduler.add_long_bytes(attempt.long_bytes);
             if is_first {
@@ -90,12 +92,12 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
             self.unlock_and_wake(state);
         }
         // While the caller reads a pipe on its own thread, nothing can interrupt it, so it stays alone.
-        if !piece.last && feed.has_passed(self.draw.pipes.inline_until) {
+        if !stitched.last && feed.has_passed(self.concurrency.pipes.inline_until) {
             on_more(feed.blocks_left());
         }
         let is_past_the_end = has_job_ended()
             && self.lock().early_end.as_ref().is_some_and(|end| end.at < attempt.block);
-        Ok((!is_past_the_end).then_some(piece))
+        Ok((!is_past_the_end).then_some(stitched))
     }
 
     /// Schedules `entries`, which come after `job` in its archive.
@@ -110,13 +112,13 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
 
     fn map(
         &self,
-        piece: Piece<'a>,
+        stitched: Stitched<'a>,
         worker: &mut Worker<S>,
         attempt: &mut Attempt<'a, T>,
     ) -> Result<(), Failure<'a>> {
         // Each error goes with the offset up to which the text may be its cause.
-        let (mut value, mut error) = (None, piece.error.map(|error| (error, u64::MAX)));
-        if let Some(chunk) = piece.chunk {
+        let (mut value, mut error) = (None, stitched.error.map(|error| (error, u64::MAX)));
+        if let Some(chunk) = stitched.chunk {
             let mapped;
             (value, mapped) =
                 (self.fold.map)(worker.state.get_or_insert_with(self.fold.init), &chunk);
@@ -129,7 +131,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
                 chunk.recycle(&mut worker.spare);
             }
         }
-        attempt.result = Some(BlockResult { value, is_last: piece.last });
+        attempt.result = Some(BlockResult { value, is_last: stitched.last });
         let feed = attempt.feed.as_ref().expect("a block comes from a feed");
         error.map_or(Ok(()), |(error, end)| Err(Failure::in_feed(error, feed, end)))
     }

@@ -28,9 +28,9 @@ impl From<Place> for (usize, u64) {
 
 /// The first and last place of each range. They are sorted, and don't overlap.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Spans(Vec<(Place, Place)>);
+pub struct PlaceSet(Vec<(Place, Place)>);
 
-impl Spans {
+impl PlaceSet {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

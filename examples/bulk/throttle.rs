@@ -6,7 +6,7 @@ use std::time::Duration;
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-pub struct Pace {
+pub struct Throttle {
     /// The size at which the server's own limit is known to leave room.
     ceiling: AtomicUsize,
     /// Lower than the ceiling after a time of pressure.
@@ -18,7 +18,7 @@ pub struct Pace {
     abandoned: AtomicU32,
 }
 
-impl Pace {
+impl Throttle {
     pub fn new(size: usize) -> Self {
         let (has_answered, refused_alone, abandoned) = Default::default();
         Self { ceiling: size.into(), size: size.into(), has_answered, refused_alone, abandoned }
