@@ -189,3 +189,37 @@ fn the_official_samples_match() {
         assert!(run(&[], text).ok() == std::fs::read_to_string(&answer).unwrap(), "{answer:?}");
     }
 }
+
+#[test]
+#[ignore = "needs the public test files"]
+fn public_tables_have_their_known_sums() {
+    let files: [(&str, &[&str], [&str; 2], usize, &str); 8] = [
+        ("librarians-by-msa.csv", &[], ["prim_state", "loc_quotient"], 52, "373,389.62"),
+        ("bracket-04.csv", &[], ["team_name", "win_odds"], 68, "68,20367153.7868"),
+        ("august_senate_polls.csv", &[], ["state", "absolute_error"], 49, "594,4854.055"),
+        (
+            "performer-scores.csv",
+            &["--encoding", "macintosh"],
+            ["Performer", "Total score"],
+            243,
+            "243,680.625",
+        ),
+        ("bachelorette.csv", &[], ["SHOW", "SEASON"], 2, "887,8592"),
+        ("venue_pipe.csv", &[], ["venuestate", "venueseats"], 33, "202,3273241"),
+        ("sample.vcf", &[], ["#CHROM", "POS"], 3, "9,4842670"),
+        ("knownGene-8-exon-rows.bed", &[], ["@1", "@2"], 1, "38,1328844296"),
+    ];
+    let numbers =
+        |text: &str| Vec::from_iter(text.split(',').map(|number| number.parse::<f64>().unwrap()));
+    for (name, flags, [key, value], keys, totals) in files {
+        let path = public(&format!("tables/{name}"));
+        let run = |more: &[&str]| {
+            let common = ["--count", "--sum", value, "--chunk-size", "1K", &path];
+            Folder::with(&[]).run("summarize", &[&common, flags, more].concat()).ok()
+        };
+        assert_eq!(run(&["--by", key]).lines().count(), keys, "{name}");
+        let found = numbers(run(&["--output", "csv"]).lines().last().unwrap());
+        let is_near = |(found, known): (&f64, f64)| (found - known).abs() < 1e-4;
+        assert!(found.iter().zip(numbers(totals)).all(is_near), "{name}: {found:?}");
+    }
+}

@@ -154,7 +154,7 @@ fn at_most_one_row_is_guessed_to_be_a_header() {
     refuses(&table, "k;v\na;oops\nb;2\n", Some(2), TableSetting::Header);
     refuses(&table, "a;oops\nb;1\na;2\n", Some(1), TableSetting::Header);
     refuses(&table, "Oslo 1.5\nLima 2\nb;1\n", Some(1), TableSetting::Header);
-    refuses(&table, "land,2019,2020\nNO,5,6\n", None, TableSetting::Header);
+    refuses(&table, "land,2019,2020\nNO,5,6\nSE,2000,7\nDK,8,9\n", None, TableSetting::Header);
     refuses(&by_name(), "a,1\nk,v\nz,2\n", None, TableSetting::Header);
     let late = format!("a;oops\n{}a;2\n", "b;1\n".repeat(500));
     for key in [Column::key(), Column::text()] {
@@ -167,6 +167,23 @@ fn at_most_one_row_is_guessed_to_be_a_header() {
     assert_eq!(failure(error), (Some(1), vec![TableSetting::Header]));
     let told = outcome(b"country,2020\nNO,5\n", |input| input.header(1).table(by_position()));
     assert_eq!(told, Ok("NO=5".into()));
+}
+
+#[test]
+fn a_header_may_have_nothing_above_the_numbers_of_rows() {
+    let table = Table::new([Column::key().at(1), Column::decimal(1).at(0).optional()]);
+    reads(&table, "\"\",\"k\",\"v\"\n1,a,5\n2,a,6\n", "a=3");
+    refuses(&table, ",k\n1,a\n2,a\n", None, TableSetting::Header);
+    reads(&table, ",a,4\n,b,5\n2,a,6\n", "a=2 b=0");
+}
+
+#[test]
+fn a_damaged_row_below_the_header_is_not_advised_away() {
+    for value in ["inf", "about 5", "#DIV/0!"] {
+        let text = format!("k,v\na,{value}\nb,1\n");
+        let (_, advice) = outcome(text.as_bytes(), |input| input.table(by_name())).unwrap_err();
+        assert!(!advice.contains(&TableSetting::Header), "{value}");
+    }
 }
 
 #[test]

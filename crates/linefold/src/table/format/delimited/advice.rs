@@ -2,17 +2,17 @@
 
 use super::Layout;
 use crate::frame::{CANDIDATES, Dialect, Row};
-use crate::table::value::decimal::is_missing;
+use crate::table::value::decimal::{is_missing, stands_for_a_number};
 use crate::table::{TableError, TableSetting};
 
 /// The settings to name for the row that starts `text`, beside the `error`'s own.
 ///
-/// `is_above_data` is whether only bad rows come before it, and good ones soon after.
+/// The row is `at` bytes after the header. A setting that would only hide the fault is not named.
 pub(super) fn for_row(
     layout: &Layout,
     error: &TableError,
     text: &[u8],
-    is_above_data: bool,
+    at: u64,
 ) -> Vec<TableSetting> {
     let (dialect, mut row) = (layout.syntax.dialect, Row::default());
     row.read(text, &dialect, 0);
@@ -28,6 +28,8 @@ pub(super) fn for_row(
             | TableError::TextAfterQuote
             | TableError::QuoteSpansRows { .. }
     );
+    // Only bad rows come before it, and good ones soon after.
+    let is_above_data = at < layout.bad_start_len as u64;
     let is_guess = dialect.rivals.is_some();
     let setting = match error {
         _ if line.starts_with(b"#") && dialect.comment.is_none() => Some(TableSetting::Comment),
@@ -36,7 +38,9 @@ pub(super) fn for_row(
         TableError::QuoteSpansRows { .. } => Some(TableSetting::Quote),
         _ if is_misshapen && fits(Dialect { quote: None, ..dialect }) => Some(TableSetting::Quote),
         TableError::NotANumber { text } | TableError::NotATime { text } => {
-            (!text.contains(char::is_numeric)).then_some(TableSetting::Missing)
+            // A word in the first row and in all others is text, and no marker.
+            let is_exception = is_above_data || at > 0 || is_missing(text.as_bytes());
+            (is_exception && !text.contains(char::is_numeric)).then_some(TableSetting::Missing)
         }
         &TableError::FieldCount { found, .. } => {
             // One field more may be the end of a number with a decimal comma.
@@ -44,7 +48,7 @@ pub(super) fn for_row(
                 || found > layout.most && layout.repeats.has_width(found, &dialect);
             let mut others =
                 CANDIDATES.into_iter().map(|separator| Dialect { separator, ..dialect });
-            if found == layout.usual && has_more {
+            if found == layout.usual && has_more && layout.most == layout.positions.len() {
                 Some(TableSetting::Places)
             } else if is_guess && layout.usual == 1 && fits(dialect.in_words()) {
                 Some(TableSetting::Words)
@@ -57,11 +61,13 @@ pub(super) fn for_row(
         }
         _ => None,
     };
+    let lacks_headings = layout.repeats.width() == 0;
     let may_be_header = match error {
         TableError::NotANumber { text } | TableError::NotATime { text } => {
-            !is_missing(text.as_bytes())
+            let is_word = !stands_for_a_number(text.as_bytes()) && !text.contains(char::is_numeric);
+            !is_missing(text.as_bytes()) && (is_word || lacks_headings)
         }
-        TableError::MissingNumber | TableError::MissingValue => true,
+        TableError::MissingNumber | TableError::MissingValue => lacks_headings,
         TableError::FieldCount { .. } => setting != Some(TableSetting::Header),
         _ => false,
     };

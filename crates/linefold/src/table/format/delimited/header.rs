@@ -127,11 +127,28 @@ impl<'a> Search<'a, '_> {
                 let len = headings.span.start;
                 Ok(Header { len, headings: None })
             }
-            None if self.starts_with_years(&data) => {
-                Err(Error::of_table(TableError::UnclearHeader))
-            }
-            _ => Ok(header),
+            Some(_) => Ok(header),
+            None => self.by_first_row(header, &data),
         })
+    }
+
+    /// `header`, which has no headings, unless the first row of `data` may have them after all.
+    fn by_first_row(&self, header: Header<'a>, data: &[Line<'a>]) -> Result<Header<'a>, Error> {
+        let Some((first, below @ [_, ..])) = data.split_first() else { return Ok(header) };
+        let has_words = !self.placed.words_above_values(first, below).is_empty();
+        let lacks_values = self.placed.values().all(|(_, at)| first.cell(at).is_empty());
+        // R and pandas write no heading above the numbers of rows.
+        let has_row_numbers = self.placed.values().any(|(column, at)| {
+            let is_value = |line: &Line<'_>| self.placed.is_value(column, line.cell(at));
+            at == 0 && column.optional && lacks_values && below.iter().all(is_value)
+        });
+        if lacks_values && has_words && !self.has_key_of(first, below) {
+            Ok(Header { len: first.span.end, headings: Some(first.clone()) })
+        } else if has_row_numbers || self.has_years(first, below, has_words) {
+            Err(Error::of_table(TableError::UnclearHeader))
+        } else {
+            Ok(header)
+        }
     }
 
     /// The header of a table that has only text, as the numbers and dates of any column show it.
@@ -208,16 +225,17 @@ impl<'a> Search<'a, '_> {
         data.iter().any(|line| line.cell(at) == headings.cell(at) && self.look(line) == Look::Data)
     }
 
-    /// Whether the first row of `data` may well have years for headings, as `country,2019,2020` has.
-    fn starts_with_years(&self, data: &[Line<'_>]) -> bool {
-        let Some((first, below @ [_, ..])) = data.split_first() else { return false };
+    /// Whether `first` may well have years for headings, as `country,2019,2020` has.
+    ///
+    /// `has_words` is whether some other field of it is a word above numbers.
+    fn has_years(&self, first: &Line<'_>, below: &[Line<'_>], has_words: bool) -> bool {
         self.placed.values().any(|(_, at)| {
             let Some(own) = year(first.cell(at)) else { return false };
             let is_next = |at| year(first.cell(at)).is_some_and(|other| other.abs_diff(own) <= 10);
-            below.iter().all(|line| year(line.cell(at)).is_none())
-                && (is_next(at + 1)
-                    || at > 0 && is_next(at - 1)
-                    || !self.placed.words_above_values(first, below).is_empty())
+            let years_below = below.iter().filter_map(|line| year(line.cell(at))).count();
+            let values_below = below.iter().filter(|line| is_number(line.cell(at))).count();
+            2 * years_below <= values_below
+                && (has_words || is_next(at + 1) || at > 0 && is_next(at - 1))
         })
     }
 }

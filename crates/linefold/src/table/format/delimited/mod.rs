@@ -38,7 +38,7 @@ impl RowFormat for Layout {
     }
 
     fn advice(&self, error: &TableError, row: &[u8], at: u64) -> Vec<TableSetting> {
-        advice::for_row(self, error, row, at < self.bad_start_len as u64)
+        advice::for_row(self, error, row, at)
     }
 
     fn finder<'a>(

@@ -62,11 +62,13 @@ impl<'a> Lines<'a> {
         let dialect = &syntax.dialect;
         loop {
             at = top.after_blanks(at, dialect.separator);
-            if at > limit || top.ends_at(at)? || !top.read_row(at, dialect, &mut row, 0)? {
+            if at > limit || top.ends_at(at)? || !top.read_row(at, dialect, &mut row, MAX_WIDTH)? {
                 return Some(None);
             }
             if !row.is_blank() {
-                syntax.read(&mut row, &top.text[at..], MAX_WIDTH);
+                if syntax.is_lone {
+                    syntax.read(&mut row, &top.text[at..], MAX_WIDTH);
+                }
                 return Some(Some(Line {
                     span: at..at + row.len,
                     text: &top.text[at..at + row.end],
