@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 use memchr::{memchr, memchr2, memrchr2};
 
 use super::dialect::{before_returns, is_break, line_end_len};
@@ -45,7 +45,8 @@ impl Quoting {
             let mut quoting = start;
             let doubted = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
             for_each_word(simd, text, #[inline(always)] |word, valid| {
-                let breaks = equal_bits(word, b'\n') | equal_bits(word, b'\r');
+                // Joined as bits instead, these two can compile to one step for each byte.
+                let breaks = (word.simd_eq(b'\n') | word.simd_eq(b'\r')).to_bitmask();
                 let separators = equal_bits(word, dialect.separator);
                 let found = quoting
                     .read::<_, QUOTES, EXTRAS>(word, valid.ilog2(), &dialect, breaks, separators);
@@ -64,9 +65,19 @@ impl Quoting {
         text: &[u8],
         dialect: &Dialect,
     ) -> Option<usize> {
+        self.last_end_past(level, text, first_quote(text, dialect), dialect)
+    }
+
+    /// The same, given where the first `quote` is.
+    fn last_end_past(
+        &mut self,
+        level: Level,
+        text: &[u8],
+        quote: usize,
+        dialect: &Dialect,
+    ) -> Option<usize> {
         let (mut base, mut end) = (0, 0);
         // Up to the last line break before any quote, nothing can change whether text is inside.
-        let quote = dialect.quote.and_then(|quote| memchr(quote, text)).unwrap_or(text.len());
         if let Some(last) = memrchr2(b'\n', b'\r', &text[..quote]) {
             *self = Self::after_break(self.is_inside());
             (base, end) = (last + 1, if self.is_inside() { 0 } else { last + 1 });
@@ -85,6 +96,11 @@ impl Quoting {
     }
 }
 
+/// Where the first quote of `text` is, or else its end.
+fn first_quote(text: &[u8], dialect: &Dialect) -> usize {
+    dialect.quote.and_then(|quote| memchr(quote, text)).unwrap_or(text.len())
+}
+
 /// A block's end, read both ways: as if a line break in it were outside quotes, and inside.
 ///
 /// That needs nothing of earlier blocks, so it is done in parallel. Picking the true reading is quick.
@@ -99,9 +115,10 @@ impl Readings {
     pub(super) fn of(level: Level, block: &[u8], dialect: &Dialect) -> Option<Self> {
         let starting_near = |near: usize| {
             let from = near + memchr2(b'\n', b'\r', &block[near..])? + 1;
+            let quote = first_quote(&block[from..], dialect);
             let outcomes = [false, true].map(|inside| {
                 let mut quoting = Quoting::after_break(inside && dialect.quote.is_some());
-                (quoting.last_end(level, &block[from..], dialect), quoting)
+                (quoting.last_end_past(level, &block[from..], quote, dialect), quoting)
             });
             Some(Self { from, outcomes })
         };

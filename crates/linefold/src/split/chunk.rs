@@ -79,9 +79,10 @@ impl<'a> Chunk<'a> {
         mut search: impl FnMut(&[u8]) -> Option<usize>,
     ) -> impl Iterator<Item = Record<'_>> {
         let text: &[u8] = self;
-        let (mut spans, mut from) = (self.spans(), 0);
+        let (mut spans, mut from) = (None, 0);
         std::iter::from_fn(move || {
             let mut found = from + search(&text[from..])?;
+            let spans = spans.get_or_insert_with(|| self.spans());
             let mut span = spans.skip_to(text, from, found)?;
             // A find in a blank line or a comment of CSV is in no record.
             while found < span.start {
