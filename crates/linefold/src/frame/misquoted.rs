@@ -51,6 +51,14 @@ pub(super) fn first(text: &[u8], dialect: &Dialect, ends: &RowEnds) -> Option<(u
     None
 }
 
+/// The start of the first row of `text` that has an LF within quotes.
+#[cfg(feature = "csv")]
+pub(crate) fn first_row_of_lines(text: &[u8], dialect: &Dialect) -> Option<usize> {
+    memchr(dialect.quote?, text)?;
+    let ends = RowEnds::of(crate::simd::level(), text, dialect);
+    memchr_iter(b'\n', text).find(|&at| ends.next(at) != Some(at)).map(|at| ends.row_start(at))
+}
+
 /// Why the row `text`, which uses quotes in some odd way, should not be trusted.
 fn doubt<'t>(
     row: &mut Row<'t>,

@@ -19,6 +19,8 @@ pub(crate) use dialect::{Dialect, NO_SEPARATOR, is_break};
 pub(crate) use lines::count_newlines;
 pub use lines::{Lines, Split, lines, split};
 use memchr::memmem::Finder;
+#[cfg(feature = "csv")]
+pub(crate) use misquoted::first_row_of_lines;
 pub(crate) use quoting::{Quoting, every_other, fill};
 pub(crate) use row::{BOM, Cell, QuoteFault, Row, trim, trimmed};
 pub(crate) use separator::CANDIDATES;

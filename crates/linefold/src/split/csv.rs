@@ -2,18 +2,29 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use super::Chunk;
 use crate::Error;
-use crate::frame::Dialect;
+use crate::frame::{Dialect, first_row_of_lines};
+use crate::table::TableError;
+
+/// A reader of nothing, which fails if it has an error.
+struct Ending(Option<Error>);
+
+impl Read for Ending {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), |error| Err(io::Error::new(io::ErrorKind::InvalidData, error)))
+    }
+}
 
 impl Chunk<'_> {
     /// A reader of all of this chunk's rows, with the file's separator and header.
     ///
-    /// The separator, quote, escape and comments are those of [`Framing::csv`](crate::Framing::csv),
-    /// which the input needs if a cell may hold a line break. Without it they are the `csv` crate's. The last record of the file's [header](Self::header)
-    /// names the columns, and every row must have as many. With no header, rows may differ in length.
+    /// The separator, quote, escape and comments are those of [`Framing::csv`](crate::Framing::csv).
+    /// Without that they are the `csv` crate's, and a cell that holds a line break is an error. The last
+    /// record of the file's [header](Self::header) names the columns, and every row must have as many.
+    /// With no header, rows may differ in length.
     ///
     /// A `csv::Error` that the closure returns gets the line of its row in the file.
     ///
@@ -39,6 +50,10 @@ impl Chunk<'_> {
         self.has_csv_reader.store(true, Relaxed);
         let names = self.column_names();
         let dialect = self.framing().dialect().unwrap_or(Dialect::csv(b','));
+        // Lines are cut anywhere, so a cell that spans them would be whole in some chunks only.
+        let broken =
+            self.framing().is_lines().then(|| first_row_of_lines(self, &dialect)).flatten();
+        let ending = Ending(broken.map(|at| self.error_at(&self[at..], TableError::UnclosedQuote)));
         csv::ReaderBuilder::new()
             .delimiter(dialect.separator)
             .quoting(dialect.quote.is_some())
@@ -48,7 +63,9 @@ impl Chunk<'_> {
             .has_headers(!names.is_empty())
             .flexible(names.is_empty())
             // The line break also keeps the reader from dropping a BOM that is data.
-            .from_reader(names.chain(&b"\n"[..]).chain(&**self))
+            .from_reader(
+                names.chain(&b"\n"[..]).chain(&self[..broken.unwrap_or(self.len())]).chain(ending),
+            )
     }
 
     fn column_names(&self) -> &[u8] {
@@ -61,6 +78,12 @@ impl Chunk<'_> {
     pub(super) fn place_csv_error(&self, error: &mut Error) -> Option<usize> {
         let cause =
             error.downcast_ref::<csv::Error>().filter(|_| self.has_csv_reader.load(Relaxed))?;
+        if let csv::ErrorKind::Io(cause) = cause.kind() {
+            let at =
+                cause.get_ref()?.downcast_ref::<Error>()?.offset()?.checked_sub(self.offset)?;
+            error.0.message = Some(TableError::UnclosedQuote.to_string());
+            return Some(at as usize).filter(|&at| at < self.len());
+        }
         let at = (cause.position()?.byte() as usize).saturating_sub(self.column_names().len() + 1);
         error.0.message = Some(match cause.kind() {
             csv::ErrorKind::Utf8 { err, .. } => err.to_string(),

@@ -128,6 +128,15 @@ mod csv_reader {
     }
 
     #[test]
+    fn a_cell_that_spans_plain_lines_is_an_error() {
+        every_way(&[b"k,v\n\"a\",1\n\"b\nc\",2\n"], |way| {
+            let error = rows(way.input().header(1)).unwrap_err();
+            let names_it = error.to_string().contains("Framing::csv");
+            assert!(names_it && error.line() == Some(3), "{error} on {way:?}");
+        });
+    }
+
+    #[test]
     #[ignore = "needs the public test files"]
     fn the_csv_spectrum_reads_as_it_does_serially() {
         let public = std::env::var("LINEFOLD_PUBLIC").unwrap();
