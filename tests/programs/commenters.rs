@@ -112,7 +112,9 @@ fn a_bad_comment_is_an_error_at_its_line() {
     }
     let ran =
         Folder::with(&[]).pipe("commenters", &["--marker", ">"], b">20220101 0:0,\xff,\xff\n");
-    assert_eq!(ran.error(), r#"commenters: <stdin>:1: "\xff" is not UTF-8"#);
+    let error = ran.error();
+    assert!(error.starts_with(r#"commenters: <stdin>:1: "\xff" is not UTF-8; "#), "{error}");
+    assert!(error.contains("--encoding"), "{error}");
 }
 
 #[test]

@@ -95,7 +95,7 @@ fn no_rows_are_one_group_or_none() {
 fn errors_name_the_line_the_column_and_the_flag() {
     assert_eq!(
         run("k,v\na,1\nb,inf\n", "--sum|v").error(),
-        r#"summarize: <stdin>:3: column "v": "inf" is not a number"#
+        r#"summarize: <stdin>:3: column "v": "inf" is not a number; if that means no value, name it with --missing"#
     );
     let days = "day,n\n01/03/2024,1\n";
     assert!(run(days, "--by|day(day)").error().contains("--time-format"));
