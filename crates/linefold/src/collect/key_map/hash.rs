@@ -100,15 +100,16 @@ impl Seed {
     /// The digest of the long key `text[..len]`, which 64 more bytes follow.
     #[inline(always)]
     pub(super) fn digest_with<S: Simd>(&self, simd: S, text: &[u8], len: usize) -> [u8; HEAD] {
-        let seeds = u32x16::load_array_ref(simd, &self.0);
-        let products = |word: u8x64<S>| {
+        #[inline(always)]
+        fn seeded_products<S: Simd>(word: u8x64<S>, seeds: u32x16<S>) -> u64x8<S> {
             products::<S, u64x8<S>>((word.bitcast::<u32x16<S>>() + seeds).bitcast())
-        };
-        let mut sums = products(first_word(simd, text, len));
+        }
+        let seeds = u32x16::load_array_ref(simd, &self.0);
+        let mut sums = seeded_products(first_word(simd, text, len), seeds);
         let mut at = 64;
         while at < len {
             let earlier = (sums ^ sums >> 32) * u64::from(MIX);
-            sums = products(first_word(simd, &text[at..], len - at)) + earlier;
+            sums = seeded_products(first_word(simd, &text[at..], len - at), seeds) + earlier;
             at += 64;
         }
         let (low, high) = sums.split();
