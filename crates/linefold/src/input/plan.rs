@@ -9,7 +9,8 @@ use std::sync::atomic::AtomicBool;
 use crate::run::OnProgress;
 use crate::source::{Opened, Origin, Seekable, Source, or_panic};
 use crate::split::{Rules, Selection, scale};
-use crate::{Chunk, Error, Input};
+use crate::table::TableFormat;
+use crate::{Chunk, Error, Framing, Input};
 
 const MOST_PARTS: usize = 1 << 24;
 
@@ -108,11 +109,21 @@ impl<'a> Planner<'a> {
         let estimate = if is_text { source.estimate_len().map_err(named)? } else { None };
         let plain_len = source.plain_len().filter(|_| is_text);
         let framing = input.rules.framing_of_rows();
+        let of_any_format =
+            input.rules.table.as_ref().filter(|table| table.format == TableFormat::Any);
+        let of_any_format = of_any_format.map(|_| input.rules.clone());
         let rules = Rules { framing, header: None, table: None, hold_back: false, ..input.rules };
         let (threads, cancel, on_progress) =
             (input.threads, input.cancel, input.on_progress.into());
         let mut planner =
             Self { source, plain_len, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
+        // Only the top of the file shows whether such a table is cut as CSV or as lines.
+        if let Some(rules) = of_any_format
+            && let Some(top) = (Input { rules, ..planner.input() }).chunks().next()
+            && top?.framing().is_lines()
+        {
+            planner.rules.framing = Framing::lines();
+        }
         let len = match estimate {
             Some(len) => len,
             None => planner.pass().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,

@@ -141,3 +141,14 @@ fn the_kernel_accepts_lines_like_the_one_that_it_learned() {
         assert!(kernel.has_accepted(0) && kernel.has_accepted(1));
     }
 }
+
+#[test]
+fn a_plan_cuts_json_as_lines_and_csv_as_rows_when_the_format_is_open() {
+    let plan = |row: &str| {
+        let text = row.repeat(3);
+        crate::Input::bytes(&text).table(crate::Table::any_format().header(0)).plan_aligned(2)
+    };
+    // As CSV, this line would leave a quote open.
+    assert_eq!(plan("[\"\\\"\",1,\"\\\"\"]\n").unwrap()[0], 0..28);
+    assert_eq!(plan("1,\"a\nb\"\n").unwrap()[0], 0..16);
+}
