@@ -1,6 +1,7 @@
 //! Where the rows of CSV text end.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use memchr::{memchr, memchr2, memrchr2};
@@ -135,7 +136,8 @@ impl Readings {
 /// Where the last row probably starts in `sample`, which is from the middle of a file.
 ///
 /// Its first line break is either outside quotes or inside. The wrong reading takes opening quotes for
-/// closing ones and the reverse, and so finds more of them in odd places. With no sign, it is outside.
+/// closing ones and the reverse, and so finds more of them in odd places. If they tie and both find rows,
+/// no guess is made. If only the first finds rows, that is likelier than one very long field.
 pub(super) fn guess_last_row_start(
     level: Level,
     sample: &[u8],
@@ -149,8 +151,14 @@ pub(super) fn guess_last_row_start(
             .scan(level, text, dialect, |word| count += word.odd.count_ones());
         count
     };
-    let is_inside = dialect.quote.is_some() && oddities(true) < oddities(false);
-    Some(from + Quoting::after_break(is_inside).last_end(level, text, dialect)?)
+    let [outside, inside] =
+        [false, true].map(|inside| Quoting::after_break(inside).last_end(level, text, dialect));
+    let end = match oddities(true).cmp(&oddities(false)) {
+        Ordering::Less => inside,
+        Ordering::Equal if inside.is_some() && inside != outside => None,
+        _ => outside,
+    };
+    Some(from + end?)
 }
 
 /// The line breaks outside quotes, in text that starts at a row.

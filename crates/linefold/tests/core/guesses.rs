@@ -48,7 +48,9 @@ fn ordinary_files_are_guessed_right_wherever_they_are_cut() {
             text.extend(format!("{},{}{end}", rng.u16(..), rng.choice(notes).unwrap()).bytes());
         }
         let expected = digest(csv(&text)).unwrap();
-        assert_eq!(by_guessing(&text, 40).unwrap(), (expected, 22), "{notes:?}");
+        // Fields that start and end with a break read as well inside out, so their shards don't guess.
+        let guesses = if notes == ["\"\n1,x\n\""] { 0 } else { 22 };
+        assert_eq!(by_guessing(&text, 40).unwrap(), (expected, guesses), "{notes:?}");
     }
 }
 
