@@ -127,7 +127,11 @@ impl Aggregate for Aggregator {
             Reads::Text(field) => {
                 groups.each_value(field, |state, text| state.add_hash(xxh3_128(text.as_bytes())))
             }
-            Reads::Numbers(field) => groups.each_value(field, State::add_number),
+            Reads::Numbers(field) => groups.each_value(
+                field,
+                #[inline(always)]
+                |state, number| state.add_number(number),
+            ),
         }
     }
 }

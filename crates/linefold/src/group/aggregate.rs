@@ -96,7 +96,11 @@ impl<U: Updates<S>, F: Fn(&mut S) -> &mut P + Copy, S, P> Updates<P> for PartOf<
         mut add: impl FnMut(&mut P, Present<'_, T>),
     ) {
         let part = self.1;
-        self.0.each_value(field, move |state, value| add(part(state), value));
+        self.0.each_value(
+            field,
+            #[inline(always)]
+            move |state, value| add(part(state), value),
+        );
     }
 }
 

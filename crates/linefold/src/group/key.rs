@@ -224,6 +224,7 @@ impl Key for Vec<AnyKey> {
             AnyKey::Time(Period(field, unit)) => AnyView::Time(field.view(rows), unit),
         };
         let views: Vec<_> = self.iter().map(view).collect();
+        #[inline(always)]
         move |row, out| {
             if views.is_empty() {
                 out.no_parts();

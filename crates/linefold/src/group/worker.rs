@@ -259,14 +259,21 @@ impl<S> Batch<'_, S> {
     fn each(&mut self, mut add: impl FnMut(&mut S, usize)) {
         match self.picked {
             Picked::Run { first, .. } => {
-                gather::apply_in_order(self.states, self.groups, move |state, at| {
-                    add(state, first + at)
-                });
+                gather::apply_in_order(
+                    self.states,
+                    self.groups,
+                    #[inline(always)]
+                    move |state, at| add(state, first + at),
+                );
             }
             Picked::Listed(rows) => {
-                gather::apply_at(self.states, self.groups, rows, move |state, row| {
-                    add(state, row.into())
-                });
+                gather::apply_at(
+                    self.states,
+                    self.groups,
+                    rows,
+                    #[inline(always)]
+                    move |state, row| add(state, row.into()),
+                );
             }
         }
     }
@@ -287,9 +294,14 @@ impl<S> Updates<S> for Batch<'_, S> {
     ) {
         let view = field.view(self.rows);
         if T::IS_OPTIONAL && !view.present.is_empty() {
-            self.each(move |state, row| {
-                view.get(row).into_iter().for_each(|value| add(state, value))
-            });
+            self.each(
+                #[inline(always)]
+                move |state, row| {
+                    if let Some(value) = view.get(row) {
+                        add(state, value);
+                    }
+                },
+            );
         } else if let (Picked::Run { first, len }, Some(values)) =
             (self.picked, T::Present::as_slice(view.values))
         {
@@ -297,10 +309,14 @@ impl<S> Updates<S> for Batch<'_, S> {
                 self.states,
                 self.groups,
                 &values[first..first + len],
+                #[inline(always)]
                 |state, value| add(state, T::Present::from_stored(value)),
             );
         } else {
-            self.each(move |state, row| add(state, T::Present::at(view.values, row)));
+            self.each(
+                #[inline(always)]
+                move |state, row| add(state, T::Present::at(view.values, row)),
+            );
         }
     }
 }
