@@ -9,24 +9,24 @@ use crate::Framing;
 use crate::fingerprint::Fingerprint;
 use crate::frame::{Dialect, NO_SEPARATOR, trim};
 
-/// Rows of separated fields, in files as people save them.
+/// Rows with typed columns: CSV and its kin as people save them, JSON Lines, or an access log.
 ///
-/// Say what the columns hold, give the table to [`Input::table`](crate::Input::table), and read each
-/// chunk with [`Chunk::for_each_batch`](crate::Chunk::for_each_batch). Every row is checked, and the run
-/// fails at the earliest bad one. The closure gets the rows before it.
+/// Declare the columns, give the table to [`Input::table`](crate::Input::table), and
+/// [group](crate::Input::group_by) or [visit](crate::Input::rows) its rows. Every row is checked, and the
+/// run fails at the earliest bad one.
 ///
 /// ```
-/// use linefold::{Column, Input, KeyMap, Table};
+/// use linefold::{Input, Table};
 ///
 /// let text = "Sales in March\r\nitem;price\r\ntea;2,50\r\n\r\n\"tea\"; 3\r\nrice;1,25";
-/// let cents = Input::bytes(text).table(Table::new([Column::key(), Column::decimal(2)])).fold(
-///     KeyMap::new,
-///     |cents, chunk| chunk.for_each_batch(|rows| rows.sum_by(0, 1, cents)),
-///     KeyMap::merge,
-/// )?;
-/// assert_eq!((cents["tea"], cents["rice"]), (550, 125));
+/// let mut sales = Table::delimited();
+/// let (item, cents) = (sales.text("item"), sales.decimal("price", 2));
+/// let totals = Input::bytes(text).table(sales).group_by(item, cents.sum())?;
+/// assert_eq!(totals.sorted(), [("rice", &125), ("tea", &550)]);
 /// # Ok::<(), linefold::Error>(())
 /// ```
+///
+/// The rest of this page is about separated fields. [`TableFormat`] has the rules of the other formats.
 ///
 /// # What is detected
 ///
@@ -88,6 +88,22 @@ pub struct Table {
 
 impl Table {
     /// A table with these columns. [`Rows`](super::Rows) numbers them in this order, from 0.
+    ///
+    /// Read them with [`Chunk::for_each_batch`](crate::Chunk::for_each_batch), whose closure gets the
+    /// rows before any bad one.
+    ///
+    /// ```
+    /// use linefold::{Column, Input, KeyMap, Table};
+    ///
+    /// let text = "tea;2.50\ntea;3\nrice;1.25";
+    /// let cents = Input::bytes(text).table(Table::new([Column::key(), Column::decimal(2)])).fold(
+    ///     KeyMap::new,
+    ///     |cents, chunk| chunk.for_each_batch(|rows| rows.sum_by(0, 1, cents)),
+    ///     KeyMap::merge,
+    /// )?;
+    /// assert_eq!((cents["tea"], cents["rice"]), (550, 125));
+    /// # Ok::<(), linefold::Error>(())
+    /// ```
     ///
     /// # Panics
     ///
