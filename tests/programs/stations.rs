@@ -193,7 +193,7 @@ fn the_official_samples_match() {
 #[test]
 #[ignore = "needs the public test files"]
 fn public_tables_have_their_known_sums() {
-    let files: [(&str, &[&str], [&str; 2], usize, &str); 8] = [
+    let files: [(_, &[&str], _, _, _); 8] = [
         ("librarians-by-msa.csv", &[], ["prim_state", "loc_quotient"], 52, "373,389.62"),
         ("bracket-04.csv", &[], ["team_name", "win_odds"], 68, "68,20367153.7868"),
         ("august_senate_polls.csv", &[], ["state", "absolute_error"], 49, "594,4854.055"),
