@@ -91,7 +91,8 @@ def main() -> None:
     if not args.no_build:
         build(target, LEVELS.get(args.level, []))
     args.data.mkdir(parents=True, exist_ok=True)
-    bench = Bench(target / "release", args.data, dict(peer.split("=", 1) for peer in args.peer))
+    uses_avx512 = not args.level and "avx512_vbmi2" in Path("/proc/cpuinfo").read_text()
+    bench = Bench(target / "release", args.data, dict(peer.split("=", 1) for peer in args.peer), uses_avx512)
     all_agree = True
     for name in (name for pattern in args.workloads for name in fnmatch.filter(WORKLOADS, pattern)):
         race = WORKLOADS[name](bench)

@@ -80,6 +80,11 @@ class Bench:
     release: Path
     data_dir: Path
     peers: dict[str, str] = field(default_factory=dict)
+    uses_avx512: bool = False
+
+    def by_level(self, avx2: float, avx512: float) -> float:
+        """The target for the vector instructions in use."""
+        return avx512 if self.uses_avx512 else avx2
 
     def program(self, name: str, *args: str | Path) -> list[str | Path]:
         return [self.release / "examples" / name, *args]

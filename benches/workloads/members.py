@@ -35,7 +35,7 @@ def members_100m(bench: Bench) -> Race:
         bench.python("duckdb", DUCKDB_COUNT, path),
         unchecked(bench.python("duckdb", DUCKDB_SCAN, path, name="duckdb-scan")),
     ]
-    targets = [at_most(12, "floor"), faster(5, "duckdb"), faster(5, "duckdb-scan")]
+    targets = [at_most(bench.by_level(12, 10), "floor"), faster(5, "duckdb"), faster(5, "duckdb-scan")]
     return Race([path], contenders, targets, most_mib=540)
 
 

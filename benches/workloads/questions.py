@@ -75,7 +75,7 @@ def by_zone(bench: Bench) -> Race:
     sql = f"select zone, sum(total) from {DUCKDB_TRIPS} group by 1 order by 1"
     path, flags = trips(bench), ["--by", "zone", "--sum", "total"]
     contenders = question(bench, path, "trips-by-zone", flags, POLARS_TRIPS + polars, sql)
-    return Race([path], contenders, [at_most(2.5, "floor")])
+    return Race([path], contenders, [at_most(bench.by_level(2.5, 2), "floor")])
 
 
 def sum_by_key(kind: str, job: str, top: bool, targets: list[Target], bench: Bench) -> Race:

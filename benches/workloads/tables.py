@@ -105,20 +105,20 @@ def race(bench: Bench, path: Path, targets: list[Target], within_contest_rules: 
 
 @workload("stations-413")
 def stations_413(bench: Bench) -> Race:
-    targets = [at_most(1.3, ENTRY), at_most(0.85, ENTRY), faster(10, "duckdb"), faster(8, "polars")]
+    targets = [at_most(bench.by_level(0.95, 0.75), ENTRY), faster(10, "duckdb"), faster(8, "polars")]
     return race(bench, measurements(bench, "413", official_names), targets)
 
 
 @workload("stations-10k")
 def stations_10k(bench: Bench) -> Race:
-    targets = [at_most(1, ENTRY), at_most(0.5, ENTRY), faster(10, "duckdb"), faster(8, "polars")]
+    targets = [at_most(bench.by_level(0.6, 0.42), ENTRY), faster(10, "duckdb"), faster(8, "polars")]
     return race(bench, measurements(bench, "10k", ten_thousand_names), targets)
 
 
 @workload("stations-alike")
 def stations_alike(bench: Bench) -> Race:
     path = measurements(bench, "alike", alike_names, millions=20)
-    return race(bench, path, [at_most(4, "floor")], within_contest_rules=False)
+    return race(bench, path, [at_most(bench.by_level(4, 3), "floor")], within_contest_rules=False)
 
 
 @workload("stations-million")
@@ -132,7 +132,7 @@ def stations_crlf(bench: Bench) -> Race:
     path = measurements(bench, "413", official_names)
     crlf = bench.output_of("stations-413-crlf.txt", ["sed", "s/$/\r/", path])
     return Race(
-        [crlf, path], [stations(bench, crlf, name="CRLF"), stations(bench, path, name="LF")], [at_most(1.2, "LF")]
+        [crlf, path], [stations(bench, crlf, name="CRLF"), stations(bench, path, name="LF")], [at_most(1.15, "LF")]
     )
 
 

@@ -1,7 +1,7 @@
 //! UTF-8 validation for text in which some lines are ASCII and some are not, unpredictably.
 //!
 //! The simdutf8 crate branches on whether each 64 bytes are ASCII, which such text makes hard to predict.
-//! Here the words that aren't are listed first, and grouping by place names is 7% quicker in all.
+//! Here the words that aren't are listed first, so there is no such branch.
 //!
 //! The method is Keiser and Lemire's: almost every fault shows in two adjacent bytes. Three tables,
 //! indexed by three of their nibbles, each give the faults that the nibble allows.
