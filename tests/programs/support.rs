@@ -11,6 +11,8 @@ use escargot::format::Message;
 use tempfile::TempDir;
 
 static PROGRAMS: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
+    #[cfg(unix)]
+    let_programs_take_signals();
     let mut build = escargot::CargoBuild::new().examples();
     // Cargo sets these for tests alone, and build scripts that watch them would run again.
     for (name, _) in std::env::vars_os() {
@@ -31,6 +33,16 @@ static PROGRAMS: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     }
     programs
 });
+
+/// A background job ignores SIGINT, and `nohup` SIGHUP, and so do their children. A signal that has a
+/// handler here has its usual effect in a child.
+#[cfg(unix)]
+fn let_programs_take_signals() {
+    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGHUP] {
+        let always = std::sync::Arc::new(true.into());
+        signal_hook::flag::register_conditional_default(signal, always).unwrap();
+    }
+}
 
 pub fn program(name: &str) -> &'static PathBuf {
     &PROGRAMS[name]
