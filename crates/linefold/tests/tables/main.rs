@@ -44,7 +44,8 @@ fn a_key_that_is_not_utf8_fails_each_time_and_stays_out_of_the_map() {
         let chunk = input.chunks().next().unwrap().unwrap();
         let result =
             chunk.for_each_batch(|rows| rows.group(0, &mut map, rows.numbers(1), |_, _| {}));
-        assert!(result.unwrap_err().to_string().starts_with(r#"line 3: "K\xf6ln" is not UTF-8; "#));
+        let said = result.unwrap_err().to_string();
+        assert!(said.starts_with(r#"line 3: column "city": "K\xf6ln" is not UTF-8; "#), "{said}");
         assert!(map.keys().eq([b"Oslo"]));
     }
 }
