@@ -258,6 +258,12 @@ impl Job {
             Ok(Err(error)) if error.kind() == ErrorKind::Cancelled => {
                 assert!(self.cancel.load(SeqCst))
             }
+            // A find in gzip counts only once the checksum after it has been read.
+            Ok(Err(error)) if event == Some(Found) => {
+                let part = self.parts.iter().find(|part| part.lines.contains(&line)).unwrap();
+                assert!(part.is_gzip && part.fault.is_some(), "{error}");
+                assert!(error.to_string().contains("what was found can't be trusted"), "{error}");
+            }
             Ok(Err(error)) => {
                 let part = self
                     .parts
