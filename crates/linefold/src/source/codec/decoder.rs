@@ -48,6 +48,7 @@ impl<R: Read, D: Decoder> Decoded<R, D> {
     }
 
     /// The decoder, and the buffer that held its input.
+    #[cfg(feature = "zstd")]
     pub(super) fn into_parts(self) -> (D, Vec<u8>) {
         (self.decoder, self.input)
     }
