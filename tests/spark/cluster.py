@@ -144,7 +144,7 @@ class Cluster(unittest.TestCase):
         # The first split ends with the line that crosses half of the bytes.
         table.write_text("a;1.0\n" * 2001 + "b;word\n" + "a;1.0\n" * 1999)
         for flags in [[], ["--separator=;", "--header=0"]]:
-            with self.assertRaisesRegex(SystemExit, ':2002: "word" is not a number$'):
+            with self.assertRaisesRegex(SystemExit, ':2002: "word" is not a number; '):
                 self.on_cluster(PROGRAMS / "stations", "--pipe", "--shards=2", *flags, table)
 
     def test_the_size_sets_the_shards_before_all_cores_have_arrived(self):
