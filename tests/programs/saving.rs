@@ -71,10 +71,10 @@ mod signals {
 
     const SIGNALS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL];
 
-    /// Starts a program with every signal at its default, after the shell commands in `setup`.
+    /// Starts a program after the shell commands in `setup`.
     fn start(folder: &Folder, setup: &str, name: &str, args: &str) -> Child {
-        let mut shell = Command::new("env");
-        shell.args(["--default-signal", "sh", "-c", &format!(r#"{setup} exec "$0" {args}"#)]);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"{setup} exec "$0" {args}"#)]);
         shell.arg(program(name)).current_dir(&folder.0);
         shell.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap()
     }
