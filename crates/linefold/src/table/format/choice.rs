@@ -41,8 +41,8 @@ pub enum TableFormat {
     ///   `{"log":{"level":1}}` and in `{"log.level":1}`. A line that has both is bad. A name has at most 12
     ///   parts. A position is one in a line that is an array.
     /// - **Keys and strings** are unescaped. Of a repeated key, the last counts.
-    /// - **A number** may be in quotes, and **text** may be a number, `true` or `false`, as it is written.
-    ///   An object or an array is bad in any column.
+    /// - **A number** may be in quotes, but has no comma. **Text** may be a number, `true` or `false`, as it
+    ///   is written. An object or an array is bad in any column.
     /// - **A value is missing** if it is `null`, or its path is absent or leads through something else
     ///   than it expects. Only an [optional](Table::optional) column allows that.
     /// - **A column that no line has** fails the run at its end, with the keys that were seen, as it is

@@ -98,6 +98,7 @@ pub(super) fn random_format(rng: &mut Rng) -> Format {
         mark: *rng.choice(&[DecimalMark::Point, DecimalMark::Comma]).unwrap(),
         mark_is_given: rng.bool(),
         trusts_point: rng.bool(),
+        groups_thousands: true,
     }
 }
 

@@ -9,6 +9,7 @@ fn format(decimals: u8) -> Format {
         mark: DecimalMark::Point,
         mark_is_given: false,
         trusts_point: true,
+        groups_thousands: true,
     }
 }
 

@@ -30,12 +30,21 @@ pub(crate) struct Notation {
     pub(in crate::table) mark_is_given: bool,
     /// Whether the top of the file shows that a point before three digits is a decimal mark.
     pub(in crate::table) trusts_point: bool,
+    /// Whether a number may have marks between its thousands.
+    pub(in crate::table) groups_thousands: bool,
 }
 
 impl Notation {
-    /// That of programs, whose numbers have a decimal point wherever they run.
-    pub(in crate::table) const POINT: Self =
-        Self { mark: DecimalMark::Point, mark_is_given: true, trusts_point: true };
+    /// That of programs, which write no commas. One could stand for decimals or thousands.
+    pub(in crate::table) const PLAIN: Self = Self { groups_thousands: false, ..Self::POINT };
+
+    /// A decimal point, and perhaps commas between thousands.
+    pub(in crate::table) const POINT: Self = Self {
+        mark: DecimalMark::Point,
+        mark_is_given: true,
+        trusts_point: true,
+        groups_thousands: true,
+    };
 
     /// The notation that the first fields of each column of numbers show, unless a mark is `given`.
     pub(in crate::table) fn find<'a>(
@@ -65,6 +74,7 @@ impl Notation {
             mark_is_given: false,
             trusts_point: !has_comma
                 && (is_parted_by_commas || has_point || is_always && !is_sometimes),
+            groups_thousands: true,
         }
     }
 }
@@ -78,6 +88,7 @@ pub(in crate::table) struct Format {
     pub(in crate::table) mark: DecimalMark,
     pub(in crate::table) mark_is_given: bool,
     pub(in crate::table) trusts_point: bool,
+    pub(in crate::table) groups_thousands: bool,
 }
 
 /// A valid number, taken apart.
@@ -94,13 +105,14 @@ pub(super) struct Parts<'a> {
 
 impl Format {
     pub(in crate::table) fn new(kind: Kind, notation: Notation) -> Self {
-        let Notation { mark, mark_is_given, trusts_point } = notation;
+        let Notation { mark, mark_is_given, trusts_point, groups_thousands } = notation;
         let decimals = match kind {
             Kind::Decimal { decimals } => decimals,
             Kind::Float | Kind::Number => u8::MAX,
             _ => 0,
         };
-        Self { decimals, unsigned: kind == Kind::Unsigned, mark, mark_is_given, trusts_point }
+        let unsigned = kind == Kind::Unsigned;
+        Self { decimals, unsigned, mark, mark_is_given, trusts_point, groups_thousands }
     }
 
     /// Whether `mark` before three digits might just as well separate thousands.
@@ -126,7 +138,8 @@ impl Format {
             Mark::None => (digits, &[][..]),
             Mark::Ambiguous => return Err(TableError::AmbiguousMark { text: excerpt(text) }),
         };
-        if digits.is_empty() || !(all_digits(whole) || is_grouped(whole)) || !all_digits(fraction) {
+        let is_whole = all_digits(whole) || self.groups_thousands && is_grouped(whole);
+        if digits.is_empty() || !is_whole || !all_digits(fraction) {
             return Err(not_a_number());
         }
         if self.unsigned && unsigned.len() < text.len() {

@@ -97,10 +97,7 @@ impl FromStr for Number {
     type Err = TableError;
 
     fn from_str(text: &str) -> Result<Self, TableError> {
-        if text.contains(',') {
-            return Err(TableError::NotANumber { text: crate::excerpt(text.as_bytes()) });
-        }
-        float::parse_number(Format::new(Kind::Number, Notation::POINT), text.as_bytes())
+        float::parse_number(Format::new(Kind::Number, Notation::PLAIN), text.as_bytes())
     }
 }
 

@@ -69,7 +69,7 @@ impl RowFormat for JsonLines {
     }
 
     fn notation(&self) -> Notation {
-        Notation::POINT
+        Notation::PLAIN
     }
 
     fn finder<'a>(

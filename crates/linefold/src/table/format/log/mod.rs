@@ -93,7 +93,7 @@ impl RowFormat for AccessLog {
     }
 
     fn notation(&self) -> Notation {
-        Notation::POINT
+        Notation::PLAIN
     }
 
     fn finder<'a>(

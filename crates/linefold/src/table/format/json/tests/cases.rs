@@ -152,3 +152,20 @@ fn a_plan_cuts_json_as_lines_and_csv_as_rows_when_the_format_is_open() {
     assert_eq!(plan("[\"\\\"\",1,\"\\\"\"]\n").unwrap()[0], 0..28);
     assert_eq!(plan("1,\"a\nb\"\n").unwrap()[0], 0..16);
 }
+
+#[test]
+fn a_comma_in_a_quoted_number_is_not_taken_for_thousands() {
+    let sum = |value: &str| {
+        let mut table = crate::Table::json_lines();
+        let number = table.float("a");
+        let text = format!("{{\"a\":{value}}}\n").repeat(100);
+        let sum = crate::Input::bytes(&text).table(table).rows().aggregate(number.sum());
+        sum.map(|sum| sum.value()).map_err(|error| error.to_string())
+    };
+    assert_eq!((sum("1.250"), sum(r#""1.250""#)), (Ok(125.0), Ok(125.0)));
+    for value in [r#""1,200""#, r#""1,200.5""#, r#""1,5""#] {
+        let error = sum(value).unwrap_err();
+        assert!(error.contains(&format!("{value} is not a number")), "{error}");
+    }
+    assert!("1,200".parse::<crate::table::Number>().is_err());
+}
