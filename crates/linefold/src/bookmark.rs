@@ -14,7 +14,8 @@ pub struct Bookmark {
     pub offset: u64,
 }
 
-/// The bits of a file's index that tell its input. Those above tell the entry, in an archive.
+/// How many low bits of a file's index hold the number of its input. The bits above hold the number of its
+/// entry, if the input is an archive.
 const INPUT_BITS: u32 = if usize::BITS >= 64 { 32 } else { 20 };
 
 impl Bookmark {
@@ -23,15 +24,16 @@ impl Bookmark {
         self.file & ((1 << INPUT_BITS) - 1)
     }
 
-    /// Which of that input's entries. 0 if it is no archive.
+    /// Which of that input's entries, counted from 0. It is 0 if the input is not an archive.
     pub(crate) fn entry(self) -> usize {
         self.file >> INPUT_BITS
     }
 
-    /// The index of entry number `entry` in the same input as the file with index `file`.
+    /// The index of entry number `entry` in the same input as the file with index `file`. `None` if the
+    /// number doesn't fit.
     ///
-    /// Entries can't simply be counted along with inputs: that would take reading every earlier
-    /// input to its end, in every shard.
+    /// Entries are not simply numbered along with the inputs, since each shard would then have to read
+    /// every earlier input to learn how many it has.
     pub(crate) fn file_of_entry(file: usize, entry: usize) -> Option<usize> {
         Some(entry.checked_mul(1 << INPUT_BITS)? | Self { file, offset: 0 }.input())
     }

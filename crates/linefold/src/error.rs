@@ -51,22 +51,26 @@ macro_rules! bail {
 /// ```
 pub struct Error(pub(crate) Box<Details>);
 
+/// The contents of an [`Error`]. They are boxed to keep a `Result` small.
 pub(crate) struct Details {
     kind: ErrorKind,
     cause: BoxError,
-    /// Stands in for the cause's own message, where that would mislead.
+    /// Displayed instead of the cause's own message, where that would mislead or say too little.
     pub(crate) message: Option<String>,
-    /// The settings that might help, beside any that the cause names itself.
+    /// The settings that might help, besides any that the cause's own message names.
     advice: Vec<TableSetting>,
     pub(crate) path: Option<PathBuf>,
     pub(crate) offset: Option<u64>,
     pub(crate) line: Option<u64>,
-    /// Set when only the chunk is known, not the record.
+    /// Set if the error is only known to lie somewhere from `line` to this line, as when a closure fails on
+    /// a whole chunk or batch.
     pub(crate) last_line: Option<u64>,
-    /// A fault of the file, such as a wrong checksum, found after its text had caused this error.
+    /// Why the text that caused this error can't be trusted, such as a wrong checksum further on. It is
+    /// displayed after the message.
     pub(crate) damage: Option<String>,
     pub(crate) bookmark: Option<Bookmark>,
-    /// Made by a closure for its own chunk, unlike the error of a run nested in that closure.
+    /// Set while an error that a closure has located in its own chunk is on its way out of that closure.
+    /// This tells it from the error of another run inside the closure, which is located in another input.
     pub(crate) placed_by_closure: bool,
 }
 
@@ -117,6 +121,8 @@ impl Error {
         }))
     }
 
+    /// The error for a failed read. A cancellation or an unsupported format also comes out of a source as
+    /// an `io::Error`, and gets its own kind here.
     pub(crate) fn io(cause: io::Error) -> Self {
         if cause.get_ref().is_some_and(|cause| cause.is::<Cancelled>()) {
             return Self::cancelled();
@@ -129,11 +135,12 @@ impl Error {
         Self::new(ErrorKind::Settings, message.into())
     }
 
-    /// The error for a file whose top does not fit its table.
+    /// The error for a file that does not fit its table as a whole, as when a column is absent.
     pub(crate) fn of_table(fault: TableError) -> Self {
         Self::new(ErrorKind::Settings, fault)
     }
 
+    /// Adds `settings` to those that the message suggests.
     pub(crate) fn advising(mut self, settings: impl IntoIterator<Item = TableSetting>) -> Self {
         self.0.advice.extend(settings);
         self
@@ -143,7 +150,8 @@ impl Error {
         Self::new(ErrorKind::Cancelled, Cancelled)
     }
 
-    /// A closure's `cause` as the run's error. `place` locates it, unless the closure has.
+    /// Turns a closure's `cause` into the run's error. `place` is called to locate it, unless the closure
+    /// has done that itself.
     pub(crate) fn from_closure(cause: BoxError, place: impl FnOnce(Self) -> Self) -> Self {
         match cause.downcast::<Self>() {
             Ok(mut error) if error.0.placed_by_closure => {
@@ -155,7 +163,7 @@ impl Error {
         }
     }
 
-    /// Rewords a `Utf8Error`, whose index is of a slice that the user never saw.
+    /// Replaces the message of a `Utf8Error`, which gives an index into a slice that the user never saw.
     pub(crate) fn not_utf8(mut self) -> Self {
         self.0.message = Some("the text is not UTF-8".into());
         self

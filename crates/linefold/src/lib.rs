@@ -45,6 +45,7 @@ pub mod tutorial {}
 #[doc = include_str!("cookbook.md")]
 pub mod cookbook {}
 
+/// Runs the examples from the released documentation as doctests, so that they keep working.
 #[cfg(doctest)]
 #[doc = include_str!("../tests/released.md")]
 struct Released;

@@ -1,4 +1,7 @@
-//! Locks that outlive a panic. A run catches each one and ends, so nothing relies on poisoning.
+//! Helpers for locks that ignore poisoning.
+//!
+//! A run catches each panic and then ends, so it doesn't need poisoning to stop its other threads, and
+//! those must still be able to lock in order to finish.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -21,9 +24,10 @@ pub(crate) fn wait<'g, T>(
     }
 }
 
-/// Runs `work`. If that panics, `release` ends the waits of other threads before the panic goes on.
+/// Runs `work`. If that panics, calls `release` to end the waits of other threads, and resumes the panic.
 ///
-/// A guard that asked `thread::panicking` would also fire in a run that a destructor makes.
+/// A drop guard that checked `thread::panicking` would not do. That is also true throughout a run that a
+/// destructor starts while its thread unwinds, so the guard would fire with nothing wrong.
 pub(crate) fn releasing_on_panic<T>(work: impl FnOnce() -> T, release: impl FnOnce()) -> T {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         release();

@@ -116,7 +116,8 @@ impl<'a> Input<'a> {
         map: impl Fn(&Chunk<'_>) -> Result<T, BoxError> + Sync,
         sink: impl FnMut(T, Bookmark) -> Result<(), BoxError>,
     ) -> Result<Bookmark, Error> {
-        // An empty chunk may lie before the place at which the run resumed.
+        // An empty chunk may lie before the place at which the run resumed, and the bookmark must not move
+        // backwards.
         let start = self.selection.resume;
         let map = |chunk: &Chunk<'_>| {
             mapped(chunk, map(chunk).map(|value| [(value, chunk.bookmark().max(start))]))
@@ -195,7 +196,8 @@ impl<'a> Input<'a> {
         self,
         find: impl Fn(&Chunk<'_>) -> Result<Option<T>, BoxError> + Sync,
     ) -> Result<Option<T>, Error> {
-        // A find ends the run as an error does, which also has the run read on to the next checksum.
+        // A find is returned as a value together with this error. The error ends the run at that chunk, and
+        // makes it check the checksum that covers the chunk. The user sees it only if that check fails.
         #[derive(Debug, thiserror::Error)]
         #[error("what was found can't be trusted")]
         struct Found;
@@ -240,6 +242,8 @@ impl<'a> Input<'a> {
         Chunks::new(|| self.into_work(true))
     }
 
+    /// Maps every chunk, and gives the values to `sink` in input order. For `eager`, see
+    /// [`Work::eager`](crate::run::Work::eager).
     pub(super) fn run_ordered<T: Send>(
         self,
         eager: bool,
@@ -249,7 +253,8 @@ impl<'a> Input<'a> {
         self.into_work(eager)?.execute(Fold::stateless(&|(), chunk| map(chunk)), Some(sink))
     }
 
-    /// Gives `sink` the values that `map` makes of each chunk, one by one.
+    /// Maps each chunk to any number of values, and gives them to `sink` one by one, each with its
+    /// bookmark.
     pub(super) fn sink_ordered<T, Values: IntoIterator<Item = (T, Bookmark)> + Send>(
         self,
         map: &(dyn Fn(&Chunk<'_>) -> Mapped<Values> + Sync),
@@ -266,7 +271,8 @@ impl<'a> Input<'a> {
         })
     }
 
-    /// Returns the bookmark that `run` moves forward, by itself or in the error.
+    /// Calls `run` with a bookmark to advance, which starts where the input resumes. Returns its last
+    /// value, or stores that in the error if `run` fails.
     pub(super) fn keeping_bookmark(
         self,
         run: impl FnOnce(Self, &mut Bookmark) -> Result<(), Error>,
@@ -280,6 +286,7 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Converts a closure's result for the executor, and locates its error in `chunk`.
 fn mapped<T>(chunk: &Chunk<'_>, result: Result<T, BoxError>) -> Mapped<T> {
     match result {
         Ok(value) => (Some(value), Ok(())),
@@ -287,6 +294,7 @@ fn mapped<T>(chunk: &Chunk<'_>, result: Result<T, BoxError>) -> Mapped<T> {
     }
 }
 
+/// Reduces `value` into `total`, or makes it the total if there is none yet.
 #[inline]
 pub(super) fn combine<T>(total: &mut Option<T>, value: T, reduce: impl FnOnce(T, T) -> T) {
     *total = Some(match total.take() {

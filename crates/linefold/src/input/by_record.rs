@@ -117,7 +117,9 @@ impl ByRecord<'_> {
         const LONG: u16 = u16::MAX;
         let map_chunk = |chunk: &Chunk<'_>| {
             // A bookmark beside each value would take more memory than a short record does. So only the
-            // record's length is kept, in 16 bits, and one of `LONG` or more goes in a list of its own.
+            // distance from the last record's end to this one's is kept, in 16 bits, and the bookmarks are
+            // rebuilt as the sink takes the values. A distance of `LONG` or more is stored as `LONG`, with
+            // its true value in the list `long`.
             let count = if chunk.framing().is_lines() { chunk.lines().count() } else { 0 };
             let (mut values, mut long) = (Vec::with_capacity(count), Vec::new());
             let mapped =

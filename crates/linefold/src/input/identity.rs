@@ -13,29 +13,36 @@ use crate::{Bookmark, Error, Input};
 /// read other values from it. A merge then refuses a mix of old and new shards.
 const RULES_VERSION: u32 = 2;
 
+/// What a partial result records of the run that made it.
 pub(crate) struct Identity {
-    /// A hash of the sources and the part of them that is read. A pipe has none.
+    /// A hash of the sources, the range and the bookmark. `None` if a source is a pipe.
     pub(crate) inputs: Option<u64>,
+    /// The settings that decide which records and values are read.
     pub(crate) settings: Fingerprint,
+    /// The shard's index and the number of shards, or `(0, 1)` for a run that is not sharded.
     pub(crate) shard: (usize, usize),
 }
 
 impl Input<'_> {
-    /// Leaves it to the caller to fail for a column that no row has, once other runs have had their say.
-    pub(crate) fn hand_over_presence(&mut self) -> SharedPresence {
-        self.rules.expect_other_parts();
+    /// Stops this run from failing because none of its rows has some column, since another shard's rows
+    /// may. Returns the record of which columns the run sees, for the ledger to check after the merge.
+    pub(crate) fn defer_absent_column_check(&mut self) -> SharedPresence {
+        self.rules.mark_as_partial();
         let table = self.rules.table.iter().find(|table| table.format != TableFormat::Delimited);
         table.map(|table| table.presence.clone()).unwrap_or_default()
     }
 
-    /// Has a run that `is_a_shard` note where it begins and ends, if it keeps all records between.
+    /// If the run `is_a_shard`, has it note the row boundaries at its ends, and returns where it will put
+    /// them.
+    ///
+    /// A run that is resumed or holds back its last record notes none, since it may not read to those ends.
     pub(crate) fn collect_seams(&mut self, is_a_shard: bool) -> Option<Arc<Seams>> {
         let keeps_all = !self.rules.hold_back && self.selection.resume == Bookmark::default();
         self.rules.seams = (is_a_shard && keeps_all).then(Arc::default);
         self.rules.seams.clone()
     }
 
-    /// Looks the sources up now, and holds the run to what it finds.
+    /// Describes the run. The sources are looked up now, and the run goes by what is found here.
     pub(crate) fn identity(&mut self) -> Result<Identity, Error> {
         self.check()?;
         let mut hash = Xxh3::new();
@@ -46,6 +53,8 @@ impl Input<'_> {
         }
         let mut sources = self.sources.iter().chain(self.mates.iter().flatten());
         let inputs = sources.all(|source| source.describe(&mut hash)).then(|| hash.digest());
+        // Every field is named, so that a new one doesn't compile until it is either hashed or ignored
+        // here.
         let Rules {
             encoding,
             entries,

@@ -48,13 +48,15 @@ use crate::{Framing, ReadAt};
 #[must_use = "an input does nothing until an operation runs on it"]
 pub struct Input<'a> {
     sources: Vec<Source<'a>>,
+    /// The sources given to [`paired_with`](Self::paired_with), one for each of `sources`.
     mates: Option<Vec<Source<'a>>>,
     rules: Rules<'a>,
     selection: Selection,
+    /// 0 stands for the number of cores, which is filled in when the run starts.
     threads: usize,
     cancel: Option<&'a AtomicBool>,
     on_progress: Option<OnProgress<'a>>,
-    /// Why a setting was refused. Settings can't fail, so the run reports it.
+    /// Why a setting was refused. The builder's methods return no `Result`, so the run reports this.
     bad_setting: Option<String>,
 }
 

@@ -1,4 +1,8 @@
 //! Dividing one input into ranges, for workers that the caller runs.
+//!
+//! The text's length is first divided evenly, at offsets called *cuts*. An aligned plan then moves each cut
+//! forward to the start of a record. In a plain file whose records can be found from any offset, that takes
+//! a short read at each cut. Otherwise it takes one pass over the whole text.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -74,13 +78,13 @@ impl<'a> Input<'a> {
 
 struct Planner<'a> {
     source: Seekable<'a>,
-    /// The length of the text, if it is stored as it is.
+    /// The length of the text, if the file is not compressed, archived or in need of decoding.
     plain_len: Option<u64>,
     name: Option<Arc<Path>>,
     rules: Rules<'a>,
     threads: usize,
     cancel: Option<&'a AtomicBool>,
-    /// For the first pass over the whole text, if there is one.
+    /// The user's callback. The first pass over the whole text takes it, so progress is reported only once.
     on_progress: Cell<Option<OnProgress<'a>>>,
     /// Where each part after the first would start, if it didn't have to start at a record.
     cuts: Vec<u64>,
@@ -112,12 +116,14 @@ impl<'a> Planner<'a> {
         let of_any_format =
             input.rules.table.as_ref().filter(|table| table.format == TableFormat::Any);
         let of_any_format = of_any_format.map(|_| input.rules.clone());
+        // A plan only needs to know where records start, so it reads without the header and the table.
         let rules = Rules { framing, header: None, table: None, hold_back: false, ..input.rules };
         let (threads, cancel, on_progress) =
             (input.threads, input.cancel, input.on_progress.into());
         let mut planner =
             Self { source, plain_len, name, rules, threads, cancel, on_progress, cuts: Vec::new() };
-        // Only the top of the file shows whether such a table is cut as CSV or as lines.
+        // A table of `TableFormat::Any` may turn out to be cut as CSV or as lines. Reading the first chunk
+        // with the table shows which.
         if let Some(rules) = of_any_format
             && let Some(top) = (Input { rules, ..planner.input() }).chunks().next()
             && top?.framing().is_lines()
@@ -126,12 +132,15 @@ impl<'a> Planner<'a> {
         }
         let len = match estimate {
             Some(len) => len,
-            None => planner.pass().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?,
+            None => {
+                planner.whole_input().map_reduce(|chunk| Ok(chunk.bookmark().offset), u64::max)?
+            }
         };
         planner.cuts = (1..parts as u64).map(|part| scale(len, part, parts as u64)).collect();
         Ok(planner)
     }
 
+    /// A new input over the same open source.
     fn input(&self) -> Input<'a> {
         let source = Source::new(Origin::Again(self.source.clone().into()), self.name.clone());
         let (threads, cancel) = (self.threads, self.cancel);
@@ -139,8 +148,9 @@ impl<'a> Planner<'a> {
     }
 
     /// An input that reads the whole text.
-    fn pass(&self) -> Input<'a> {
-        // As a range, it refuses an archive of several entries.
+    fn whole_input(&self) -> Input<'a> {
+        // Setting a range makes an archive of several entries an error, as it will be for the plan's
+        // ranges.
         Input { on_progress: self.on_progress.take(), ..self.input() }.range(0..u64::MAX)
     }
 
@@ -151,6 +161,7 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Aligns each cut by a short read there. The framing must be able to find records from any offset.
     fn align_by_peeking(&self, len: u64) -> Result<Vec<Range<u64>>, Error> {
         let mut starts = Vec::with_capacity(self.cuts.len());
         for &cut in &self.cuts {
@@ -163,8 +174,10 @@ impl<'a> Planner<'a> {
         Ok(ranges(&starts, len))
     }
 
+    /// Aligns all cuts by reading the whole text.
     fn align_in_one_pass(&self) -> Result<Vec<Range<u64>>, Error> {
         let all = &self.cuts;
+        // Gives the aligned offset of each cut that falls in the chunk, and the chunk's end.
         let starts_in = |chunk: &Chunk<'_>| {
             let (start, end) = (chunk.offset(), chunk.bookmark().offset);
             let after = |offset| all.partition_point(|&cut| cut <= offset);
@@ -174,23 +187,25 @@ impl<'a> Planner<'a> {
             (Some((cuts.iter().map(boundary).collect::<Vec<_>>(), end)), Ok(()))
         };
         let (mut starts, mut reached) = (Vec::with_capacity(self.cuts.len()), 0);
-        self.pass().run_ordered(false, &starts_in, &mut |(more, end)| {
+        self.whole_input().run_ordered(false, &starts_in, &mut |(more, end)| {
             starts.extend(more);
             reached = end;
             Ok(())
         })?;
         let len = self.plain_len.unwrap_or(reached);
+        // Any cuts that are left lie beyond the last record, so their ranges are empty.
         starts.resize(self.cuts.len(), len);
         Ok(ranges(&starts, len))
     }
 
-    /// Where the first record at or after `offset` starts.
+    /// Where the first record at or after `offset` starts, or `len` if there is none.
     fn start_from(&self, offset: u64, len: u64) -> Result<u64, Error> {
         let first = self.input().range(offset..len).chunk_size(PEEK).chunks().next().transpose()?;
         Ok(first.filter(|chunk| !chunk.is_empty()).map_or(len, |chunk| chunk.offset()))
     }
 }
 
+/// The adjacent ranges from 0 to `end` that meet at `cuts`.
 fn ranges(cuts: &[u64], end: u64) -> Vec<Range<u64>> {
     let starts = [&0].into_iter().chain(cuts);
     starts.zip(cuts.iter().chain([&end])).map(|(&start, &end)| start..end).collect()

@@ -1,4 +1,4 @@
-//! Checking an input's settings and sources, and turning it into work.
+//! Checking an input's settings and sources, and turning it into the [`Work`] for a run.
 
 use std::thread;
 
@@ -7,18 +7,19 @@ use crate::source::{Origin, ReadAhead, Source, cannot_start};
 use crate::split::Selection;
 use crate::{Error, Input};
 
-/// Looking up this many files takes longer than starting a thread does.
+/// How many files it takes to justify another thread for looking them up. With fewer, starting the thread
+/// would cost about as much as it saves.
 const PROBES_PER_THREAD: usize = 200;
 
 /// How many slow sources are asked for their length at once.
 const SLOW_PROBES: usize = 32;
 
 impl<'a> Input<'a> {
-    /// For `eager`, see [`Work::eager`].
-    pub(crate) fn into_work(mut self, eager: bool) -> Result<Work<'a>, Error> {
+    /// Checks the input and lists its jobs. For `eager`, see [`Work::eager`].
+    pub(super) fn into_work(mut self, eager: bool) -> Result<Work<'a>, Error> {
         self.check()?;
         if self.selection != Selection::default() {
-            self.rules.expect_other_parts();
+            self.rules.mark_as_partial();
         }
         let jobs = self.selection.jobs(self.sources, self.mates)?;
         let reporter = self.on_progress.map(|callback| Reporter::new(callback, &jobs));
@@ -39,11 +40,13 @@ impl<'a> Input<'a> {
         if self.threads == 0 {
             self.threads = cores();
         }
-        // The first reader of standard input leaves nothing for the others, and must not race them.
+        // If standard input is named twice, the first use takes all of it. The others become empty inputs,
+        // so that they don't race the first for its bytes.
         let all = self.sources.iter_mut().chain(self.mates.iter_mut().flatten());
         for again in all.filter(|source| source.is_stdin()).skip(1) {
             *again = Source::new(Origin::Slice(&[]), again.name.take());
         }
+        // All slow sources of the run, mates included, share one set of read-ahead threads and memory.
         let mut read_ahead = None;
         for sources in [&mut self.sources[..], self.mates.as_deref_mut().unwrap_or_default()] {
             if !sources.iter().any(Source::is_slow) {
@@ -58,7 +61,8 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Learns each source's length and identity, on up to `threads` threads. The first source's error wins.
+/// Looks up each source's length and identity, on up to `threads` threads. Of several errors, it returns
+/// the earliest source's.
 fn probe_all(sources: &mut [Source<'_>], threads: usize) -> Result<(), Error> {
     if threads < 2 || sources.len() < 2 {
         let probe = |source: &mut Source<'_>| {

@@ -1,12 +1,18 @@
-//! The lines of a partial result, in version 2 of the format. That only added a kind of line.
+//! The lines of a partial result.
 //!
 //! ```text
 //! lf1 TAG KEY<tab>VALUE
 //! lf1 TAG<tab>shard INDEX/COUNT INPUTS SETTINGS
 //! lf1 TAG<tab>absent COLUMN,COLUMN, KEY,KEY,
-//! lf1 TAG<tab>end UNREAD
+//! lf1 TAG<tab>end BALANCE
 //! lf2 TAG<tab>seam INPUTS SHARD FILE CUT guess|end BREAK
 //! ```
+//!
+//! The first kind is the user's data, and the others are the ledger's: see [`Line`]. `TAG` is a hash of the
+//! job's name. Keys and column names are percent-encoded, so they hold no tab or line break.
+//!
+//! Each line starts with the version of the format that introduced its kind. Version 2 only added the seam
+//! line, so a reader of version 1 can still merge results that have none.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -20,14 +26,15 @@ use crate::split::Seam;
 use crate::table::Presence;
 use crate::{BoxError, bail};
 
+/// What all lines but seam lines start with.
 const VERSION: &str = "lf1";
-/// What lines of the later kind start with, so that only those stop a reader of version 1.
+/// What seam lines start with. It is the newest version that can be read.
 const NEWEST: &str = "lf2";
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
 const ESCAPED_IN_LISTS: &AsciiSet = &ESCAPED.add(b' ').add(b'/').add(b',');
 const DAMAGED: &str = "this line of a partial result is cut short or damaged";
 
-/// Stands for a job's name in each of its lines.
+/// A hash of a job's name. Every line has it, so that lines of another job are refused.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Tag(u32);
 
@@ -38,10 +45,15 @@ impl Tag {
 }
 
 pub(super) enum Line<'l> {
+    /// A key and a value of the user's.
     Data(Cow<'l, [u8]>, &'l str),
+    /// Which shard of which inputs a run read.
     Stamp(Stamp),
+    /// The columns that no row had, and some of the keys that the rows had instead.
     Presence(Presence),
+    /// The row boundary that a shard found at one of its ends.
     Seam(ShardSeam),
+    /// The closing line, with the writer's balance of line hashes.
     End(u64),
 }
 
@@ -73,7 +85,9 @@ impl<'l> Line<'l> {
     }
 }
 
-/// Takes only the form that is written, since no hash covers the line that closes the account.
+/// Parses exactly `digits` lower-case hex digits.
+///
+/// No hash covers the closing line, so damage to it would go unnoticed if other spellings were accepted.
 fn hex(text: &str, digits: usize) -> Option<u64> {
     let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
     u64::from_str_radix(text, 16)
@@ -81,10 +95,11 @@ fn hex(text: &str, digits: usize) -> Option<u64> {
         .filter(|_| text.len() == digits && text.bytes().all(is_digit))
 }
 
+/// Parses what follows the tab in one of the ledger's lines of version 1.
 fn parse_entry(entry: &str) -> Option<Line<'_>> {
     let hash = |text| hex(text, 16);
     Some(match entry.split([' ', '/']).collect::<Vec<_>>()[..] {
-        ["end", unread] => Line::End(hash(unread)?),
+        ["end", balance] => Line::End(hash(balance)?),
         ["absent", columns, keys] => {
             let decode =
                 |name: &str| Some(percent_decode(name.as_bytes()).decode_utf8().ok()?.into());
@@ -116,7 +131,8 @@ fn parse_seam(entry: &str) -> Option<Line<'_>> {
     Some(Line::Seam(ShardSeam { inputs: hex(inputs, 16)?, seam, shard: shard.parse().ok()? }))
 }
 
-/// Replaces `line`. Only a value's own `Display` can fail here.
+/// Replaces the contents of `line` with the version, the tag and `rest`. Returns false if formatting fails,
+/// which only a user's `Display` can cause.
 fn write_line(line: &mut String, tag: Tag, rest: std::fmt::Arguments<'_>) -> bool {
     line.clear();
     write!(line, "{VERSION} {:08x}{rest}", tag.0).is_ok()
@@ -162,8 +178,8 @@ pub(super) fn write_seam(line: &mut String, tag: Tag, found: ShardSeam) {
         format!("{NEWEST} {:08x}\tseam {inputs:016x} {shard} {file} {cut} {side} {row_end}", tag.0);
 }
 
-pub(super) fn write_end(line: &mut String, tag: Tag, unread: u64) {
-    write_line(line, tag, format_args!("\tend {unread:016x}"));
+pub(super) fn write_end(line: &mut String, tag: Tag, balance: u64) {
+    write_line(line, tag, format_args!("\tend {balance:016x}"));
 }
 
 #[cfg(test)]

@@ -1,5 +1,16 @@
-//! Partial results: keyed lines of text that a cluster can shuffle, and a ledger that shows that
-//! none were lost.
+//! Partial results: keyed lines of text that a cluster can shuffle, and a ledger that shows that none were
+//! lost.
+//!
+//! A shuffle may reorder and regroup the lines, so every check is independent of their order:
+//!
+//! - Each run writes a [`Stamp`] that says which shard of which inputs it read. Together the stamps show
+//!   whether a shard is missing or repeated.
+//! - A writer adds up the hashes of its lines, and puts the sum in its last line. A reader adds that sum
+//!   and subtracts the hash of every other line, so the *balance* is zero if each line arrived once.
+//! - Shards of CSV write the row boundaries at their ends, which [`seams`] compares.
+//!
+//! A merge that writes a partial result passes its stamps, balance and seams on, so only the last merge
+//! needs to check them. [`mod@line`] has the format.
 
 mod line;
 mod seams;
@@ -59,15 +70,16 @@ use crate::{BoxError, Error, ErrorKind, Input, Record};
 #[derive(Clone, Debug)]
 pub struct Ledger {
     tag: Tag,
-    /// The runs whose results are in the lines.
+    /// One stamp for each run whose results are in the lines.
     stamps: Vec<Stamp>,
-    /// The sum of the hashes of all lines written, less that of all lines read.
-    unread: u64,
+    /// The wrapping sum of the hashes of all lines written, less that of all lines read. Closing lines are
+    /// not hashed. It is zero once every line has been read exactly once.
+    balance: u64,
     /// Which columns the rows of those runs have had, if their format lets rows lack some.
     presence: SharedPresence,
-    /// Where the shards whose results are in the lines began and ended.
+    /// The row boundaries that the shards of those runs found at their ends.
     seams: Vec<ShardSeam>,
-    /// The same for this ledger's own shard, which fills it in as it runs.
+    /// The same for this ledger's own run, which adds to them as it reads. `None` in a merge's ledger.
     own_seams: Option<Arc<Seams>>,
 }
 
@@ -89,7 +101,7 @@ impl Input<'_> {
         let stamp =
             Stamp { inputs: identity.inputs, settings: identity.settings.digest(), count, index };
         let own_seams = self.collect_seams(identity.inputs.is_some() && count > 1);
-        let empty = Ledger::empty(Tag::of(job), self.hand_over_presence());
+        let empty = Ledger::empty(Tag::of(job), self.defer_absent_column_check());
         Ok(Ledger { stamps: vec![stamp], own_seams, ..empty })
     }
 
@@ -119,15 +131,15 @@ impl Input<'_> {
                 Line::Stamp(stamp) => ledger.stamps.push(stamp),
                 Line::Presence(of_a_run) => presence.add(of_a_run),
                 Line::Seam(seam) => ledger.seams.push(seam),
-                Line::End(unread) => change = unread,
+                Line::End(balance) => change = balance,
             }
-            ledger.unread = ledger.unread.wrapping_add(change);
+            ledger.balance = ledger.balance.wrapping_add(change);
             Ok(())
         };
         let join = |(a, mut ledger): (A, Ledger), (b, other): (A, Ledger)| {
             ledger.stamps.extend(other.stamps);
             ledger.seams.extend(other.seams);
-            ledger.unread = ledger.unread.wrapping_add(other.unread);
+            ledger.balance = ledger.balance.wrapping_add(other.balance);
             (merge(a, b), ledger)
         };
         self.records().fold(|| (init(), Ledger::empty(tag, presence.clone())), add, join)
@@ -136,7 +148,7 @@ impl Input<'_> {
 
 impl Ledger {
     fn empty(tag: Tag, presence: SharedPresence) -> Self {
-        Self { tag, stamps: Vec::new(), unread: 0, presence, seams: Vec::new(), own_seams: None }
+        Self { tag, stamps: Vec::new(), balance: 0, presence, seams: Vec::new(), own_seams: None }
     }
 
     /// The seams of the lines that were read, or those of the ledger's own shard so far.
@@ -163,7 +175,7 @@ impl Ledger {
     /// It also fails if no line of JSON or of a log, in any of the runs, had some column of their table.
     pub fn check(&self) -> Result<(), Error> {
         let damaged = "a partial result is cut short, or its lines were lost, repeated or changed";
-        let flaw = stamp::flaw(self.stamps.clone()).or((self.unread != 0).then(|| damaged.into()));
+        let flaw = stamp::flaw(self.stamps.clone()).or((self.balance != 0).then(|| damaged.into()));
         let flaw = flaw.or_else(|| seams::flaw(&self.all_seams()));
         flaw.map_or(Ok(()), |flaw| Err(Error::new(ErrorKind::Incomplete, flaw)))?;
         self.presence.get().check().map_err(Error::of_table)
@@ -191,6 +203,7 @@ impl Ledger {
 pub struct PartialWriter<W: Write> {
     out: BufWriter<W>,
     ledger: Ledger,
+    /// The line that is being written, without its line feed. The buffer is reused.
     line: String,
 }
 
@@ -205,7 +218,8 @@ impl<W: Write> PartialWriter<W> {
         self.send()
     }
 
-    /// Writes the line that closes the account, and returns the flushed output.
+    /// Writes the closing line, by which a merge knows that the result is whole, and returns the flushed
+    /// output.
     ///
     /// # Errors
     ///
@@ -220,14 +234,15 @@ impl<W: Write> PartialWriter<W> {
             line::write_seam(&mut self.line, tag, seam);
             self.send()?;
         }
-        line::write_end(&mut self.line, tag, self.ledger.unread);
+        line::write_end(&mut self.line, tag, self.ledger.balance);
         self.send()?;
         self.out.flush()?;
         Ok(self.out.into_inner()?)
     }
 
+    /// Writes `self.line`, and adds its hash to the balance.
     fn send(&mut self) -> io::Result<()> {
-        self.ledger.unread = self.ledger.unread.wrapping_add(xxh3_64(self.line.as_bytes()));
+        self.ledger.balance = self.ledger.balance.wrapping_add(xxh3_64(self.line.as_bytes()));
         self.line.push('\n');
         self.out.write_all(self.line.as_bytes())
     }

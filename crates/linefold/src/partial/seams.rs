@@ -1,17 +1,21 @@
-//! Whether each shard that guessed where its rows start began where the one before it ended.
+//! Checking that each shard that guessed where its rows start began where the one before it ended.
+//!
+//! `split/seam.rs` explains why that proves the guesses right.
 
-use crate::split::{ADVICE, Seam};
+use crate::split::{Seam, WRONG_GUESS_ADVICE};
 
 /// What one shard found at one of its ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ShardSeam {
-    /// The hash of the shard's inputs, which tells its job from others in the same merge.
+    /// The hash of the shard's inputs. One merge may have the shards of several sets of inputs.
     pub(super) inputs: u64,
     pub(super) seam: Seam,
     pub(super) shard: usize,
 }
 
-/// The first wrong guess among sorted `seams`, if there is one. Later ones may only seem wrong because of it.
+/// Describes the first wrong guess among `seams`, which must be sorted, if there is one.
+///
+/// Later guesses are not reported, since they may only seem wrong because of the first.
 pub(super) fn flaw(seams: &[ShardSeam]) -> Option<String> {
     let is_proven = |guess: &ShardSeam| {
         seams
@@ -19,5 +23,5 @@ pub(super) fn flaw(seams: &[ShardSeam]) -> Option<String> {
             .is_ok()
     };
     let wrong = seams.iter().find(|it| it.seam.is_guess && !is_proven(it))?;
-    Some(format!("shard {} guessed wrong where its rows start: {ADVICE}", wrong.shard))
+    Some(format!("shard {} guessed wrong where its rows start: {WRONG_GUESS_ADVICE}", wrong.shard))
 }

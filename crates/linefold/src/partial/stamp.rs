@@ -1,28 +1,30 @@
-//! Whether a set of runs is whole.
+//! Checking that the runs in a merge cover their inputs exactly once.
 
 /// One run over a shard of some inputs. Hashes stand for the inputs and the settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stamp {
-    /// A pipe has none.
+    /// `None` if an input is a pipe, which can't be identified.
     pub(super) inputs: Option<u64>,
     pub(super) settings: u64,
+    /// The number of shards, which is 1 for a run that is not sharded. It comes before `index` so that the
+    /// shards of one division sort together.
     pub(super) count: usize,
     pub(super) index: usize,
 }
 
-/// Why the runs don't cover their inputs exactly once, if so.
+/// Describes why the runs don't cover their inputs exactly once. `None` if they do.
 pub(super) fn flaw(mut stamps: Vec<Stamp>) -> Option<String> {
     if stamps.is_empty() {
         return Some("there is no partial result to merge".into());
     }
-    // Unsharded runs over pipes may be alike in everything, and still each count.
+    // Two runs over different pipes can have equal stamps, so those must not be taken for repeats.
     stamps.retain(|stamp| stamp.inputs.is_some() || stamp.count > 1);
     stamps.sort_unstable();
     let sets: Vec<&[Stamp]> = stamps.chunk_by(|a, b| a.inputs == b.inputs).collect();
     sets.iter().find_map(|set| disagreement(set).or_else(|| gap(set, &sets)))
 }
 
-/// Why sorted runs over the same inputs can't be shards of one job, if so.
+/// Describes why `set`, the sorted stamps for the same inputs, can't be the shards of one job.
 fn disagreement(set: &[Stamp]) -> Option<String> {
     let Stamp { settings, count, .. } = set[0];
     if set.iter().any(|stamp| stamp.settings != settings) {
@@ -35,7 +37,10 @@ fn disagreement(set: &[Stamp]) -> Option<String> {
     Some(format!("shard {}/{count} is repeated", repeated[0].index))
 }
 
-/// The first shard that `set` lacks. It may be in another of `sets`, having seen other inputs.
+/// Describes the first shard that `set` lacks, if any.
+///
+/// If another incomplete one of `sets` has that shard, it probably ran but saw a different file, and the
+/// message says so.
 fn gap(set: &[Stamp], sets: &[&[Stamp]]) -> Option<String> {
     let Stamp { count, index: present, .. } = set[0];
     let missing = (0..count).find(|&at| set.get(at).is_none_or(|stamp| stamp.index != at))?;

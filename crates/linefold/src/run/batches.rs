@@ -3,6 +3,11 @@
 //! The executor's workers each read their own chunk and keep a core busy. Here a batch may span chunks and
 //! the workers are mostly blocked, so the work is divided differently: one *reader* thread fills the
 //! batches, the *workers* only map them, and the *caller* only gives the results to the sink, in order.
+//!
+//! The threads pass batches to each other through one locked [`State`], and each kind of thread has its own
+//! condition variable. The reader waits while too many batches have not reached the sink, which bounds the
+//! memory. It may also be blocked on a pipe with a batch half full, so an idle worker takes that batch once
+//! it has waited for [`BatchRules::linger`].
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard};
@@ -17,7 +22,8 @@ use crate::split::{BatchBuilder, ChunkOrigin, Job};
 use crate::sync::{lock, wait};
 use crate::{BoxError, Chunk, Error, RecordBatch};
 
-/// One that is being mapped, and one that is being filled or waits for the sink.
+/// How many batches may exist for each worker: one that is being mapped, and one that is being filled or
+/// waits for the sink.
 const BATCHES_PER_WORKER: usize = 2;
 /// How often the caller looks at the flag that cancels the run.
 const CANCEL_POLL: Duration = Duration::from_millis(10);
@@ -34,13 +40,15 @@ pub(crate) struct BatchRules {
 }
 
 impl BatchRules {
+    /// Whether `batch` can take one more record, of `record_len` bytes.
     fn has_room(&self, batch: &BatchBuilder<'_>, record_len: usize) -> bool {
         let overhead = self.overhead.saturating_mul(batch.len() + 1);
         let bytes = (batch.record_bytes() + record_len).saturating_add(overhead);
         batch.len() < self.max_records && bytes <= self.max_bytes
     }
 
-    /// What a batch counts for in [`State::long_bytes`], given the length of its first record.
+    /// What a batch adds to [`State::long_bytes`], given the length of its first record. That is 0 unless
+    /// the record and its line feed exceed `max_bytes`.
     fn long_bytes(&self, record_len: usize) -> usize {
         if record_len >= self.max_bytes { record_len + 1 } else { 0 }
     }
@@ -51,7 +59,8 @@ type Sink<'f, T> = &'f mut dyn FnMut(T, &RecordBatch<'_>) -> Result<(), Error>;
 
 /// What the run's lock guards. A batch goes through the first four fields in turn.
 struct State<'a, T> {
-    /// The batch that the reader is filling, and when it got its first record. It is never empty.
+    /// The batch that the reader is filling, and when it got its first record. Whenever the lock is free,
+    /// that batch has at least one record.
     filling: Option<(BatchBuilder<'a>, Instant)>,
     /// The batches that wait for a worker, in input order.
     full: VecDeque<RecordBatch<'a>>,
@@ -59,25 +68,28 @@ struct State<'a, T> {
     mapped: BTreeMap<u64, (RecordBatch<'a>, Result<T, Failure<'a>>)>,
     /// Empty batches, whose memory is used again.
     spare: Vec<BatchBuilder<'a>>,
-    /// How many batches have had a first record, have gone to a worker, and have gone to the sink. None of
-    /// the three exceeds the one before it.
+    /// How many batches have been begun. `delivered <= started <= opened` always holds.
     opened: u64,
+    /// How many batches have gone to a worker.
     started: u64,
+    /// How many batches the sink has accepted, which is also the index of the one that it needs next.
     delivered: u64,
-    /// The total length of the undelivered records that are each too long for a batch, and so go alone. It
-    /// stays within `max_record`, unless there is only one.
+    /// The total length of the undelivered records that are too long to share a batch. It stays within
+    /// `max_record`, unless there is only one such record.
     long_bytes: usize,
     /// How reading ended, once it has.
     end_of_input: Option<Result<(), Failure<'a>>>,
 }
 
-struct Run<'a, T> {
+/// What the threads of one run share.
+struct BatchRun<'a, T> {
     rules: BatchRules,
     has_pipe: bool,
     /// The most batches that may be opened and not yet delivered.
     max_pending: u64,
     max_record: usize,
-    /// Set by the user, or by the run itself on a failure. No more is then read, and no more batches start.
+    /// Set by the user's flag, or by the run itself when it fails or ends. After that, reading stops and no
+    /// more batches go to a worker.
     cancellation: Cancellation<'a>,
     state: Mutex<State<'a, T>>,
     wake_reader: Condvar,
@@ -87,6 +99,7 @@ struct Run<'a, T> {
 
 type Guard<'g, 'a, T> = MutexGuard<'g, State<'a, T>>;
 
+/// Maps every batch of `work`'s records, and gives the results to `sink` in input order.
 pub(crate) fn run_batches<T: Send>(
     work: Work<'_>,
     rules: BatchRules,
@@ -94,7 +107,7 @@ pub(crate) fn run_batches<T: Send>(
     sink: Sink<'_, T>,
 ) -> Result<(), Error> {
     let workers = work.threads;
-    let run = Run {
+    let run = BatchRun {
         rules,
         has_pipe: work.jobs.iter().any(Job::has_pipe),
         max_pending: (BATCHES_PER_WORKER * workers) as u64,
@@ -115,6 +128,7 @@ pub(crate) fn run_batches<T: Send>(
         wake_worker: Condvar::new(),
         wake_caller: Condvar::new(),
     };
+    // The run cancels itself at its end. That must not cut short the reading that `raise` may do.
     let users_cancellation = Cancellation::new(work.cancel);
     let outcome = thread::scope(|scope| {
         let mut threads = Vec::new();
@@ -132,12 +146,14 @@ pub(crate) fn run_batches<T: Send>(
     outcome.map_err(|failure| failure.raise(&|| users_cancellation.poll()))
 }
 
-impl<'a, T> Run<'a, T> {
+impl<'a, T> BatchRun<'a, T> {
     fn lock(&self) -> Guard<'_, 'a, T> {
         lock(&self.state)
     }
 
-    /// Ends every wait. It needs the lock, so that no thread is between its poll and its wait.
+    /// Cancels the run and wakes every thread.
+    ///
+    /// The lock must be held. Otherwise a thread could poll, miss the wake-up, and then wait for ever.
     fn stop(&self, _locked: &Guard<'_, 'a, T>) {
         self.cancellation.cancel();
         for wake in [&self.wake_reader, &self.wake_worker, &self.wake_caller] {
@@ -145,13 +161,14 @@ impl<'a, T> Run<'a, T> {
         }
     }
 
-    /// The reader's loop.
+    /// The reader's loop. The records before a failure still go out, since the caller looks at
+    /// `end_of_input` only after the last batch.
     fn run_reader(&self, work: Work<'a>) {
         let end_of_input = catch(|| {
             let (mut reader, mut origin) = (SerialReader::new(work, true), None);
             while let Some(chunk) = reader.next(&self.cancellation)? {
                 if !chunk.is_empty() {
-                    self.add_records(&chunk, ChunkOrigin::follow(&mut origin, &chunk))?;
+                    self.add_records(&chunk, ChunkOrigin::advance(&mut origin, &chunk))?;
                 }
             }
             Ok(())
@@ -162,6 +179,7 @@ impl<'a, T> Run<'a, T> {
         self.wake_caller.notify_one();
     }
 
+    /// Copies the chunk's records into batches, and passes each batch on as it fills.
     fn add_records(&self, chunk: &Chunk<'a>, origin: &ChunkOrigin<'a>) -> Result<(), Error> {
         let mut state = self.lock();
         for record in chunk.records() {
@@ -171,7 +189,8 @@ impl<'a, T> Run<'a, T> {
             }
             state.filling.as_mut().expect("a batch is open").0.push(record, origin);
         }
-        // An idle worker must time the partial batch, in case the pipe now falls silent.
+        // The next read may block. An idle worker is woken so that it waits with a timeout, and takes the
+        // partial batch if that runs out.
         if self.has_pipe {
             self.wake_worker.notify_one();
         }
@@ -205,7 +224,8 @@ impl<'a, T> Run<'a, T> {
         Ok(state)
     }
 
-    /// How much longer the batch that is being filled may wait for a pipe. `None` if there is no limit.
+    /// How much longer the batch that is being filled may wait for more records. It is zero for a batch
+    /// with no room left. `None` if there is no such batch, or no input is a pipe.
     fn time_to_linger(&self, state: &State<'a, T>) -> Option<Duration> {
         let (batch, since) = state.filling.as_ref().filter(|_| self.has_pipe)?;
         let linger = if self.rules.has_room(batch, 0) { self.rules.linger } else { Duration::ZERO };
@@ -225,7 +245,8 @@ impl<'a, T> Run<'a, T> {
             };
             state.started += 1;
             drop(state);
-            // If this worker was timing a partial batch, another must take that over.
+            // This worker may have been the one that waited for a partial batch to time out. Another
+            // must take that over.
             self.wake_worker.notify_one();
             let result = catch(|| map(&batch).map_err(|cause| batch.blame(cause).into()));
             state = self.lock();

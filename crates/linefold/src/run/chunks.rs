@@ -14,8 +14,10 @@ use crate::{Chunk, Error};
 
 /// The iterator of [`Input::chunks`](crate::Input::chunks). It ends after its first error.
 pub struct Chunks<'a> {
-    /// Taken by the first call of `next`, so that bad settings come out of the iterator as an error.
+    /// Checks the settings and finds the files. The first call of `next` takes and runs it, so that bad
+    /// settings come out of the iterator as an error.
     prepare: Option<Prepare<'a>>,
+    /// `None` before the first call of `next`, and after an error.
     reader: Option<(SerialReader<'a>, Cancellation<'a>)>,
 }
 
@@ -63,12 +65,13 @@ pub(super) struct SerialReader<'a> {
     rules: Rules<'a>,
     concurrency: Concurrency,
     reporter: Option<Reporter<'a>>,
+    /// The jobs that are still to be read, in input order.
     unopened: VecDeque<Job<'a>>,
     /// The job that is being read, with its [weight](Job::weight).
     open: Option<(Arc<Feed<'a>>, Option<u64>)>,
     /// The total weight of the jobs that are over.
     finished_bytes: u64,
-    /// A failure that lies just after the chunk that was returned last.
+    /// A failure that lies just after the chunk that was returned last. The next call returns it.
     failure: Option<Failure<'a>>,
     spare: Buffer,
 }
@@ -106,16 +109,18 @@ impl<'a> SerialReader<'a> {
             };
             let stitched = feed.pull(&mut self.spare, &stop).filter(|_| !stop());
             let mut stitched = stitched.ok_or_else(Error::cancelled)?;
+            // If the job is in an archive, any entries that it has brought to light are read next.
             let entries = feed.later_jobs(Some(&mut stitched));
             *weight = weight_without(*weight, &entries);
             entries.into_iter().rev().for_each(|entry| self.unopened.push_front(entry));
             self.failure = stitched.error.map(|error| Failure::in_feed(error, feed, u64::MAX));
 
-            let read = weight.filter(|_| stitched.last).unwrap_or_else(|| feed.progress(*weight));
+            let read =
+                weight.filter(|_| stitched.is_last).unwrap_or_else(|| feed.progress(*weight));
             if let Some(reporter) = &self.reporter {
                 reporter.report(self.finished_bytes + read);
             }
-            if stitched.last {
+            if stitched.is_last {
                 self.finished_bytes += read;
                 self.open = None;
             }

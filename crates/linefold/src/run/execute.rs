@@ -1,19 +1,36 @@
-//! The executor, which maps chunks on several threads. Every parallel operation but `batches` is built
-//! on it.
+//! The executor, which maps chunks on several threads. Every parallel operation but `batches` is built on
+//! it.
 //!
-//! A *job* is one file, or one entry of an archive. A *task* reads the next block of a job, cuts a chunk
-//! of whole records from it, and maps the chunk. Each thread repeats three steps:
+//! # Tasks
+//!
+//! A *job* is one file, or one entry of an archive. Its text is read in *blocks*, which ignore where
+//! records end. A *task* reads the next block of a job, makes a *chunk* of the records that end in that
+//! block, and maps the chunk with the user's closure. Each worker thread repeats three steps:
 //!
 //! 1. With the run's one lock held, claim a task from the [`Scheduler`].
 //! 2. Without the lock, read and map ([`task`]).
-//! 3. With the lock, hand in the result.
+//! 3. With the lock again, store the result and wake any thread that can now go on.
 //!
-//! The *caller*, which is the thread that began the run, is the first worker. It starts the *helpers* once
-//! there is work for them. If the run has a *sink*, the caller also gives it the results in input order,
-//! between tasks of its own. [`loops`] has both kinds of thread.
+//! # Threads
 //!
-//! A run that ends early does so at a block. Earlier blocks are still mapped and given to the sink, and
-//! one of them may fail in its turn, so the failure that the user gets is the first in the input.
+//! The *caller*, which is the thread that began the run, is the first worker. It starts the other workers,
+//! the *helpers*, once it knows that there is more than one block. [`loops`] has the loop of each.
+//!
+//! # Results
+//!
+//! A [`Fold`] can give results in two ways. Each worker may add to a state of its own, and those states are
+//! merged when the workers finish. Or each chunk may give a value for the *sink*, a closure that the caller
+//! runs between its own tasks. Tasks finish in any order, so their values wait in [`State::results`] until
+//! the sink has had all earlier ones. The scheduler limits how many may wait, so a slow sink stalls the
+//! reading instead of filling the memory.
+//!
+//! # Ending early
+//!
+//! An error or a panic is recorded in [`State::early_end`] with the block that it happened at, and no more
+//! tasks start in that job or in later ones. Earlier blocks are still mapped and given to the sink. If one
+//! of them fails too, its failure replaces the recorded one, so the user gets the first failure in the
+//! input, whatever the timing. A cancellation is recorded as an end at the very first block, which stops
+//! everything.
 
 mod loops;
 mod task;
@@ -37,7 +54,10 @@ const PENDING_PER_THREAD: usize = 4;
 /// How long the sink goes without a call before it is given a value from [`Fold::when_idle`].
 pub(crate) const IDLE_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A chunk's value for the sink, and its error. With both, the value is for the records before the error.
+/// What mapping a chunk gives: a value for the sink, and whether it failed.
+///
+/// A closure that fails partway through a chunk may give both. The value then covers the records before the
+/// error, and the sink still gets it.
 pub(crate) type Mapped<T> = (Option<T>, Result<(), Error>);
 
 /// Takes values in input order, on the calling thread.
@@ -48,12 +68,13 @@ pub(crate) struct Fold<'f, S, T> {
     pub(crate) init: &'f (dyn Fn() -> S + Sync),
     pub(crate) map: &'f (dyn Fn(&mut S, &Chunk<'_>) -> Mapped<T> + Sync),
     pub(crate) merge: &'f (dyn Fn(S, S) -> S + Sync),
-    /// Makes a value for the sink each time that it has waited for [`IDLE_INTERVAL`], so that it can flush what it
-    /// holds while a pipe is idle.
+    /// Makes a value for the sink each time that the caller has waited [`IDLE_INTERVAL`] with nothing to
+    /// do. That lets a sink flush what it holds while a pipe is silent.
     pub(crate) when_idle: Option<&'f (dyn Fn() -> T + Sync)>,
 }
 
 impl<'f, T> Fold<'f, (), T> {
+    /// A fold whose only results are the values for the sink.
     pub(crate) fn stateless(map: &'f (dyn Fn(&mut (), &Chunk<'_>) -> Mapped<T> + Sync)) -> Self {
         Self { init: &|| (), map, merge: &|(), ()| (), when_idle: None }
     }
@@ -66,16 +87,20 @@ struct Executor<'a, 'f, S, T> {
     concurrency: Concurrency,
     helpers: Helpers,
     has_sink: bool,
-    /// Whether the caller goes on taking tasks once it has helpers. It doesn't if it has a sink to feed
-    /// and an input is a pipe, since finished results would wait for as long as its read blocked.
+    /// Whether the caller goes on taking tasks once it has started helpers. It doesn't if there is a sink
+    /// and an input is a pipe: while the caller waited for the pipe, finished results could not reach the
+    /// sink.
     caller_maps: bool,
     cancellation: Cancellation<'a>,
     reporter: Option<Reporter<'a>>,
     state: Mutex<State<'a, S, T>>,
+    /// Helpers wait on this while the scheduler has no task for them.
     wake_helper: Condvar,
+    /// The caller waits on this while it has neither a task nor a result for the sink.
     wake_caller: Condvar,
-    /// The job of [`State::early_end`], or the highest number while there is none. This copy lets a
-    /// blocked read see that it is no longer wanted, without the lock.
+    /// The number of the job in [`State::early_end`], or `JobNumber::MAX` while there is none. It is only
+    /// written with the lock held. A task that waits for input polls this copy, without the lock, to learn
+    /// that it should give up.
     ended_job: AtomicU64,
 }
 
@@ -84,19 +109,23 @@ struct State<'a, S, T> {
     scheduler: Scheduler<'a>,
     /// The results that the sink has not had yet. Always empty if there is no sink.
     results: BTreeMap<BlockId, BlockResult<T>>,
-    /// The earliest end so far. It only ever moves to an earlier block.
+    /// The earliest failure or cancellation so far. It never moves to a later block.
     early_end: Option<EarlyEnd<'a>>,
     /// The states of the workers that have finished, merged into one.
     merged: Option<S>,
-    /// Who is waiting on each condition variable. These save a system call when nobody is.
+    /// How many helpers are waiting on `wake_helper`. With none, the system call to wake one is skipped.
     helpers_asleep: usize,
+    /// Set by the caller before it waits on `wake_caller`, and cleared by the thread that wakes it.
     is_caller_asleep: bool,
 }
 
 type Guard<'r, 'a, S, T> = MutexGuard<'r, State<'a, S, T>>;
 
+/// What a finished task leaves for the sink. Every block has one, even with no value, so that the caller
+/// can step through the blocks without gaps.
 struct BlockResult<T> {
-    /// `None` if the block gave no chunk, as in the middle of a long record, or if mapping it failed.
+    /// `None` if the block gave no chunk, as in the middle of a long record, or if the mapping gave no
+    /// value.
     value: Option<T>,
     /// Whether this is its job's last block.
     is_last: bool,
@@ -120,13 +149,14 @@ impl Work<'_> {
         let executor = Executor::new(self, fold, sink.is_some());
         let cannot_start = |error| executor.fail(BlockId::FIRST, Error::io(error).into());
         executor.helpers.scope(&|| executor.run_helper(), &cannot_start, |starter| {
-            // With one job, the caller's first task finds out whether there is more than a block.
+            // Several jobs are enough work for helpers. With one job, they start only when the caller's
+            // first task finds that there is a second block, so a small input starts no thread.
             if has_many_jobs {
                 starter.start(u64::MAX);
             }
             executor.run_caller(sink, starter);
         });
-        executor.conclude()
+        executor.take_result()
     }
 }
 
@@ -165,7 +195,10 @@ impl<'a, 'f, S, T> Executor<'a, 'f, S, T> {
         lock(&self.state)
     }
 
-    /// Unlocks, and wakes one helper. That one wakes the next if it finds a task, or that the run is over.
+    /// Unlocks, and wakes one helper.
+    ///
+    /// One is enough, since a helper calls this again when it claims a task or finds that the run is over.
+    /// So the wake-up passes from helper to helper for as long as there is a reason for it.
     fn unlock_and_wake_helper(&self, state: Guard<'_, 'a, S, T>) {
         let is_any_asleep = state.helpers_asleep > 0;
         drop(state);
@@ -183,10 +216,15 @@ impl<'a, 'f, S, T> Executor<'a, 'f, S, T> {
         }
     }
 
-    /// Ends the run at the block `at`, unless it already ends earlier, and unlocks.
-    fn end(&self, mut state: Guard<'_, 'a, S, T>, at: BlockId, failure: Option<Failure<'a>>) {
+    /// Records that the run ends at the block `at`, unless it already ends at an earlier one, and unlocks.
+    /// `failure` is `None` for a cancellation.
+    ///
+    /// At the same block the newer failure wins. That is usually the sink's, whose value covers the records
+    /// before the block's own error.
+    fn end_early(&self, mut state: Guard<'_, 'a, S, T>, at: BlockId, failure: Option<Failure<'a>>) {
         let end = Some(EarlyEnd { at, failure });
-        // The later end and the abandoned files may hold the user's values, so they outlive the lock.
+        // The discarded end and the abandoned feeds may own values of the user's, whose destructors must
+        // not run under the lock. These two bindings keep them until after the unlock.
         let _later_end = if state.early_end.as_ref().is_none_or(|known| at <= known.at) {
             self.ended_job.store(at.job, Relaxed);
             std::mem::replace(&mut state.early_end, end)
@@ -198,12 +236,14 @@ impl<'a, 'f, S, T> Executor<'a, 'f, S, T> {
     }
 
     fn fail(&self, at: BlockId, failure: Failure<'a>) {
-        self.end(self.lock(), at, Some(failure));
+        self.end_early(self.lock(), at, Some(failure));
     }
 
-    /// The run's result, once all helpers have ended. A panic comes before a cancellation, and that
-    /// before an error, which may only be of a read that the cancellation cut short.
-    fn conclude(&self) -> Result<S, Error> {
+    /// The run's result. Call it once all helpers have ended.
+    ///
+    /// A recorded panic is resumed even if the run was cancelled. An error is not returned then, since it
+    /// may only come from a read that the cancellation cut short.
+    fn take_result(&self) -> Result<S, Error> {
         let mut state = self.lock();
         let (early_end, merged) = (state.early_end.take(), state.merged.take());
         drop(state);
@@ -213,7 +253,7 @@ impl<'a, 'f, S, T> Executor<'a, 'f, S, T> {
                 Err(failure.raise(&|| self.cancellation.poll()))
             }
             _ if is_cancelled => Err(Error::cancelled()),
-            _ => self.rules.check_whole().map(|()| merged.unwrap_or_else(self.fold.init)),
+            _ => self.rules.check_absent_columns().map(|()| merged.unwrap_or_else(self.fold.init)),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! How a run stops early: by an error, a panic or cancellation. Every kind of run uses these.
+//! How a run stops early: by an error, a panic or a cancellation. All three ways of running use these
+//! types.
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
@@ -11,8 +12,8 @@ use crate::{Error, ErrorKind};
 
 /// Whether a run has been cancelled.
 ///
-/// Once it is seen to be, it stays so even if the user clears the flag, since a read may already have
-/// been given up.
+/// Once the run has seen the user's flag set, it stays cancelled even if the flag is cleared, since a read
+/// may already have been given up.
 pub(super) struct Cancellation<'a> {
     /// The user's flag, from [`Input::cancel_on`](crate::Input::cancel_on).
     flag: Option<&'a AtomicBool>,
@@ -32,7 +33,8 @@ impl<'a> Cancellation<'a> {
         self.was_seen()
     }
 
-    /// Whether the run has acted on a cancellation. One that comes after the last poll doesn't count.
+    /// Whether a poll has found the flag set, or [`cancel`](Self::cancel) was called. This doesn't look at
+    /// the flag, so setting that after the last poll can't fail a run that has done all of its work.
     pub(super) fn was_seen(&self) -> bool {
         self.is_seen.load(Relaxed)
     }
@@ -42,7 +44,7 @@ impl<'a> Cancellation<'a> {
         self.is_seen.store(true, Relaxed);
     }
 
-    /// Whether there is a flag. Nothing wakes a thread when it is set, so waits must then be short.
+    /// Whether the user gave a flag. Setting it wakes no thread, so waits then need a timeout.
     pub(super) fn needs_polling(&self) -> bool {
         self.flag.is_some()
     }
@@ -50,10 +52,13 @@ impl<'a> Cancellation<'a> {
 
 /// An error or a panic, kept until everything before it in the input has been dealt with.
 pub(super) enum Failure<'a> {
+    /// An error that is returned as it is.
     Error(Error),
-    /// An error about the text of `feed` before the offset `end`. If the file is compressed, the true
-    /// cause may be corruption that only a later checksum will show. In a shard of CSV it may be a wrong
-    /// guess at where the rows start.
+    /// An error that the text of `feed`, before the offset `end`, has caused.
+    ///
+    /// That text may itself be wrong. A compressed file may be corrupt in a way that only a later checksum
+    /// shows, and a shard of CSV may have guessed wrong where its rows start. The feed is kept so that
+    /// [`raise`](Self::raise) can check both.
     InText {
         error: Error,
         feed: Arc<Feed<'a>>,
@@ -63,7 +68,8 @@ pub(super) enum Failure<'a> {
 }
 
 impl<'a> Failure<'a> {
-    /// An error that came of reading or mapping `feed`, up to the offset `end`.
+    /// The failure for an error from reading or mapping `feed` up to the offset `end`. An I/O error or an
+    /// unsupported format is not caused by the text, and needs no further check.
     pub(super) fn in_feed(error: Error, feed: &Arc<Feed<'a>>, end: u64) -> Self {
         match error.kind() {
             ErrorKind::Io | ErrorKind::Unsupported => Self::Error(error),
@@ -71,9 +77,9 @@ impl<'a> Failure<'a> {
         }
     }
 
-    /// Resumes a panic, or returns the error for the user. Call it on the user's thread, with no lock.
+    /// Resumes a panic, or returns the error for the user. Call it on the user's thread, with no lock held.
     ///
-    /// An error in a compressed file's text first reads on to the next checksum, unless `stop` ends that.
+    /// For [`InText`](Self::InText) this may first read more of the file, until `stop` ends that.
     pub(super) fn raise(self, stop: Stop<'_>) -> Error {
         match self {
             Self::Error(error) => or_panic(error),
@@ -92,9 +98,9 @@ impl From<Error> for Failure<'_> {
     }
 }
 
-/// Runs code that may call the user's, and turns a panic into a [`Failure`].
+/// Runs code that may call the user's closures, and turns a panic into a [`Failure`].
 ///
-/// The panic is resumed once the run's threads have ended, so what it left half done is never used.
+/// The panic ends the run, so no result is made from a state that it left half updated.
 pub(super) fn catch<'a, T>(
     work: impl FnOnce() -> Result<T, Failure<'a>>,
 ) -> Result<T, Failure<'a>> {

@@ -1,8 +1,11 @@
-//! Starting the threads that help the caller.
+//! Starting the helpers, which are the worker threads other than the caller.
 //!
-//! More threads than cores only pay while some of them are blocked. Otherwise they push each other's
-//! buffers out of the cache, and wait for threads that have no core. So at first only one thread starts
-//! for each core. If the user asked for more, a monitor thread adds them whenever cores are left idle.
+//! More threads than cores are only useful while some of them are blocked. Otherwise they push each other's
+//! buffers out of the cache, and wait for threads that have no core. So at first only one worker starts for
+//! each core. If the user asked for more, a *monitor* thread watches how much processor time the workers
+//! get, and adds helpers whenever cores are left idle.
+//!
+//! That time can only be measured on Linux. Elsewhere all helpers start at once.
 
 use std::cell::{OnceCell, RefCell};
 use std::io;
@@ -15,7 +18,8 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use super::cores;
 use crate::source::cannot_start;
 
-/// The bounds of the monitor's interval. It doubles while the cores are busy, and is short otherwise.
+/// The bounds on the time between the monitor's checks. That time doubles while the cores are busy, and
+/// drops to the shortest when they are idle.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
 const LONGEST_INTERVAL: Duration = Duration::from_millis(64);
 /// The cores count as idle while the workers use less than this share of them.
@@ -27,6 +31,7 @@ pub(super) struct CpuSample {
     cpu_time: Duration,
 }
 
+/// How many helpers a run may have, and the measurements that decide when to start them.
 pub(super) struct Helpers {
     /// How many helpers there may be in all.
     max: usize,
@@ -36,16 +41,17 @@ pub(super) struct Helpers {
     busy_nanos: AtomicU64,
 }
 
-/// The caller's means of starting its helpers.
+/// Lets the caller start its helpers partway through [`Helpers::scope`].
 pub(super) struct Starter<'scope, 'env> {
     spawner: Spawner<'scope, 'env>,
     helpers: &'env Helpers,
-    /// Set by the first call of `start`.
+    /// The initial helpers, and the monitor if there is one. Set by the first call of `start`.
     threads: OnceCell<Vec<ScopedJoinHandle<'scope, ()>>>,
     /// Nothing is sent on this. Dropping it tells the monitor that the run is over.
     keep_monitor: RefCell<Option<Sender<()>>>,
 }
 
+/// What is needed to start a helper. The caller and the monitor each have a copy.
 #[derive(Clone, Copy)]
 struct Spawner<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
@@ -81,7 +87,8 @@ impl Helpers {
         });
     }
 
-    /// Tells the monitor how much processor time this thread has had since its `last` sample.
+    /// Adds the processor time that this thread has had since its `last` sample to the total that the
+    /// monitor watches. It does nothing in a run that can have no monitor.
     pub(super) fn note_cpu_use(&self, last: &mut Option<CpuSample>) {
         // A sample costs as much as a quick task, so it is not taken after every one.
         if self.max > self.initial
@@ -94,7 +101,9 @@ impl Helpers {
         }
     }
 
-    /// The monitor's loop. It doubles the workers each time that the cores are idle, up to `wanted` helpers.
+    /// The monitor's loop. It doubles the number of workers each time that the cores have been idle for two
+    /// intervals in a row. It returns when there are `wanted` helpers or the run is over, once those that
+    /// it started have ended.
     fn monitor(&self, spawner: Spawner<'_, '_>, wanted: usize, run_is_over: &Receiver<()>) {
         let (mut added, mut count, mut interval) = (Vec::new(), self.initial, SHORTEST_INTERVAL);
         let mut was_idle = false;
@@ -141,6 +150,7 @@ impl Starter<'_, '_> {
 }
 
 impl<'scope> Spawner<'scope, '_> {
+    /// Starts a thread. If the system refuses, tells `on_error` and returns `None`.
     fn spawn(self, body: impl FnOnce() + Send + 'scope) -> Option<ScopedJoinHandle<'scope, ()>> {
         spawn(self.scope, body).map_err(self.on_error).ok()
     }
@@ -150,7 +160,7 @@ impl<'scope> Spawner<'scope, '_> {
     }
 }
 
-/// Starts a thread with the library's name.
+/// Starts a thread that is named `linefold`.
 pub(super) fn spawn<'scope>(
     scope: &'scope Scope<'scope, '_>,
     body: impl FnOnce() + Send + 'scope,
@@ -158,18 +168,22 @@ pub(super) fn spawn<'scope>(
     thread::Builder::new().name("linefold".into()).spawn_scoped(scope, body).map_err(cannot_start)
 }
 
-/// Waits until `threads` have exited. A scope waits only for their closures, not their thread-locals.
+/// Waits until `threads` have exited, and resumes any panic of theirs.
+///
+/// The end of a scope would wait only for their closures, and not for the destructors of their
+/// thread-locals.
 pub(super) fn join(threads: Vec<ScopedJoinHandle<'_, ()>>) {
     for thread in threads {
         thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload));
     }
 }
 
-/// The time that this thread has run on a core or has been waiting for one, where the system tells it.
+/// The total time that this thread has run on a core or has been queued for one.
 #[cfg(target_os = "linux")]
 fn cpu_time() -> Option<Duration> {
     let run = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
-    // Without the waiting, cores that other processes are using would look idle.
+    // The second number in this file is the time spent queued. Without it, cores that other processes are
+    // using would look idle.
     let stats = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
     let waited = stats.split(' ').nth(1).and_then(|nanos| nanos.parse().ok());
     Some(Duration::try_from(run).ok()? + Duration::from_nanos(waited.unwrap_or(0)))

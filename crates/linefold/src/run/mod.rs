@@ -1,4 +1,11 @@
-//! Workers, ordering, failure, cancellation and progress. Knows nothing of formats.
+//! Runs closures over the chunks of an input: threads, ordering, failure, cancellation and progress. This
+//! layer knows nothing of file formats.
+//!
+//! Every operation describes its input as a [`Work`], which is then run in one of three ways:
+//!
+//! - [`execute`] reads and maps chunks on several threads. Most operations use it.
+//! - [`chunks`] reads chunks one at a time on the calling thread.
+//! - [`batches`] reads on one thread, and maps batches of records on others.
 
 mod batches;
 mod chunks;
@@ -25,7 +32,7 @@ use crate::split::{Concurrency, Job, Rules};
 
 /// Everything that a run is told, except its closures.
 pub(crate) struct Work<'a> {
-    /// In input order. There is at least one.
+    /// The files to read, in input order. There is at least one.
     pub(crate) jobs: Vec<Job<'a>>,
     pub(crate) rules: Rules<'a>,
     /// The most threads that may map at once. It is at least one.
@@ -37,10 +44,13 @@ pub(crate) struct Work<'a> {
 }
 
 impl Work<'_> {
-    /// `is_interruptible` asks that no worker be stuck in a pipe's `read`, whatever the settings.
+    /// Decides at which point a pipe gets a thread of its own to read it.
+    ///
+    /// If `is_interruptible`, it gets one from the start, so that no worker is ever stuck in its `read`.
     fn concurrency(&self, is_interruptible: bool) -> Concurrency {
         // A blocked `read` can't be interrupted, so a pipe needs a thread of its own as soon as a flag or
-        // another worker's failure could end the run.
+        // another worker's failure could end the run. A run on one thread has no other worker. A run over
+        // one input starts none before its first chunk is read, so a short pipe needs no thread at all.
         let inline_until = match &self.jobs[..] {
             _ if is_interruptible || self.cancel.is_some() => 0,
             _ if self.threads == 1 => u64::MAX,

@@ -26,6 +26,7 @@ impl<'a> Reporter<'a> {
         Self(Mutex::new((Progress { done: 0, total }, callback)))
     }
 
+    /// Calls the callback. Workers may get here out of order, so a lower `done` repeats the last report.
     pub(super) fn report(&self, done: u64) {
         let (progress, callback) = &mut *lock(&self.0);
         progress.done = progress.done.max(done);

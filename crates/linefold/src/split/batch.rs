@@ -1,7 +1,8 @@
 //! Copies of consecutive records, which outlive the chunks that they came from.
 //!
-//! A batch copies its records as they are in the input, and presents each stretch of them as a [`Chunk`]
-//! of its own. So they are ordinary [`Record`]s, and find their lines and offsets as any others do.
+//! A batch copies its records into one buffer, just as they are in the input. A *stretch* is a part of that
+//! buffer that is an unbroken copy from one file. The batch presents each stretch as a [`Chunk`] of its
+//! own, so its records are ordinary [`Record`]s, and find their lines and offsets as any others do.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -24,14 +25,16 @@ pub type BatchRecord<'b> = Record<'b>;
 pub struct RecordBatch<'a> {
     index: u64,
     text: Arc<Vec<u8>>,
-    /// Views of `text`, which cover it in order.
+    /// One view of `text` for each stretch. Together they cover it, in order.
     chunks: Vec<Chunk<'a>>,
-    entries: Vec<Entry>,
-    /// The records with one LF after each, made when first asked for. `None` if `text` is just that.
+    positions: Vec<RecordPosition>,
+    /// The records with one LF after each, made when first asked for. `None` if `text` already has that
+    /// form.
     with_line_feeds: Option<OnceLock<Vec<u8>>>,
 }
 
-struct Entry {
+/// Where one record is in a batch.
+struct RecordPosition {
     /// Where the record is in the batch's text.
     span: Span,
     /// Which of the batch's stretches has it.
@@ -59,7 +62,7 @@ impl<'a> RecordBatch<'a> {
 
     /// The records, in input order.
     pub fn records(&self) -> impl ExactSizeIterator<Item = Record<'_>> + DoubleEndedIterator {
-        (0..self.entries.len()).map(|index| self.record(index))
+        (0..self.positions.len()).map(|index| self.record(index))
     }
 
     /// The record at `index`, such as one that a server's reply points to.
@@ -69,17 +72,17 @@ impl<'a> RecordBatch<'a> {
     /// If the batch has no such record.
     #[inline]
     pub fn record(&self, index: usize) -> Record<'_> {
-        let Entry { span, stretch } = self.entries[index];
+        let RecordPosition { span, stretch } = self.positions[index];
         Record::new(&self.chunks[stretch], &self.text, span)
     }
 
     /// Where a run can [resume](crate::Input::resume) after this batch.
     pub fn bookmark(&self) -> Bookmark {
-        self.record(self.entries.len() - 1).bookmark()
+        self.record(self.positions.len() - 1).bookmark()
     }
 
-    /// Makes a closure's `cause` the run's error. Unless the closure has given it a place, it names the
-    /// lines that the batch has of its first file.
+    /// Turns a closure's `cause` into the run's error. If the closure has not located it already, it points
+    /// at the batch's lines, or those from its first file if it has several.
     pub(crate) fn blame(&self, cause: BoxError) -> Error {
         Error::from_closure(cause, |error| {
             let first = &self.chunks[0];
@@ -93,19 +96,19 @@ impl<'a> RecordBatch<'a> {
 
     /// Empties the batch for another use, and keeps its memory.
     pub(crate) fn recycle(self) -> BatchBuilder<'a> {
-        let Self { text, chunks, mut entries, .. } = self;
+        let Self { text, chunks, mut positions, .. } = self;
         drop(chunks);
         let mut text = Arc::into_inner(text).unwrap_or_default();
         text.clear();
-        entries.clear();
-        BatchBuilder { text, entries, ..BatchBuilder::default() }
+        positions.clear();
+        BatchBuilder { text, positions, ..BatchBuilder::default() }
     }
 }
 
 impl fmt::Debug for RecordBatch<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut batch = f.debug_struct("RecordBatch");
-        batch.field("index", &self.index).field("records", &self.entries.len());
+        batch.field("index", &self.index).field("records", &self.positions.len());
         batch.field("bookmark", &self.bookmark()).finish_non_exhaustive()
     }
 }
@@ -115,7 +118,7 @@ impl fmt::Debug for RecordBatch<'_> {
 pub(crate) struct BatchBuilder<'a> {
     text: Vec<u8>,
     stretches: Vec<Stretch<'a>>,
-    entries: Vec<Entry>,
+    positions: Vec<RecordPosition>,
     /// The records' total length, without their terminators.
     record_bytes: usize,
     /// Whether `text` has anything but the records and one LF after each.
@@ -134,7 +137,7 @@ struct Stretch<'a> {
 
 impl<'a> BatchBuilder<'a> {
     pub(crate) fn len(&self) -> usize {
-        self.entries.len()
+        self.positions.len()
     }
 
     pub(crate) fn record_bytes(&self) -> usize {
@@ -147,7 +150,8 @@ impl<'a> BatchBuilder<'a> {
         let (chunk, terminator) = (record.chunk(), record.terminator());
         let at = chunk.index_of(&record).expect("a record is in its chunk");
         let offset = chunk.offset + at as u64;
-        // The bytes that lie between the last stretch and the record, if that stretch can go on.
+        // The record extends the last stretch if that is from the same file, and the gap between them is
+        // short and lies within this chunk, from which it is copied. Otherwise a new stretch starts.
         let gap = self.stretches.last().filter(|last| Arc::ptr_eq(&last.file, &origin.file));
         let gap = gap.map(|last| offset - last.offset - (self.text.len() - last.start) as u64);
         let gap = gap.filter(|&gap| gap <= LONGEST_GAP.min(at as u64)).unwrap_or_else(|| {
@@ -159,13 +163,13 @@ impl<'a> BatchBuilder<'a> {
         let start = self.text.len() + gap;
         self.text.extend_from_slice(&chunk[at - gap..at + record.len() + terminator.len()]);
         let span = Span { start, end: start + record.len(), next: self.text.len() };
-        self.entries.push(Entry { span, stretch: self.stretches.len() - 1 });
+        self.positions.push(RecordPosition { span, stretch: self.stretches.len() - 1 });
         self.record_bytes += record.len();
         self.is_irregular |= gap > 0 || terminator != b"\n";
     }
 
     pub(crate) fn finish(self, index: u64) -> RecordBatch<'a> {
-        let Self { text, stretches, entries, is_irregular, .. } = self;
+        let Self { text, stretches, positions, is_irregular, .. } = self;
         let ends = stretches.iter().skip(1).map(|next| next.start).chain([text.len()]);
         let text = Arc::new(text);
         let view = |(stretch, end): (&Stretch<'a>, usize)| {
@@ -174,7 +178,7 @@ impl<'a> BatchBuilder<'a> {
         };
         let chunks = stretches.iter().zip(ends).map(view).collect();
         let with_line_feeds = is_irregular.then(OnceLock::new);
-        RecordBatch { index, text, chunks, entries, with_line_feeds }
+        RecordBatch { index, text, chunks, positions, with_line_feeds }
     }
 }
 
@@ -184,17 +188,20 @@ impl<'a> BatchBuilder<'a> {
 /// later. One batch may have records of thousands of files.
 pub(crate) struct ChunkOrigin<'a> {
     file: Arc<File<'a>>,
-    /// The line that the chunk starts on, and the one that the file's next chunk will.
+    /// The line that the chunk starts on.
     first_line: LineMark,
+    /// The line that the file's next chunk will start on.
     next_line: LineMark,
 }
 
 impl<'a> ChunkOrigin<'a> {
-    /// Moves `last` on to `chunk`. It must be called for each chunk that isn't empty, in input order.
-    pub(crate) fn follow<'o>(last: &'o mut Option<Self>, chunk: &Chunk<'a>) -> &'o Self {
+    /// Updates `last` to describe `chunk`, and returns it. It must be called for each chunk that isn't
+    /// empty, in input order.
+    pub(crate) fn advance<'o>(last: &'o mut Option<Self>, chunk: &Chunk<'a>) -> &'o Self {
         let (file, first_line) = match last.take() {
             Some(last) if last.file.index == chunk.file.index => (last.file, last.next_line),
-            // A run that starts in the middle of a file must read it again to learn its lines.
+            // The lines before this chunk were not counted, as when a run starts in the middle of a file.
+            // The file then stays open, so that they can be counted later.
             _ if chunk.mark.anchor > 0 => (Arc::clone(&chunk.file), chunk.mark),
             _ => (Arc::new(chunk.file.closed_copy()), chunk.mark),
         };

@@ -39,7 +39,8 @@ pub struct Chunk<'a> {
     /// An index into `text` and the number of newlines before it, from the last question about a line.
     /// The next count starts there, so asking for every line in order reads the text only once.
     counted: Mutex<(usize, u64)>,
-    /// What a check of the quotes has learnt. Any change to `text` must reset it.
+    /// What [`check_quotes`](Self::check_quotes) found, which saves scanning for the ends of rows again.
+    /// Any change to `text` must reset it.
     checked: Checked,
     pub(super) is_first: bool,
     pub(super) mate: Option<Box<Chunk<'a>>>,
@@ -209,8 +210,8 @@ impl<'a> Chunk<'a> {
         error
     }
 
-    /// Makes a closure's `cause` the run's error. Unless the closure has given it a place, it is placed
-    /// at the index `at`, or else names all of the chunk's lines.
+    /// Turns a closure's `cause` into the run's error. If the closure has not located it already, it points
+    /// at the index `at` of the text, or with `None` at all of the chunk's lines.
     #[cold]
     pub(crate) fn blame(&self, at: Option<usize>, cause: BoxError) -> Error {
         Error::from_closure(cause, |error| self.place(at, error))
@@ -228,10 +229,12 @@ impl<'a> Chunk<'a> {
         error
     }
 
+    /// Gives `error` the path, and the offset and line of the index `at` of the text.
     pub(super) fn locate(&self, error: Error, at: usize) -> Error {
         self.file.locate(error, self.offset + at as u64, self.mark_at(at))
     }
 
+    /// The index in the text at which `part` starts. `None` if it starts outside this chunk.
     #[inline]
     pub(crate) fn index_of(&self, part: &[u8]) -> Option<usize> {
         part.as_ptr().addr().checked_sub(self.as_ptr().addr()).filter(|&at| at <= self.len())
@@ -248,6 +251,7 @@ impl<'a> Chunk<'a> {
         Ok(first + self.newlines_before(at))
     }
 
+    /// The number of line ends in the text before the index `at`.
     pub(super) fn newlines_before(&self, at: usize) -> u64 {
         let mut counted = lock(&self.counted);
         let (from, before) = *counted;
@@ -289,7 +293,8 @@ impl<'a> Chunk<'a> {
         self.framing().checked_spans(self, &self.checked)
     }
 
-    /// Ends the chunk before the first record that its quotes have cut wrongly, if there is one.
+    /// Checks CSV for quotes that seem to have swallowed rows. If it finds one, it truncates the chunk
+    /// before that record and returns the error.
     pub(super) fn check_quotes(&mut self) -> Result<(), Error> {
         // A table checks each of its rows itself.
         if self.file.header.get().is_some_and(|header| header.table.is_some()) {
@@ -303,18 +308,21 @@ impl<'a> Chunk<'a> {
         Ok(())
     }
 
-    /// The index of the first record that starts at or after the file's `offset`.
+    /// The index in the text of the first record that starts at or after the file's `offset`, or the text's
+    /// length if none does.
     pub(crate) fn boundary_from(&self, offset: u64) -> usize {
         self.framing().boundary_from(self, offset.saturating_sub(self.offset))
     }
 
-    /// The length of the first `most` records, or of the chunk if it has fewer; and their number.
+    /// The length in bytes of the first `most` records, and how many they are. If the chunk has fewer, the
+    /// length is the whole chunk's.
     pub(super) fn len_of_records(&self, most: usize) -> (usize, usize) {
         let spans = self.framing().spans(self).take(most);
         let (len, found) = spans.fold((0, 0), |(_, found), span| (span.next, found + 1));
         (if found < most { self.len() } else { len }, found)
     }
 
+    /// Drops the first `len` bytes, and moves the chunk's offset and line past them.
     pub(super) fn skip(&mut self, len: usize) {
         if len > 0 {
             self.mark = self.mark_at(len);
@@ -329,7 +337,7 @@ impl<'a> Chunk<'a> {
         self.text.narrow(0..len);
     }
 
-    /// A chunk that starts where this one does, for [`append`](Self::append) to fill.
+    /// An empty chunk that starts where this one does, for [`append`](Self::append) to fill.
     pub(super) fn empty_copy(&self) -> Self {
         Self::new(Text::Owned(Buffer::default()), Arc::clone(&self.file), self.offset, self.mark)
     }
@@ -339,6 +347,7 @@ impl<'a> Chunk<'a> {
         buffer.append(bytes);
     }
 
+    /// Leaves the chunk's buffer, if it owns one, in `spare` for another block to use.
     pub(crate) fn recycle(self, spare: &mut Buffer) {
         self.text.recycle(spare);
     }

@@ -1,10 +1,13 @@
 //! Opening a job's input, and turning an archive into one job for each of its entries.
+//!
+//! An input is only found to be an archive when its job is opened. That job then reads the first wanted
+//! entry, and the others are returned as [`LaterEntries`], for the run to schedule as jobs of their own.
 
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::job::{ALL, NOTHING, Part, Subject, divide, scale};
+use super::job::{ALL, JobInput, NOTHING, Part, divide, scale};
 use super::{Concurrency, Job, Rules};
 use crate::source::{Decoding, Entry, Reading, Rest, Stop, TextSource, Unpacked, Wanted};
 use crate::{Bookmark, Error};
@@ -13,43 +16,45 @@ use crate::{Bookmark, Error};
 pub(super) struct OpenJob<'a> {
     pub(super) name: Option<Arc<Path>>,
     pub(super) text: TextSource<'a>,
-    pub(super) scope: Scope,
-    pub(super) later: Later<'a>,
+    pub(super) scope: JobScope,
+    pub(super) later: LaterEntries<'a>,
 }
 
 /// What a job reads of its file, and what that counts for in progress reports.
 #[derive(Clone)]
-pub(super) struct Scope {
+pub(super) struct JobScope {
     /// The file's [index](crate::Chunk::file_index).
     pub(super) index: usize,
     pub(super) part: Part,
     /// Set if the run resumes in this file, or in an entry of it.
     pub(super) resume: Option<Bookmark>,
-    /// How many stored bytes it counts for in a progress report. A pipe's aren't known.
+    /// The job's [weight](Job::weight).
     pub(super) weight: Option<u64>,
-    /// Set if an archive must have just one entry, to the reason for the error message, such as "a range".
+    /// Set if an archive must have exactly one entry. It names what needs that, such as "a range", for the
+    /// error message.
     pub(super) one_for: Option<&'static str>,
-    /// Whether the file, or its archive, is read ahead.
+    /// Whether the file, or its archive, comes from [`Input::read_ahead`](crate::Input::read_ahead).
     pub(super) is_slow: bool,
 }
 
 /// The entries of the same archive that come after a job, and have not been handed to the run.
 #[derive(Default)]
-pub(super) enum Later<'a> {
+pub(super) enum LaterEntries<'a> {
     #[default]
     None,
-    /// These can be read at once.
+    /// The archive lists its entries, so all of these jobs can start now.
     Listed(Vec<Job<'a>>),
-    /// The archive can only be read in order, as a tar can, so the next entry is found once this one
-    /// has been read. It holds the rest of the archive, the archive's name, and this entry's scope.
-    InOrder(Arc<dyn Rest<'a> + 'a>, Option<Arc<Path>>, Scope),
+    /// The archive can only be read in order, as a compressed tar is, so the next entry is found once this
+    /// one has been read. The fields are the rest of the archive, its name, and this entry's scope.
+    InOrder(Arc<dyn Rest<'a> + 'a>, Option<Arc<Path>>, JobScope),
 }
 
 impl<'a> Job<'a> {
-    /// Opens the input, or if that is an archive its first entry. Leaves any mate alone.
+    /// Opens `source`, or its first wanted entry if it is an archive. An archive with no such entry is
+    /// opened as an empty text.
     pub(super) fn open(
-        source: Subject<'a>,
-        scope: Scope,
+        source: JobInput<'a>,
+        scope: JobScope,
         rules: &Rules<'a>,
         concurrency: Concurrency,
         stop: Stop<'_>,
@@ -59,8 +64,8 @@ impl<'a> Job<'a> {
         let Concurrency { threads, pipes } = concurrency;
         let reading = Reading { block_size: rules.chunk_size, threads, pipes, decoding };
         let source = match source {
-            Subject::Input(source) => source,
-            Subject::Entry(archive, entry) => return open_entry(archive, entry, scope, reading),
+            JobInput::Input(source) => source,
+            JobInput::Entry(archive, entry) => return open_entry(archive, entry, scope, reading),
         };
         let (name, cached) = (source.name.clone(), source.cached().cloned());
         let named = |error: Error| error.in_file(name.as_deref());
@@ -75,7 +80,9 @@ impl<'a> Job<'a> {
             return Err(named(Error::settings(message)));
         }
         let entries = match unpacked {
-            Unpacked::Text(text) => return Ok(OpenJob { name, text, scope, later: Later::None }),
+            Unpacked::Text(text) => {
+                return Ok(OpenJob { name, text, scope, later: LaterEntries::None });
+            }
             Unpacked::Archive(entries) => entries,
         };
         if let (Some(cached), Part::Share { stored, .. }) = (cached, &scope.part) {
@@ -87,12 +94,12 @@ impl<'a> Job<'a> {
                 name,
                 text: TextSource::empty(reading),
                 scope,
-                later: Later::None,
+                later: LaterEntries::None,
             });
         };
         let mut open = Self::open(job.source, job.scope, rules, concurrency, stop)?;
         if !jobs.is_empty() {
-            open.later = Later::Listed(jobs.into());
+            open.later = LaterEntries::Listed(jobs.into());
         }
         Ok(open)
     }
@@ -101,25 +108,26 @@ impl<'a> Job<'a> {
 fn open_entry<'a>(
     archive: Option<Arc<Path>>,
     mut entry: Entry<'a>,
-    scope: Scope,
+    scope: JobScope,
     reading: Reading,
 ) -> Result<OpenJob<'a>, Error> {
     let name: Arc<Path> = archive.as_deref().unwrap_or(Path::new("")).join(&entry.name).into();
-    let later = entry.rest.take().map(|rest| Later::InOrder(rest, archive, scope.clone()));
+    let later = entry.rest.take().map(|rest| LaterEntries::InOrder(rest, archive, scope.clone()));
     let text = entry.open(reading).map_err(|error| Error::io(error).in_file(Some(&name)))?;
     Ok(OpenJob { name: Some(name), text, scope, later: later.unwrap_or_default() })
 }
 
-/// The jobs for those of an archive's `entries` that are in its `scope`.
+/// The jobs for those of an archive's `entries` that are in its `scope`. A shard's share of the archive is
+/// divided among the entries as it would be among files.
 fn entry_jobs<'a>(
     archive: &Option<Arc<Path>>,
     entries: Vec<Entry<'a>>,
-    scope: &Scope,
+    scope: &JobScope,
 ) -> Result<VecDeque<Job<'a>>, Error> {
     let lens: Vec<u64> = entries.iter().map(|it| it.stored_len.unwrap_or(0).max(1)).collect();
     let parts = match &scope.part {
         Part::Range(_) => vec![Some(scope.part.clone()); entries.len()],
-        // An archive that can only be read in order stays whole.
+        // An archive that can only be read in order goes whole to one shard.
         share if entries.iter().any(|entry| entry.rest.is_some()) => {
             let offsets = share.offsets(None, false).map_err(Error::io)?;
             vec![(offsets != NOTHING).then_some(Part::Range(ALL))]
@@ -138,11 +146,12 @@ fn entry_jobs<'a>(
         .filter(|((entry, _), _)| entry.number >= first)
         .filter_map(|((entry, part), len)| Some((entry, part.as_ref()?.weight_in(len), part?)))
         .collect();
-    // The entries share the archive's weight exactly, so that progress ends at its total.
+    // The entries' weights must add up to exactly the archive's, so that progress ends at its total. Each
+    // is therefore a difference of two rounded running totals.
     let (total, mut before) = (wanted.iter().map(|(_, weight, _)| weight).sum(), 0);
     let job = |(entry, own, part)| {
         let share = |weight| scale(weight, before + own, total) - scale(weight, before, total);
-        let scope = Scope { part, weight: scope.weight.map(share), ..scope.clone() };
+        let scope = JobScope { part, weight: scope.weight.map(share), ..scope.clone() };
         before += own;
         entry_job(archive, entry, scope)
     };
@@ -154,23 +163,26 @@ fn entry_jobs<'a>(
 fn entry_job<'a>(
     archive: &Option<Arc<Path>>,
     entry: Entry<'a>,
-    scope: Scope,
+    scope: JobScope,
 ) -> Result<Job<'a>, Error> {
     let index = Bookmark::file_of_entry(scope.index, entry.number)
         .ok_or_else(|| Error::settings("the archive has too many entries"))?;
     let scope =
-        Scope { index, resume: scope.resume.filter(|resume| resume.file == index), ..scope };
-    Ok(Job { source: Subject::Entry(archive.clone(), entry), mate: None, scope })
+        JobScope { index, resume: scope.resume.filter(|resume| resume.file == index), ..scope };
+    Ok(Job { source: JobInput::Entry(archive.clone(), entry), mate: None, scope })
 }
 
-impl<'a> Later<'a> {
-    /// Takes the jobs that can start now. `read` is given once this job's text has all been read,
-    /// and is the weight that it came to.
+impl<'a> LaterEntries<'a> {
+    /// Takes the jobs that can start now.
+    ///
+    /// `read` is given once all of this job's text has been read. It is how much of the job's weight that
+    /// used up, and the next entry inherits the rest.
     pub(super) fn take(&mut self, read: Option<u64>) -> Result<Vec<Job<'a>>, Error> {
         match (&mut *self, read) {
             (Self::Listed(jobs), _) => Ok(std::mem::take(jobs)),
             (Self::InOrder(rest, archive, scope), Some(read)) => {
-                let scope = Scope { weight: scope.weight.map(|left| left - read), ..scope.clone() };
+                let scope =
+                    JobScope { weight: scope.weight.map(|left| left - read), ..scope.clone() };
                 let next = Arc::clone(rest).next().map(|entry| entry_job(archive, entry, scope));
                 next.into_iter().collect()
             }

@@ -1,7 +1,11 @@
 //! One open job, from which any number of workers pull chunks.
 //!
 //! Each pull loads the next block, in parallel with other pulls, and then waits for its turn at the
-//! [`Stitcher`], which makes a chunk of the records that end in that block.
+//! [`Stitcher`], which makes a chunk of the records that end in that block. Anything that takes a pass over
+//! the block is done before or after the turn where possible, since turns can't overlap.
+//!
+//! A job may want only a range of its file. [`Feed::start`] decides where reading must begin for that, and
+//! the stitcher drops the records outside the range.
 
 use std::io;
 use std::ops::Range;
@@ -9,12 +13,12 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::entries::{Later, OpenJob, Scope};
+use super::entries::{JobScope, LaterEntries, OpenJob};
 use super::file::File;
-use super::job::{ALL, OffsetRange, Part, Subject, scale};
+use super::job::{ALL, JobInput, OffsetRange, Part, scale};
 use super::pair::Mate;
-use super::seam::{self, ADVICE, SAMPLE, Seam, Seams};
-use super::stitch::{Loaded, Stitcher};
+use super::seam::{self, SAMPLE_LEN, Seam, Seams, WRONG_GUESS_ADVICE};
+use super::stitch::{LoadedBlock, Stitcher};
 use super::turn::Turns;
 use super::{Chunk, Concurrency, Job, Rules, Stitched};
 use crate::Error;
@@ -25,43 +29,52 @@ use crate::sync::{lock, releasing_on_panic};
 /// How long a failed run reads on in a pipe, for the checksum that could explain the failure.
 const PIPE_CHECK: Duration = Duration::from_millis(500);
 
+/// A job whose file is open. All the workers that read the job share it.
 pub(crate) struct Feed<'a> {
     file: Arc<File<'a>>,
     blocks: Box<dyn Blocks<'a> + 'a>,
     stitcher: Turns<Stitcher<'a>>,
-    /// The second input of a pair, which gives each chunk as many records again.
+    /// The second input of a pair. In a second turn, it gives each chunk an equal number of its own
+    /// records.
     mate: Option<Box<Turns<Mate<'a>>>>,
-    /// How many blocks are known to be needed. Later ones are read only once a record runs into them.
-    planned: u64,
+    /// How many blocks it takes to reach the end of the wanted range. Later ones are read only if the last
+    /// record runs on into them.
+    planned_blocks: u64,
     /// How many pulls have begun.
     pulls: AtomicU64,
     /// A copy of [`Stitcher::carried`], which can be read without waiting for a turn.
     carried: AtomicUsize,
-    /// The offsets in the text that progress is measured against, if only part of the file is read.
+    /// The offsets in the text that progress is measured against. `None` if the whole file is read or the
+    /// text's length is unknown, and progress then goes by the stored bytes.
     part: Option<Range<u64>>,
-    /// How far any pull has got in the text, and in the stored bytes, which may be compressed.
+    /// The furthest offset in the text that any pull has loaded.
     text_read: AtomicU64,
+    /// The same in the file's stored bytes, which may be compressed.
     stored_read: AtomicU64,
     /// Checksums have confirmed the text up to this offset.
     checked: AtomicU64,
-    /// The description of the first fault that the source has reported.
+    /// The first error that the source has reported, as [`describe`] words it.
     damage: OnceLock<String>,
     is_pipe: bool,
     /// The job's [weight](Job::weight).
     weight: Option<u64>,
-    later: Mutex<Later<'a>>,
+    /// The entries that follow in the same archive, until [`later_jobs`](Self::later_jobs) takes them.
+    later: Mutex<LaterEntries<'a>>,
+    /// Set if this is a shard of CSV that has guessed where its rows start.
     guess: Option<Box<Guess<'a>>>,
 }
 
-/// What it takes to check a shard's guess at where its rows start.
+/// What is needed to check a shard's guess at where its rows start, by reading the file from its top.
 struct Guess<'a> {
     source: Seekable<'a>,
     rules: Rules<'a>,
+    /// The offset at which the shard's range starts.
     cut: u64,
 }
 
 impl<'a> Feed<'a> {
-    /// Opens the job's input, or the first entry of it. That may wait for a pipe, until `stop` ends it.
+    /// Opens the job's input, or its first entry if it is an archive. That may wait for a pipe, until
+    /// `stop` ends the wait.
     pub(crate) fn open(
         job: Job<'a>,
         rules: &Rules<'a>,
@@ -70,12 +83,12 @@ impl<'a> Feed<'a> {
     ) -> Result<Self, Error> {
         let Job { source, mate, scope } = job;
         let cached = match &source {
-            Subject::Input(source) => source.cached().cloned(),
-            Subject::Entry(..) => None,
+            JobInput::Input(source) => source.cached().cloned(),
+            JobInput::Entry(..) => None,
         };
         let OpenJob { name, text: opened, scope, later } =
             Job::open(source, scope, rules, concurrency, stop)?;
-        let Scope { index, part, resume, weight, one_for, is_slow } = scope;
+        let JobScope { index, part, resume, weight, one_for, is_slow } = scope;
         let resume = resume.map(|resume| resume.offset).filter(|&offset| offset > 0);
         let named = |error| Error::io(error).in_file(name.as_deref());
         let seekable = opened.seekable();
@@ -83,16 +96,19 @@ impl<'a> Feed<'a> {
             .offsets(seekable, rules.framing_of_rows().is_local() && mate.is_none())
             .map_err(named)?;
         let plain_len = seekable.and_then(Seekable::plain_len).unwrap_or(u64::MAX);
-        let mut range =
-            OffsetRange { start: offsets.start, end: offsets.end.min(plain_len), exact: false };
+        let mut range = OffsetRange {
+            start: offsets.start,
+            end: offsets.end.min(plain_len),
+            is_resumed: false,
+        };
         if let Some(resume) = resume.filter(|&resume| resume >= range.start) {
-            (range.start, range.exact) = (resume, true);
+            (range.start, range.is_resumed) = (resume, true);
         }
         let file = Arc::new(File::new(
             index,
             name.clone(),
             rules.framing.clone(),
-            rules.is_open(),
+            rules.detects_framing(),
             seekable.cloned(),
         ));
         let text_len = seekable
@@ -101,12 +117,15 @@ impl<'a> Feed<'a> {
             .transpose()
             .map_err(named)?;
         let part = text_len.flatten().map(|len| offsets.start..offsets.end.min(len));
+        // An error's line number would otherwise be found by reading the text again, which from a slow
+        // source takes as long as the run.
         if is_slow {
             // To read the text again for an error's line would take as long as the run.
             file.start_counting();
         }
         if let Some((cached, seekable)) = cached.zip(seekable) {
-            // Blocks are read whole, and the first may start a little before the range.
+            // Tell the read-ahead which text to fetch. Blocks are read whole, so the range is widened to
+            // their boundaries.
             let size = rules.chunk_size as u64;
             let text = range.start / size * size..range.end.div_ceil(size).saturating_mul(size);
             seekable.announce(text, &cached).map_err(named)?;
@@ -120,24 +139,36 @@ impl<'a> Feed<'a> {
                 ..Self::start(file, opened, range, rules, concurrency)?
             });
         };
-        // Records are paired by counting them from the start, wherever the wanted ones begin.
+        // Records are paired by counting them, so both inputs are read from the top. `Mate` drops the pairs
+        // that come before the range.
         let is_slow = source.cached().is_some();
-        let scope =
-            Scope { index, part: Part::Range(ALL), resume: None, weight: None, one_for, is_slow };
-        let job = Job { source: Subject::Input(*source), mate: None, scope };
+        let scope = JobScope {
+            index,
+            part: Part::Range(ALL),
+            resume: None,
+            weight: None,
+            one_for,
+            is_slow,
+        };
+        let job = Job { source: JobInput::Input(*source), mate: None, scope };
         let mate = Self::open(job, rules, Concurrency { threads: 1, ..concurrency }, stop)?;
         let mate = Mate::new(mate, range.start, offsets.end >= plain_len);
         let feed = Self::start(
             file,
             opened,
-            OffsetRange { start: 0, exact: false, ..range },
+            OffsetRange { start: 0, is_resumed: false, ..range },
             rules,
             concurrency,
         )?;
         Ok(Self { part, weight, mate: Some(Box::new(Turns::new(mate))), ..feed })
     }
 
-    /// Starts to read at the wanted records if the source and the framing allow, and else at the top.
+    /// Makes the feed for `range` of an open file, and decides where reading begins. That is:
+    ///
+    /// - Just before the range, if the source can skip there, the header ends before it, and a record's
+    ///   start can be found there. A bookmark is such a start, and a local framing can find one anywhere.
+    /// - At a guessed row start, for a shard of CSV that is allowed to guess.
+    /// - Otherwise, at the top of the file.
     fn start(
         file: Arc<File<'a>>,
         opened: TextSource<'a>,
@@ -146,14 +177,14 @@ impl<'a> Feed<'a> {
         concurrency: Concurrency,
     ) -> Result<Self, Error> {
         let (mut from, mut guess) = (0, None);
-        if range.start >= range.end && !range.exact {
+        if range.start >= range.end && !range.is_resumed {
             // No record is wanted, so there is no need to read as far as the start.
             range.end = 0;
         } else if let Some(source) = opened.seekable().filter(|source| source.can_skip())
             && range.start > BOM.len() as u64
-            && (range.exact || rules.framing.is_local() || rules.table.is_some())
+            && (range.is_resumed || rules.framing.is_local() || rules.table.is_some())
             && range.start > Self::read_header(&file, source, rules)?
-            && (range.exact || file.framing().is_local())
+            && (range.is_resumed || file.framing().is_local())
         {
             from = range.start.saturating_sub(rules.framing.lookbehind());
         } else if let Some(source) = opened.seekable()
@@ -167,13 +198,17 @@ impl<'a> Feed<'a> {
             }));
         }
         let mut stitcher = Stitcher::new(Arc::clone(&file), rules, range, from);
+        // A shard notes the row boundary at its start if it guessed that, and at its end if that is inside
+        // the file, since the next shard may have guessed there.
         if let Some(seams) = &rules.seams {
             let plain_len = opened.seekable().and_then(Seekable::plain_len).unwrap_or(0);
             let start = guess.as_ref().map(|guess| Seam::new(file.index, guess.cut, true));
             let end = (1..plain_len)
                 .contains(&range.end)
                 .then(|| Seam::new(file.index, range.end, false));
-            start.into_iter().for_each(|guess| seams.note(guess));
+            if let Some(guess) = start {
+                seams.note(guess);
+            }
             stitcher.seams.extend(start.into_iter().chain(end));
         }
         let size = rules.chunk_size as u64;
@@ -190,7 +225,7 @@ impl<'a> Feed<'a> {
             file,
             blocks,
             mate: None,
-            planned: range.end.div_ceil(size).saturating_sub(from / size).max(1),
+            planned_blocks: range.end.div_ceil(size).saturating_sub(from / size).max(1),
             pulls: 0.into(),
             carried: 0.into(),
             part: None,
@@ -205,27 +240,34 @@ impl<'a> Feed<'a> {
         })
     }
 
-    /// Where a shard of CSV may begin to read, if it is to guess that. Near the top it need not.
+    /// Guesses the start of a row shortly before `range`, for a shard of CSV to begin reading at.
+    ///
+    /// `None` if the shard may not guess, if no guess can be made, or if the range starts so near the top
+    /// of the file that reading from there costs little more.
     fn guess_row_start(
         file: &Arc<File<'a>>,
         source: &Seekable<'a>,
         range: OffsetRange,
         rules: &Rules<'a>,
     ) -> Result<Option<u64>, Error> {
-        let may_guess = rules.may_guess && rules.seams.is_some() && rules.is_open() && !range.exact;
-        if !may_guess || source.plain_len().is_none() || range.start <= SAMPLE {
+        let may_guess = rules.may_guess
+            && rules.seams.is_some()
+            && rules.detects_framing()
+            && !range.is_resumed;
+        if !may_guess || source.plain_len().is_none() || range.start <= SAMPLE_LEN {
             return Ok(None);
         }
         let top = match file.header.get().filter(|_| file.is_settled()) {
             Some(header) => header.end,
             None => Self::read_header(file, source, rules)?,
         };
-        let guess = (range.start > top + SAMPLE)
+        let guess = (range.start > top + SAMPLE_LEN)
             .then(|| seam::guess_row_start(source, file.framing(), range.start));
         guess.unwrap_or(Ok(None)).map_err(|error| file.name_in(Error::io(error)))
     }
 
-    /// Reads from the top of the file, to learn whether what this shard took for rows may be none.
+    /// Whether this shard's guess at where its rows start was wrong. To find out, it reads the file from
+    /// the top to the shard's start. `None` if there was no guess, or if that reading didn't get there.
     fn has_guessed_wrong(&self, stop: Stop<'_>) -> Option<bool> {
         let Guess { source, rules, cut } = self.guess.as_deref()?;
         let ours =
@@ -235,7 +277,7 @@ impl<'a> Feed<'a> {
         let rules = Rules { seams: Some(Arc::clone(&found)), may_guess: false, ..rules.clone() };
         let (opened, range) = (
             TextSource::Seekable(source.clone()),
-            OffsetRange { start: cut - 1, end: *cut, exact: false },
+            OffsetRange { start: cut - 1, end: *cut, is_resumed: false },
         );
         let exact =
             Self::start(Arc::clone(&self.file), opened, range, &rules, Concurrency::SERIAL).ok()?;
@@ -244,17 +286,18 @@ impl<'a> Feed<'a> {
         Some(*found.sorted().first()? != guess.proof())
     }
 
-    /// Reads just the top of the file, for a run that starts further on. Returns where the data starts.
+    /// Reads just the top of the file, for a run that starts further on. That stores the header and the
+    /// detected framing in `file`. Returns the offset at which the header ends.
     fn read_header(
         file: &Arc<File<'a>>,
         source: &Seekable<'a>,
         rules: &Rules<'a>,
     ) -> Result<u64, Error> {
-        if rules.has_header() || rules.is_open() {
+        if rules.has_header() || rules.detects_framing() {
             let rules = Rules { chunk_size: rules.chunk_size.min(1 << 16), ..rules.clone() };
             let (opened, range) = (
                 TextSource::Seekable(source.clone()),
-                OffsetRange { start: 0, end: 0, exact: false },
+                OffsetRange { start: 0, end: 0, is_resumed: false },
             );
             let top = Self::start(Arc::clone(file), opened, range, &rules, Concurrency::SERIAL)?;
             let mut spare = Buffer::default();
@@ -265,16 +308,20 @@ impl<'a> Feed<'a> {
         Ok(file.header.get().map_or(0, |header| header.end))
     }
 
-    /// The next block, stitched, or `None` if the last has been claimed or `stop` ended a wait.
+    /// Loads and stitches the next block, which may use `spare` as its buffer.
+    ///
+    /// `None` if another pull has taken the last block, or if `stop` ended a wait.
     pub(crate) fn pull(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Stitched<'a>> {
-        // A panicking predicate never ends its turn, and the next must not wait for it.
+        // The user's predicates for headers and record starts run during a turn. If one panics, that turn
+        // never ends, so the feed is closed to release the pulls that wait for it.
         releasing_on_panic(|| self.pull_unguarded(spare, stop), || self.close())
     }
 
     fn pull_unguarded(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Stitched<'a>> {
         let pull = self.pulls.fetch_add(1, Relaxed);
-        // Whether a block past the plan is needed shows only once all earlier ones are stitched.
-        if pull >= self.planned || self.stitcher.is_closed() {
+        // A block past the planned ones is needed only if the last record is still unfinished. That is
+        // known once all earlier blocks are stitched, so this pull waits for them before it loads anything.
+        if pull >= self.planned_blocks || self.stitcher.is_closed() {
             self.stitcher.wait(pull)?;
         }
         let Some(block) = self.load(spare, stop) else {
@@ -285,6 +332,8 @@ impl<'a> Feed<'a> {
         };
         self.text_read.fetch_max(block.offset + block.text.len() as u64, Relaxed);
         self.stored_read.fetch_max(block.stored_offset, Relaxed);
+        // Scan the block now, in parallel, so that its turn is short. That can't be done until the framing
+        // is known, and the stitcher then does it instead.
         let (is_settled, framing) = (self.file.is_settled(), self.file.framing());
         let survey = is_settled.then(|| Survey::of(framing, &block.text));
         let newlines = (is_settled && self.file.is_counting()).then(|| match survey {
@@ -293,11 +342,11 @@ impl<'a> Feed<'a> {
         });
         let index = block.index;
         let stitch = |stitcher: &mut Stitcher<'a>| {
-            let stitched = stitcher.push(Loaded { block, survey, newlines }, spare);
+            let stitched = stitcher.push(LoadedBlock { block, survey, newlines }, spare);
             self.carried.store(stitcher.carried(), Relaxed);
             stitched
         };
-        let mut stitched = self.stitcher.take(index, stitch, |stitched| stitched.last)?;
+        let mut stitched = self.stitcher.take(index, stitch, |stitched| stitched.is_last)?;
         // This takes a pass over the chunk, so it comes after the turn.
         if let Some(Err(error)) = stitched.chunk.as_mut().map(Chunk::check_quotes) {
             stitched.error = Some(error);
@@ -307,10 +356,11 @@ impl<'a> Feed<'a> {
         mate.take(
             index,
             |mate| mate.pair(stitched, records, stop),
-            |stitched| stitched.as_ref().is_none_or(|stitched| stitched.last),
+            |stitched| stitched.as_ref().is_none_or(|stitched| stitched.is_last),
         )?
     }
 
+    /// Loads the next block, and notes what it says about checksums and read errors.
     fn load(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
         let block = self.blocks.next(spare, stop)?;
         self.checked.fetch_max(block.checked, Relaxed);
@@ -320,6 +370,7 @@ impl<'a> Feed<'a> {
         Some(block)
     }
 
+    /// Ends the waits of all pulls, now and later.
     fn close(&self) {
         self.stitcher.close();
         if let Some(mate) = &self.mate {
@@ -327,18 +378,17 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// Takes the jobs for later entries of the same archive, as far as they can start.
+    /// Takes the jobs for those later entries of the same archive that can start now.
     ///
-    /// Call it after opening, and again with the last block. An error in finding the next entry is then
-    /// stored in that block.
+    /// Call it after opening, for an archive that lists its entries. Call it again with the last block, for
+    /// one that can only be read in order. An error in finding the next entry is stored in that block.
     pub(crate) fn later_jobs(&self, stitched: Option<&mut Stitched<'a>>) -> Vec<Job<'a>> {
-        let stitched = stitched.filter(|stitched| stitched.last && stitched.error.is_none());
+        let stitched = stitched.filter(|stitched| stitched.is_last && stitched.error.is_none());
         let jobs = lock(&self.later).take(stitched.is_some().then(|| self.progress(self.weight)));
         jobs.unwrap_or_else(|error| {
-            stitched
-                .into_iter()
-                .zip([error])
-                .for_each(|(stitched, error)| stitched.error = Some(error));
+            if let Some(stitched) = stitched {
+                stitched.error = Some(error);
+            }
             Vec::new()
         })
     }
@@ -350,7 +400,7 @@ impl<'a> Feed<'a> {
 
     /// At most how many blocks are left to pull, not counting those that the last record may run into.
     pub(crate) fn blocks_left(&self) -> u64 {
-        self.planned.saturating_sub(self.pulls.load(Relaxed))
+        self.planned_blocks.saturating_sub(self.pulls.load(Relaxed))
     }
 
     /// Whether a pipe has been read up to `offset`. It is always true of other sources.
@@ -358,12 +408,13 @@ impl<'a> Feed<'a> {
         !self.is_pipe || self.text_read.load(Relaxed) >= offset
     }
 
-    /// The length of the unfinished record.
+    /// The length of the unfinished record that the stitcher holds.
     pub(crate) fn carried(&self) -> usize {
         self.carried.load(Relaxed)
     }
 
-    /// How many of the `weight` bytes that this input counts for have been read.
+    /// How much of the job has been read, on a scale from 0 to its `weight`. With no weight, as for a pipe,
+    /// it is the number of stored bytes read.
     pub(crate) fn progress(&self, weight: Option<u64>) -> u64 {
         match (&self.part, weight) {
             (Some(part), Some(weight)) => {
@@ -374,13 +425,15 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// Reads on until a checksum has confirmed the text before `offset`, or shown it to be corrupt.
+    /// Checks whether the text before `offset`, which has caused an error, can be trusted. If it can't,
+    /// returns the reason as a clause to follow that error's message.
     ///
-    /// Returns what was found, as a clause to follow the message of an error in that text.
+    /// This checks a shard's guess at where its rows start. It then reads on until a checksum has confirmed
+    /// the text, or reading fails. `None` also means that `stop` or [`PIPE_CHECK`] ended that.
     pub(crate) fn damage_before(&self, offset: u64, stop: Stop<'_>) -> Option<String> {
         if self.has_guessed_wrong(stop) == Some(true) {
             return Some(format!(
-                "but that may be no row, since this shard guessed wrong where its rows start: {ADVICE}"
+                "but that may be no row, since this shard guessed wrong where its rows start: {WRONG_GUESS_ADVICE}"
             ));
         }
         let deadline = Instant::now() + PIPE_CHECK;
@@ -394,7 +447,7 @@ impl<'a> Feed<'a> {
             block.text.recycle(&mut spare);
         }
         let in_archive = match &*lock(&self.later) {
-            Later::InOrder(rest, ..) => rest.find_fault(&stop),
+            LaterEntries::InOrder(rest, ..) => rest.find_fault(&stop),
             _ => None,
         };
         in_archive.or_else(|| self.blocks.find_damage(&stop)).as_ref().map(describe)

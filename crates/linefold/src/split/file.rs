@@ -1,4 +1,9 @@
 //! What all chunks of one file share, and how they learn their line numbers.
+//!
+//! Counting lines takes a pass over the text, and most runs never ask for one. So a plain file's lines
+//! aren't counted at first. When a number is asked for, the text before that place is read again, and from
+//! then on the stitcher counts as it goes. Text that is compressed or can't be read again is always
+//! counted.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -11,10 +16,10 @@ use crate::source::{Buffer, Request, Seekable};
 use crate::sync::lock;
 use crate::{Error, Framing};
 
-/// A line of a file, as the number of `newlines` after the offset `anchor`.
+/// A line of a file, as the number of `newlines` between the offset `anchor` and it.
 ///
-/// If `anchor` is 0, that gives the line's number. Otherwise the text before `anchor` has not been
-/// counted, and is read again if the number is ever asked for.
+/// If `anchor` is 0, that gives the line's number. Otherwise the text before `anchor` has not been counted,
+/// and is read again if the number is ever asked for.
 #[derive(Clone, Copy)]
 pub(super) struct LineMark {
     pub(super) anchor: u64,
@@ -28,18 +33,20 @@ impl LineMark {
 }
 
 pub(super) struct File<'a> {
-    /// Its place among the run's inputs.
+    /// The file's [index](crate::Chunk::file_index).
     pub(super) index: usize,
     pub(super) name: Option<Arc<Path>>,
+    /// The framing that the input was given. It holds until `settled` is set.
     framing: Framing<'a>,
-    /// Whether the file's top has a say in its framing, as it has for CSV and for a table.
-    is_open: bool,
-    /// The framing that the top has settled, which takes the place of `framing`.
+    /// Whether the framing is detected from the file's first lines, as it is for CSV and for tables.
+    detects_framing: bool,
+    /// The framing that was detected.
     settled: OnceLock<Framing<'static>>,
+    /// Set before the file's first chunk is made. It is empty if the file has no header.
     pub(super) header: OnceLock<Header>,
+    /// For reading the text again to count its lines. `None` if that can't be done.
     source: Option<Seekable<'a>>,
-    /// Whether newlines are counted as the text goes by. A plain file's are only once a line has
-    /// been asked for, since what came before can be read again.
+    /// Whether the stitcher counts newlines as the text goes by. Once set, it stays set.
     counting: AtomicBool,
     /// For each anchor that has been asked about, the number of newlines before it.
     newlines_before: Mutex<BTreeMap<u64, u64>>,
@@ -50,7 +57,7 @@ impl<'a> File<'a> {
         index: usize,
         name: Option<Arc<Path>>,
         framing: Framing<'a>,
-        is_open: bool,
+        detects_framing: bool,
         source: Option<Seekable<'a>>,
     ) -> Self {
         let counting = source.as_ref().and_then(Seekable::plain_len).is_none().into();
@@ -58,7 +65,7 @@ impl<'a> File<'a> {
             index,
             name,
             framing,
-            is_open,
+            detects_framing,
             settled: OnceLock::new(),
             header: OnceLock::new(),
             source,
@@ -78,8 +85,9 @@ impl<'a> File<'a> {
         self.settled.get().unwrap_or(&self.framing)
     }
 
+    /// Whether [`framing`](Self::framing) is final.
     pub(super) fn is_settled(&self) -> bool {
-        !self.is_open || self.settled.get().is_some()
+        !self.detects_framing || self.settled.get().is_some()
     }
 
     pub(super) fn settle(&self, framing: Framing<'static>) {
@@ -94,7 +102,8 @@ impl<'a> File<'a> {
         self.counting.load(Relaxed)
     }
 
-    /// The line at `mark`, counted from 1.
+    /// The number of the line at `mark`, counted from 1. This may read the file again, from the nearest
+    /// earlier anchor whose line is known.
     pub(super) fn line(&self, mark: LineMark) -> io::Result<u64> {
         self.start_counting();
         let Some(source) = self.source.as_ref().filter(|_| mark.anchor > 0) else {
@@ -117,12 +126,13 @@ impl<'a> File<'a> {
     pub(super) fn locate(&self, error: Error, offset: u64, mark: LineMark) -> Error {
         let mut error = self.name_in(error);
         error.0.offset = Some(offset);
-        // A file that can no longer be read still has the first error to tell.
+        // If the file can't be read again, `error` matters more than that, and goes without its line.
         error.0.line = self.line(mark).ok();
         error
     }
 }
 
+/// Reads the text from `from` to `until` again, and counts its line ends.
 fn count_again(
     source: &Seekable<'_>,
     framing: &Framing<'_>,

@@ -1,4 +1,9 @@
-//! Deciding, once for each file, how it is cut and how much of its top is not data.
+//! Finding out from the start of a file how it is cut into records, and where its header ends.
+//!
+//! There are two searches. [`HeaderSearch::settle`] works on raw text, and detects the framing of CSV and
+//! of tables, along with a table's header. [`HeaderSearch::find_in_records`] works on whole records, and finds any
+//! other header. Each is called with more and more of the file until it has an answer, so the answer
+//! doesn't depend on where blocks end.
 
 use std::sync::Arc;
 
@@ -7,43 +12,51 @@ use super::table::FoundTable;
 use crate::frame::{Predicate, TOP_LIMIT, Top};
 use crate::{Error, Framing, Table, table};
 
+/// Which of a file's first records are its header.
 #[derive(Clone)]
 pub(crate) enum HeaderRule<'a> {
+    /// This many.
     Records(usize),
+    /// All before the first that the predicate refuses.
     While(Predicate<'a>),
 }
 
-/// The top of a file, which all of its chunks can see.
+/// A file's header, which all of its chunks can see.
 #[derive(Clone, Default)]
 pub(super) struct Header {
     /// The header's records with their terminators, but no BOM.
     pub(super) text: Vec<u8>,
     /// Where the data starts in the file.
     pub(super) end: u64,
+    /// Set if the input has a table.
     pub(super) table: Option<FoundTable>,
 }
 
-/// What a file's top has settled, before any of it is cut.
+/// What has been detected from the start of a file, before any of it is cut into records.
 pub(super) struct Settled {
     pub(super) framing: Framing<'static>,
-    /// A table's header. Any other is made of records, and so is found later.
+    /// A table's header. Any other header is counted in records, so it is found after the cutting.
     pub(super) header: Option<Header>,
 }
 
-/// Looks at more and more of a file's start until it can tell where the header ends.
+/// What the two searches remember between calls, so that neither takes quadratic time.
 #[derive(Default)]
 pub(super) struct HeaderSearch {
-    /// The records that are known to be header, and their length.
+    /// How many records are known to be in the header.
     records: usize,
+    /// The length of those records, with their terminators.
     len: usize,
-    /// The length of those and of the blank lines after them.
+    /// How much text [`find_in_records`](Self::find_in_records) has been through. It exceeds `len` by any blank lines that
+    /// follow those records.
     seen: usize,
-    /// How much text [`settle`](Self::settle) waits for before it starts again, which keeps it linear.
+    /// The length that the text must reach before [`settle`](Self::settle) tries again. Each try starts
+    /// from the top, so this grows geometrically to keep the total time linear.
     retry_at: usize,
 }
 
 impl HeaderSearch {
-    /// What `start`, the file's text from `offset` on, settles; or `None` if that takes more.
+    /// Detects the framing, and a table's header, from `start`: the file's text so far, which begins at
+    /// `offset`. `None` if more text is needed.
     pub(super) fn settle(
         &mut self,
         rules: &Rules<'_>,
@@ -51,7 +64,8 @@ impl HeaderSearch {
         offset: u64,
         at_end: bool,
     ) -> Option<Result<Settled, Error>> {
-        // Only a record that is too long can leave this much undecided, and the cutting reports that.
+        // Detection can only need this much text if a record is too long. The text is then treated as
+        // complete, and the stitcher reports that record.
         let is_runaway = start.len() > rules.max_record.saturating_add(3 * TOP_LIMIT);
         if start.len() < self.retry_at && !at_end && !is_runaway {
             return None;
@@ -76,8 +90,9 @@ impl HeaderSearch {
         }))
     }
 
-    /// The header by `rule`, or `None` if that takes more than `start`: the first whole records.
-    pub(super) fn decide<'s>(
+    /// The header by `rule`, as a prefix of `start`, which is the file's whole records so far. `None` if
+    /// more records are needed to tell.
+    pub(super) fn find_in_records<'s>(
         &mut self,
         rule: &HeaderRule<'_>,
         framing: &Framing<'_>,
@@ -89,7 +104,8 @@ impl HeaderSearch {
         let seen = std::mem::replace(&mut self.seen, start.len());
         for span in framing.spans(&start[seen..]) {
             let is_header = match rule {
-                // A line such as `sep=;` is not the one header that was meant.
+                // A first line such as `sep=;` only declares the separator. A user who asks for one header
+                // record means the line after it, so both are taken.
                 HeaderRule::Records(1) => self.records < 1 + usize::from(has_hint()),
                 HeaderRule::Records(count) => self.records < *count,
                 HeaderRule::While(is_header) => is_header(&start[seen..][span.start..span.end]),
@@ -103,7 +119,8 @@ impl HeaderSearch {
     }
 }
 
-/// `table`, told of the input's header unless it has been told of its own.
+/// `table`, with the input's header rule applied as a count, unless the table has a header setting of its
+/// own. `None` if more text is needed to apply a predicate.
 fn with_header_rule(table: &Arc<Table>, rules: &Rules<'_>, top: Top<'_>) -> Option<Arc<Table>> {
     let mut table = Arc::clone(table);
     let is_csv = rules.framing.dialect().is_some();

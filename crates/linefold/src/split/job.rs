@@ -1,17 +1,23 @@
 //! Which part of which inputs a run reads.
+//!
+//! A [`Selection`] turns the inputs into one [`Job`] for each file that the run needs. Shards are divided
+//! by stored bytes, since only those are known without opening the files. A job's share of them becomes
+//! offsets in the text once its file is open ([`Part::offsets`]). Every shard does this arithmetic for
+//! itself and gets the same boundaries, so shards need no coordination.
 
 use std::io;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::entries::Scope;
+use super::entries::JobScope;
 use crate::source::{Entry, Origin, Seekable, Source};
 use crate::{Bookmark, Error};
 
 /// The settings that leave records out.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Selection {
+    /// The shard's index, and the number of shards.
     pub(crate) shard: Option<(usize, usize)>,
     pub(crate) range: Option<Range<u64>>,
     pub(crate) resume: Bookmark,
@@ -19,30 +25,36 @@ pub(crate) struct Selection {
 
 /// One input or one entry of an archive, and the part of it to read.
 pub(crate) struct Job<'a> {
-    pub(super) source: Subject<'a>,
+    pub(super) source: JobInput<'a>,
+    /// The file that is read in lockstep with this one, if the input is paired.
     pub(super) mate: Option<Box<Source<'a>>>,
-    pub(super) scope: Scope,
+    pub(super) scope: JobScope,
 }
 
-pub(super) enum Subject<'a> {
+/// What a job opens.
+pub(super) enum JobInput<'a> {
     Input(Source<'a>),
-    /// With the name of its archive.
+    /// An entry of an archive, with the archive's name.
     Entry(Option<Arc<Path>>, Entry<'a>),
 }
 
+/// The part of a file that a job reads.
 #[derive(Clone)]
 pub(super) enum Part {
     /// The records that start at these offsets of the text.
     Range(Range<u64>),
-    /// A shard's share of the `len` stored bytes. What text that is depends on their format.
+    /// A shard's share, `stored`, of the file's `len` stored bytes. Which text that stands for depends on
+    /// the file's format.
     ///
-    /// A file that is costly to enter in the middle goes whole to one shard, if it is no longer than
+    /// A file that is costly to enter in the middle goes whole to one shard, if `len` is at most
     /// `longest_whole`.
     Share { stored: Range<u64>, len: u64, longest_whole: u64 },
 }
 
+/// The range of a whole file.
 pub(super) const ALL: Range<u64> = 0..u64::MAX;
-/// A part with no records. It isn't `0..0`, since the part that starts at 0 has the file's first chunk.
+/// A range with no records. It isn't `0..0`, since a range that starts at 0 gives the chunk that [is
+/// first](crate::Chunk::is_first) in its file, and only one shard may have that.
 pub(super) const NOTHING: Range<u64> = 1..1;
 
 /// The records of a file that start in `start..end`.
@@ -50,8 +62,8 @@ pub(super) const NOTHING: Range<u64> = 1..1;
 pub(super) struct OffsetRange {
     pub(super) start: u64,
     pub(super) end: u64,
-    /// `start` is a bookmark, so a record must start there.
-    pub(super) exact: bool,
+    /// Whether `start` is a bookmark. It is then an error if no record starts there.
+    pub(super) is_resumed: bool,
 }
 
 impl OffsetRange {
@@ -61,7 +73,7 @@ impl OffsetRange {
     pub(super) fn count_as_byte_0(&mut self, offset: u64) {
         let past = |bound| if (1..=offset).contains(&bound) { offset + 1 } else { bound };
         self.end = past(self.end);
-        if !self.exact {
+        if !self.is_resumed {
             self.start = past(self.start);
         }
     }
@@ -73,7 +85,8 @@ pub(crate) fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
 }
 
 impl Selection {
-    /// The jobs for `sources`, which must have been probed. There is at least one, so every run has a chunk.
+    /// The jobs for `sources`, whose lengths must have been looked up. There is at least one, so every run
+    /// has a chunk.
     pub(crate) fn jobs<'a>(
         &self,
         sources: Vec<Source<'a>>,
@@ -106,8 +119,8 @@ impl Selection {
             let resume = Some(resume).filter(|resume| resume.input() == index);
             let weight = source.len().map(|len| part.weight_in(len));
             let is_slow = source.cached().is_some();
-            let scope = Scope { index, part, resume, weight, one_for, is_slow };
-            Job { source: Subject::Input(source), mate, scope }
+            let scope = JobScope { index, part, resume, weight, one_for, is_slow };
+            Job { source: JobInput::Input(source), mate, scope }
         };
         let mut mates = mates.into_iter().flatten().map(Box::new);
         let mut jobs = Vec::with_capacity(count);
@@ -116,6 +129,9 @@ impl Selection {
             if let Some(part) = part.filter(|_| index >= resume.input()) {
                 let starts_later =
                     index == resume.input() && resume != Bookmark { file: index, offset: 0 };
+                // A slow source that is read whole can be fetched ahead before its turn comes. Any other
+                // source that is read in part is pinned to the length that it has now, from which its part
+                // was worked out.
                 match source.cached() {
                     Some(cached) if part.is_whole() && !starts_later => cached.expect_all(),
                     None if !part.is_whole() => source
@@ -126,6 +142,7 @@ impl Selection {
                 jobs.push(job(index, source, mate, part));
             }
         }
+        // A run with nothing to read still maps one empty chunk.
         if jobs.is_empty() {
             let empty = || Source::new(Origin::Slice(&[]), None);
             let mate = is_paired.then(|| Box::new(empty()));
@@ -153,6 +170,7 @@ fn shares(sources: &[Source<'_>], index: usize, shards: usize) -> Result<Vec<Opt
     let lens = sources.iter().map(len_of).collect::<Result<Vec<u64>, Error>>()?;
     let total: u64 = lens.iter().sum();
     let [start, end] = [index, index + 1].map(|index| scale(total, index as u64, shards as u64));
+    // A file that is costly to cut stays whole if it is at most 5/4 of an even share.
     Ok(divide(&lens, start..end, scale(total, 5, 4) / shards as u64))
 }
 
@@ -169,7 +187,7 @@ pub(super) fn divide(lens: &[u64], range: Range<u64>, longest_whole: u64) -> Vec
 }
 
 impl Job<'_> {
-    /// How many stored bytes the job counts for in a progress report. A pipe's aren't known.
+    /// How many stored bytes the job counts for in progress reports. `None` for a pipe.
     pub(crate) fn weight(&self) -> Option<u64> {
         self.scope.weight
     }
@@ -185,7 +203,7 @@ impl Job<'_> {
 }
 
 impl Part {
-    /// About how many of a file's `len` stored bytes it takes.
+    /// About how many of a file's `len` stored bytes this part covers.
     pub(super) fn weight_in(&self, len: u64) -> u64 {
         let (Self::Share { stored: range, .. } | Self::Range(range)) = self;
         len.min(range.end.saturating_sub(range.start))
@@ -198,7 +216,10 @@ impl Part {
         }
     }
 
-    /// The text offsets that this part stands for. `is_local` tells if records can be found mid-file.
+    /// The offsets in the text that this part stands for.
+    ///
+    /// `source` is `None` for a file that can only be read once. `is_local` tells whether records can be
+    /// found from the middle of the file, without reading what comes before.
     pub(super) fn offsets(
         &self,
         source: Option<&Seekable<'_>>,
@@ -215,10 +236,12 @@ impl Part {
             Some(source) if cuts_cheaply || !fits_a_shard => source.estimate_len()?,
             _ => None,
         };
+        // The text's length may be only an estimate, so the last share is left open at its end.
         let bound =
             |text_len: u64, at| if at == len { u64::MAX } else { scale(text_len.max(1), at, len) };
         Ok(match text_len {
             Some(text_len) => bound(text_len, stored.start)..bound(text_len, stored.end),
+            // A file that isn't cut goes to the shard that has its middle byte.
             None if stored.contains(&(len / 2)) => ALL,
             None => NOTHING,
         })

@@ -33,7 +33,8 @@ impl<'c> Record<'c> {
         Self { bytes: &text[span.start..span.end], terminator_len: span.next - span.end, chunk }
     }
 
-    /// The address after the terminator, which is quicker to find than an offset.
+    /// The memory address just after the terminator. The difference of two is a length in the file, and is
+    /// quicker to work out than their offsets.
     #[inline(always)]
     pub(crate) fn end_address(&self) -> usize {
         self.bytes.as_ptr_range().end.addr() + self.terminator_len
@@ -161,7 +162,8 @@ impl<'c> Records<'c> {
         Self { chunk, text: chunk, spans: chunk.spans() }
     }
 
-    /// `try_fold`, which an iterator can't yet override.
+    /// As `Iterator::try_fold`, but with a faster loop for lines. Stable Rust doesn't let an iterator
+    /// override that method.
     #[inline(always)]
     pub(crate) fn try_fold_quickly<B, E>(
         mut self,

@@ -23,6 +23,7 @@ impl Chunk<'_> {
         self.read_table(&mut visit)
     }
 
+    /// The body of [`for_each_batch`](Self::for_each_batch). It isn't generic, so it is compiled only once.
     fn read_table(
         &self,
         visit: &mut dyn FnMut(&Rows<'_>) -> Result<(), BoxError>,
@@ -38,11 +39,12 @@ impl Chunk<'_> {
         if let Some(report) = report.filter(|_| self.is_first) {
             self.report_titles(report, found)?;
         }
+        // Called for a bad row at the index `at`. It returns the run's error, or else skips the row.
         let bad_row = |at: usize, Cause { column, error }| -> Result<(), BoxError> {
             let label = || column.and_then(|column| found.table.label(column));
             let prefix = || label().map_or_else(String::new, |label| label + ": ");
             let fault = error.downcast_ref::<TableError>();
-            // To skip a quote that has swallowed good rows would lose them.
+            // A row whose quote spans other rows is never skipped, since good rows would be lost with it.
             if !found.table.skip_bad_rows
                 || matches!(fault, Some(TableError::QuoteSpansRows { .. }))
             {
@@ -63,10 +65,13 @@ impl Chunk<'_> {
             .for_each_batch(&bad_row, visit)
     }
 
+    /// Adds the file's titles to `report`. Those are the lines above its table that were skipped on a
+    /// guess.
     fn report_titles(&self, report: &Skipped, found: &FoundTable) -> Result<(), Error> {
         let Some(titles) = found.format.titles() else { return Ok(()) };
         report.titles.add_unlisted(titles.others);
         titles.first.iter().try_for_each(|(line, text)| {
+            // The place only orders the report, so the line's number can stand in for its offset.
             let place = Bookmark { file: self.file_index(), offset: *line };
             report.titles.add(place, || Ok(self.skipped(place, *line, format!("\"{text}\""))))
         })
@@ -77,7 +82,7 @@ impl Chunk<'_> {
     }
 }
 
-/// A table, and how one file holds it.
+/// The input's table, and the row format that was detected for it in one file.
 #[derive(Clone)]
 pub(super) struct FoundTable {
     pub(super) table: Arc<Table>,

@@ -1,4 +1,7 @@
-//! State that threads use one after another, in the order of their numbers.
+//! A lock that threads get in a fixed order, as with a ticket lock.
+//!
+//! Each thread brings the number of its turn, which is the index of its block, and waits until all lower
+//! numbers have had theirs. So every number must be used, or the turns must be closed.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard};
@@ -6,18 +9,22 @@ use std::time::{Duration, Instant};
 
 use crate::sync::{lock, wait};
 
-/// The value of [`Turns::next`] once there will be no more turns. It is above all, so every wait ends.
+/// The value of [`Turns::next`] once there will be no more turns. It is greater than any turn's number, so
+/// every wait ends.
 const CLOSED: u64 = u64::MAX;
 
 /// How long to spin before sleeping. It is about the time to read a block, so the turn before usually
 /// ends within it, and sooner than a sleeping thread would wake.
 const SPIN: Duration = Duration::from_micros(50);
 
+/// A value of type `T` that threads use one after another, in the order of their turns.
 pub(super) struct Turns<T> {
-    /// Whose turn it is. Only changed with the lock held.
+    /// The number of the turn that may run now. It is only changed with the lock held, and is atomic so
+    /// that a thread can spin on it without the lock.
     next: AtomicU64,
     state: Mutex<Guarded<T>>,
-    /// Waiters are spread over these by number, so that a turn wakes one thread, not all.
+    /// A thread waits on the one that its turn's number picks, so the end of a turn wakes the next thread
+    /// and not all of them.
     wakeups: [Condvar; 64],
 }
 
@@ -41,7 +48,7 @@ impl<T> Turns<T> {
         &self.wakeups[turn as usize % self.wakeups.len()]
     }
 
-    /// Waits for `turn`, and locks. `None` if closed.
+    /// Waits for `turn`, and locks. `None` if the turns have been closed.
     fn lock_at(&self, turn: u64) -> Option<MutexGuard<'_, Guarded<T>>> {
         if self.next.load(Relaxed) < turn {
             let start = Instant::now();
@@ -58,12 +65,14 @@ impl<T> Turns<T> {
         (!self.is_closed()).then_some(state)
     }
 
-    /// Waits until all turns before `turn` have been taken. `None` if closed.
+    /// Waits until all turns before `turn` have been taken, without taking it. `None` if the turns have
+    /// been closed.
     pub(super) fn wait(&self, turn: u64) -> Option<()> {
         self.lock_at(turn).map(drop)
     }
 
-    /// Runs `step` in its turn, and closes if the result `is_last`. `None` if closed before.
+    /// Waits for `turn`, and runs `step` on the value. If `is_last` accepts the result, the turns are then
+    /// closed. `None` if they were closed before this turn came.
     pub(super) fn take<R>(
         &self,
         turn: u64,

@@ -1,4 +1,4 @@
-//! What the caller and the helpers do from start to finish.
+//! The main loops of the caller and of the helpers.
 
 use super::task::Worker;
 use super::{BlockResult, Executor, Guard, IDLE_INTERVAL, Sink, State};
@@ -8,7 +8,15 @@ use crate::run::scheduler::BlockId;
 use crate::sync::wait;
 
 impl<'a, S, T> Executor<'a, '_, S, T> {
-    /// The caller's loop. It feeds the sink before it takes a task, since that makes room for more tasks.
+    /// The caller's loop. Each round does the first of these that applies:
+    ///
+    /// 1. Acts on a cancellation.
+    /// 2. Gives the sink its next result. This comes before new tasks, since it makes room for them.
+    /// 3. Runs a task.
+    /// 4. Sleeps, if there may yet be a task or a result.
+    /// 5. Merges its state, and returns.
+    ///
+    /// The lock is held at the start of each round, and every branch releases it.
     pub(super) fn run_caller(&self, mut sink: Option<Sink<'_, T>>, starter: &Starter<'_, '_>) {
         let (mut worker, mut has_cancelled) = (Worker::new(), false);
         let mut state = self.lock();
@@ -18,7 +26,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
             let is_unfinished = state.scheduler.has_more() || !state.results.is_empty();
             if is_unfinished && !has_cancelled && self.cancellation.poll() {
                 has_cancelled = true;
-                self.end(state, BlockId::FIRST, None);
+                self.end_early(state, BlockId::FIRST, None);
             } else if let Some(sink) = &mut sink
                 && let Some(result) = state.take_awaited()
             {
@@ -30,19 +38,20 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
                 && let Some(task) = state.scheduler.claim()
             {
                 drop(state);
-                self.perform(task, &mut worker, &|tasks_left| starter.start(tasks_left));
+                self.run_task(task, &mut worker, &|tasks_left| starter.start(tasks_left));
             } else if state.scheduler.has_more() || (self.has_sink && !state.scheduler.is_idle()) {
                 state = self.sleep_as_caller(state, sink.as_mut());
                 continue;
             } else {
                 drop(state);
-                return self.retire(worker);
+                return self.merge_state(worker);
             }
             state = self.lock();
         }
     }
 
-    /// Waits for a helper to change something. If that takes long, tells a sink that asked to be told.
+    /// Waits until a helper wakes the caller. If the fold has a `when_idle` and the wait times out, gives
+    /// the sink a value from that.
     fn sleep_as_caller<'r>(
         &'r self,
         mut state: Guard<'r, 'a, S, T>,
@@ -63,22 +72,24 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
         state
     }
 
+    /// Calls the sink, with the lock released. If that fails or panics, the run ends at `block`.
     fn give_to_sink(&self, sink: &mut Sink<'_, T>, block: BlockId, value: T) {
         if let Err(failure) = catch(|| Ok(sink(value)?)) {
             self.fail(block, failure);
         }
     }
 
-    /// Each helper's loop.
+    /// Each helper's loop. It runs tasks until no more can start, and sleeps while the scheduler's limits
+    /// allow none.
     pub(super) fn run_helper(&self) {
         let mut worker = Worker::new();
         let mut state = self.lock();
         while state.scheduler.has_more() {
             if self.cancellation.poll() {
-                self.end(state, BlockId::FIRST, None);
+                self.end_early(state, BlockId::FIRST, None);
             } else if let Some(task) = state.scheduler.claim() {
                 self.unlock_and_wake_helper(state);
-                self.perform(task, &mut worker, &|_| {});
+                self.run_task(task, &mut worker, &|_| {});
             } else {
                 state.helpers_asleep += 1;
                 state = wait(&self.wake_helper, state, None);
@@ -87,14 +98,15 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
             }
             state = self.lock();
         }
+        // Any helpers that are asleep must also learn that the run is over.
         self.unlock_and_wake_helper(state);
-        self.retire(worker);
+        self.merge_state(worker);
     }
 
     /// Leaves a finished worker's state in [`State::merged`], after merging it with any that it finds there.
     ///
     /// Merging happens outside the lock, so several pairs of states can be merged at once.
-    fn retire(&self, worker: Worker<S>) {
+    fn merge_state(&self, worker: Worker<S>) {
         let Some(mut ours) = worker.state else { return };
         loop {
             let mut state = self.lock();
@@ -104,6 +116,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
             };
             let has_ended_early = state.early_end.is_some();
             drop(state);
+            // The run will return an error, so merging would be wasted.
             if has_ended_early {
                 return;
             }
@@ -116,7 +129,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
 }
 
 impl<S, T> State<'_, S, T> {
-    /// The result that the sink needs next, if it is ready and the run has not ended before it.
+    /// Takes the result that the sink needs next, if it is ready and the run has not ended before it.
     fn take_awaited(&mut self) -> Option<BlockResult<T>> {
         let awaited = self.scheduler.awaited();
         // A block that failed is still delivered, for the records before its error.

@@ -1,4 +1,4 @@
-//! One task: reading a job's next block, mapping its chunk, and handing in the result.
+//! One task: reading a job's next block, mapping its chunk, and storing the result.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,6 +16,7 @@ pub(super) struct Worker<S> {
     pub(super) state: Option<S>,
     /// The memory of the last chunk, which the next block is read into.
     spare: Buffer,
+    /// This thread's processor time when it last told the [monitor](crate::run::helpers) of it.
     cpu_sample: Option<CpuSample>,
 }
 
@@ -25,23 +26,28 @@ impl<S> Worker<S> {
     }
 }
 
-/// How far a task has got. It is filled in step by step, so that it is right after a failure at any step.
+/// What a task has done so far. It is filled in step by step, so that the task can be wound up correctly
+/// after an error or a panic at any step.
 struct Attempt<'a, T> {
-    /// Until the block is read its number is the highest, so that a failure by then comes after those of
-    /// the job's other blocks.
+    /// The task's block. Its index is `u64::MAX` until the block has been read, so a failure before that
+    /// ranks after those of the job's other blocks.
     block: BlockId,
+    /// Set once the job is open.
     feed: Option<Arc<Feed<'a>>>,
-    /// What the task has added to the scheduler's count of long chunks, and must take off again.
+    /// The chunk's length if it holds a long record, and otherwise 0. The task has added this to the
+    /// scheduler's total, and must subtract it when it ends.
     long_bytes: usize,
     /// Set once the block has been mapped.
     result: Option<BlockResult<T>>,
 }
 
-/// Told at most how many more tasks there are, if there are any. The caller starts its helpers then.
+/// Called when a task finds that there is more to do, with an estimate of how many tasks that is, or
+/// `u64::MAX` if it can't tell. The caller starts its helpers from this, and a helper does nothing.
 type OnMoreWork<'f> = &'f dyn Fn(u64);
 
 impl<'a, S, T> Executor<'a, '_, S, T> {
-    pub(super) fn perform(&self, task: Task<'a>, worker: &mut Worker<S>, on_more: OnMoreWork<'_>) {
+    /// Runs a claimed task, with the lock released. An error or a panic is recorded, and doesn't escape.
+    pub(super) fn run_task(&self, task: Task<'a>, worker: &mut Worker<S>, on_more: OnMoreWork<'_>) {
         let block = BlockId { job: task.job, index: u64::MAX };
         let mut attempt = Attempt { block, feed: None, long_bytes: 0, result: None };
         let outcome = catch(|| match self.read(task, worker, &mut attempt, on_more)? {
@@ -49,7 +55,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
             None => Ok(()),
         });
         self.helpers.note_cpu_use(&mut worker.cpu_sample);
-        self.hand_in(attempt, outcome.err());
+        self.finish_task(attempt, outcome.err());
     }
 
     /// Reads the task's block, after opening its job if need be. `None` if there is nothing to map, because
@@ -70,31 +76,36 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
                 Arc::new(Feed::open(*job, &self.rules, self.concurrency, &stop)?)
             }
         });
-        // A zip lists its entries on being opened. A tar shows each only after the one before.
+        // If the job is an archive, its other entries become jobs too. Some archives, such as a zip, list
+        // them all when they are opened. In one that can only be read in order, the next entry is found
+        // after this one's last block.
         if is_first {
             self.add_entries(job, feed.later_jobs(None), on_more);
         }
         let Some(mut stitched) = feed.pull(&mut worker.spare, &stop) else { return Ok(None) };
-        if stitched.last {
+        if stitched.is_last {
             self.add_entries(job, feed.later_jobs(Some(&mut stitched)), on_more);
         }
         attempt.block.index = stitched.index;
 
-        // Other workers are let in before the mapping, which is the slow part.
+        // The scheduler is updated before the mapping, which is the slow part, so that other workers can
+        // start on the job's next blocks meanwhile.
         let len = stitched.chunk.as_ref().map_or(0, |chunk| chunk.len());
         attempt.long_bytes = if len > self.rules.ordinary_len() { len } else { 0 };
-        if (is_first && !stitched.last) || attempt.long_bytes > 0 {
+        if (is_first && !stitched.is_last) || attempt.long_bytes > 0 {
             let mut state = self.lock();
             state.scheduler.add_long_bytes(attempt.long_bytes);
             if is_first {
-                state.scheduler.share(job, feed);
+                state.scheduler.publish_feed(job, feed);
             }
             self.unlock_and_wake(state);
         }
-        // While the caller reads a pipe on its own thread, nothing can interrupt it, so it stays alone.
-        if !stitched.last && feed.has_passed(self.concurrency.pipes.inline_until) {
+        // Helpers must not start while the caller still reads a pipe directly. If one of them failed,
+        // nothing could interrupt that read.
+        if !stitched.is_last && feed.has_passed(self.concurrency.pipes.inline_until) {
             on_more(feed.blocks_left());
         }
+        // The run may have ended at an earlier block while this one was being read.
         let is_past_the_end = has_job_ended()
             && self.lock().early_end.as_ref().is_some_and(|end| end.at < attempt.block);
         Ok((!is_past_the_end).then_some(stitched))
@@ -110,13 +121,16 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
         }
     }
 
+    /// Maps the block's chunk, if it has one, and stores the result in `attempt`. Returns the earliest
+    /// error, whether that is from the closure or from reading.
     fn map(
         &self,
         stitched: Stitched<'a>,
         worker: &mut Worker<S>,
         attempt: &mut Attempt<'a, T>,
     ) -> Result<(), Failure<'a>> {
-        // Each error goes with the offset up to which the text may be its cause.
+        // Each error is paired with the end of the text that may have caused it. In a compressed file the
+        // checksums are later checked up to there: see `Failure::InText`.
         let (mut value, mut error) = (None, stitched.error.map(|error| (error, u64::MAX)));
         if let Some(chunk) = stitched.chunk {
             let mapped;
@@ -131,14 +145,16 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
                 chunk.recycle(&mut worker.spare);
             }
         }
-        attempt.result = Some(BlockResult { value, is_last: stitched.last });
+        attempt.result = Some(BlockResult { value, is_last: stitched.is_last });
         let feed = attempt.feed.as_ref().expect("a block comes from a feed");
         error.map_or(Ok(()), |(error, end)| Err(Failure::in_feed(error, feed, end)))
     }
 
-    /// Ends a task, keeps its result for the sink, and reports progress.
-    fn hand_in(&self, attempt: Attempt<'a, T>, failure: Option<Failure<'a>>) {
+    /// Tells the scheduler that a task has ended, stores its result for the sink, records its `failure`,
+    /// and reports progress.
+    fn finish_task(&self, attempt: Attempt<'a, T>, failure: Option<Failure<'a>>) {
         let Attempt { block, feed, long_bytes, mut result } = attempt;
+        // A task with no result found no block left, or failed, or was stopped.
         let is_job_over = result.as_ref().is_none_or(|result| result.is_last);
         let mut state = self.lock();
         state.scheduler.finish(block.job, feed.as_deref(), long_bytes, is_job_over);
@@ -148,7 +164,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
         }
         let progress = self.reporter.as_ref().map(|to| (to, state.scheduler.bytes_done()));
         match failure {
-            Some(_) => self.end(state, block, failure),
+            Some(_) => self.end_early(state, block, failure),
             None => self.unlock_and_wake(state),
         }
         if let Some((reporter, bytes_done)) = progress {
