@@ -454,9 +454,13 @@ impl<'a> Feed<'a> {
     }
 }
 
+/// Words an error that came before the text could be confirmed.
+///
+/// It may be the reader that failed, and not the file that is wrong. The error's kind can't tell those
+/// apart, but a decoder's own message says "corrupt", so that word is left to it.
 fn describe(fault: &io::Error) -> String {
     match fault.kind() {
         io::ErrorKind::Unsupported => fault.to_string(),
-        _ => format!("the file is corrupt: {fault}"),
+        _ => format!("reading on to a checksum failed: {fault}"),
     }
 }

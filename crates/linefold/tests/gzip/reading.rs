@@ -1,7 +1,7 @@
 //! Files long enough for several lanes at their real sizes.
 
 use std::fs;
-use std::io::{Cursor, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
@@ -143,6 +143,26 @@ fn a_closure_that_fails_on_garbage_learns_of_the_damage() {
         assert_eq!((error.kind(), error.line()), (ErrorKind::Closure, Some(1000)));
         assert!(error.to_string().ends_with("a member's CRC is wrong"), "{error}");
     }
+}
+
+#[test]
+fn a_reader_that_fails_after_a_find_is_not_called_corrupt() {
+    struct Reset;
+
+    impl Read for Reset {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::other("the connection was reset"))
+        }
+    }
+
+    let mut file = gzip(&text(400_000), 0);
+    file.truncate(300_000);
+    let input = Input::reader(Cursor::new(file).chain(Reset));
+    let error = input.records().find_first(|_| Ok(Some(()))).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "what was found can't be trusted: reading on to a checksum failed: the connection was reset"
+    );
 }
 
 #[test]
