@@ -433,7 +433,8 @@ impl<'a> Feed<'a> {
     pub(crate) fn damage_before(&self, offset: u64, stop: Stop<'_>) -> Option<String> {
         if self.has_guessed_wrong(stop) == Some(true) {
             return Some(format!(
-                "but that may be no row, since this shard guessed wrong where its rows start: {WRONG_GUESS_ADVICE}"
+                "but that may be no row, since this shard guessed wrong where its rows start: \
+                 {WRONG_GUESS_ADVICE}"
             ));
         }
         let deadline = Instant::now() + PIPE_CHECK;

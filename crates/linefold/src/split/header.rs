@@ -1,9 +1,9 @@
 //! Finding out from the start of a file how it is cut into records, and where its header ends.
 //!
 //! There are two searches. [`HeaderSearch::settle`] works on raw text, and detects the framing of CSV and
-//! of tables, along with a table's header. [`HeaderSearch::find_in_records`] works on whole records, and finds any
-//! other header. Each is called with more and more of the file until it has an answer, so the answer
-//! doesn't depend on where blocks end.
+//! of tables, along with a table's header. [`HeaderSearch::find_in_records`] works on whole records, and
+//! finds any other header. Each is called with more and more of the file until it has an answer, so the
+//! answer doesn't depend on where blocks end.
 
 use std::sync::Arc;
 
@@ -46,8 +46,8 @@ pub(super) struct HeaderSearch {
     records: usize,
     /// The length of those records, with their terminators.
     len: usize,
-    /// How much text [`find_in_records`](Self::find_in_records) has been through. It exceeds `len` by any blank lines that
-    /// follow those records.
+    /// How much text [`find_in_records`](Self::find_in_records) has been through. It exceeds `len` by any
+    /// blank lines that follow those records.
     seen: usize,
     /// The length that the text must reach before [`settle`](Self::settle) tries again. Each try starts
     /// from the top, so this grows geometrically to keep the total time linear.

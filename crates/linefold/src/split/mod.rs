@@ -88,8 +88,8 @@ impl<'a> Rules<'a> {
         }
     }
 
-    /// Notes that the run reads only part of the data. [`Self::check_absent_columns`] then always passes, since a
-    /// column that these rows lack may be in the others.
+    /// Notes that the run reads only part of the data. [`Self::check_absent_columns`] then always passes,
+    /// since a column that these rows lack may be in the others.
     pub(crate) fn mark_as_partial(&mut self) {
         self.table.iter_mut().for_each(|table| Arc::make_mut(table).presence.is_partial = true);
     }

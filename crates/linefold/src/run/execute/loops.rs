@@ -16,7 +16,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
     /// 4. Sleeps, if there may yet be a task or a result.
     /// 5. Merges its state, and returns.
     ///
-    /// The lock is held at the start of each round, and every branch releases it.
+    /// Each round decides with the lock held, and releases it before it calls any of the user's code.
     pub(super) fn run_caller(&self, mut sink: Option<Sink<'_, T>>, starter: &Starter<'_, '_>) {
         let (mut worker, mut has_cancelled) = (Worker::new(), false);
         let mut state = self.lock();

@@ -154,7 +154,7 @@ impl<'a, S, T> Executor<'a, '_, S, T> {
     /// and reports progress.
     fn finish_task(&self, attempt: Attempt<'a, T>, failure: Option<Failure<'a>>) {
         let Attempt { block, feed, long_bytes, mut result } = attempt;
-        // A task with no result found no block left, or failed, or was stopped.
+        // A task with no result found no block left, or the run is ending. Either way its job is over.
         let is_job_over = result.as_ref().is_none_or(|result| result.is_last);
         let mut state = self.lock();
         state.scheduler.finish(block.job, feed.as_deref(), long_bytes, is_job_over);
