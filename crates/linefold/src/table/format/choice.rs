@@ -38,16 +38,17 @@ pub enum TableFormat {
     ///   the byte. A lone surrogate or `1e999` is bad only where it is read. Blank lines are skipped, and
     ///   nesting is limited to 1,000 levels. A file that is one array, or is pretty-printed, is refused.
     /// - **A dot** in a name stands for nesting, or for a dot in a key: `log.level` is found in
-    ///   `{"log":{"level":1}}` and in `{"log.level":1}`. A line that has both is bad. A name has at most 12
-    ///   parts. A position is one in a line that is an array.
+    ///   `{"log":{"level":1}}` and in `{"log.level":1}`. A line that has both is bad. A name has at
+    ///   most 12 parts. A column that is given by position is that item of a line that is an array.
     /// - **Keys and strings** are unescaped. Of a repeated key, the last counts.
     /// - **A number** may be in quotes, but has no comma. **Text** may be a number, `true` or `false`, as it
     ///   is written. An object or an array is bad in any column.
-    /// - **A value is missing** if it is `null`, or its path is absent or leads through something else
-    ///   than it expects. Only an [optional](Table::optional) column allows that.
+    /// - **A value is missing** if it is `null`, if its path is absent, or if the path meets the wrong
+    ///   kind of value, as `a.b` does in `{"a":1}`. Only an [optional](Table::optional) column allows
+    ///   that.
     /// - **A column that no line has** fails the run at its end, with the keys that were seen, as it is
-    ///   most likely misspelled. For a part of the input that is left to [`Ledger::check`], and
-    ///   [`Input::chunks`] doesn't check it.
+    ///   most likely misspelled. A run over only a part of the input leaves this check to
+    ///   [`Ledger::check`], and [`Input::chunks`] doesn't make it.
     ///
     /// The table's separator, quoting, comments, decimal mark and trimming don't apply.
     ///
@@ -67,7 +68,8 @@ pub enum TableFormat {
     /// - A request that is empty or junk has no method, path or protocol. A path may have spaces.
     /// - Escapes such as `\"` and `\x22` are undone, unless the field would then not be UTF-8.
     AccessLog,
-    /// For each file, whichever of the others, but for words, fits its first eight lines that aren't blank, up to 64 KiB.
+    /// Delimited, JSON Lines or an access log, chosen for each file by its first eight lines that
+    /// aren't blank, up to 64 KiB.
     ///
     /// It is JSON Lines if at least half of them look like JSON objects or arrays, an access log if half
     /// are lines of one, and otherwise delimited. A table that has a separator is always delimited.
@@ -126,20 +128,23 @@ impl Table {
     }
 }
 
-/// Chooses one file's format from its `top`, before any of it is cut. Gives `None` if it needs more.
+/// Chooses one file's format from its `top`, before the file is cut into chunks. Returns `None` if that
+/// needs more of the file.
 ///
-/// `framing` is the input's: lines, or CSV that a delimited table is to follow.
+/// `framing` is the one that was set on the input. If it is CSV, a delimited table follows its
+/// settings.
 pub(crate) fn detect(
     table: &Table,
     top: Top<'_>,
     framing: &Framing<'_>,
 ) -> Option<Result<Box<dyn RowFormat>, Error>> {
     use TableFormat::{AccessLog as Log, Any, JsonLines as Json};
-    let is_open = table.format == Any && table.separator.is_none();
-    if is_open || matches!(table.format, Json | Log) {
+    let is_undecided = table.format == Any && table.separator.is_none();
+    if is_undecided || matches!(table.format, Json | Log) {
         let sample = Sample::take(top, table.header.unwrap_or(0))?;
-        // A file with no rows fits any format, and JSON fits any column.
-        if table.format == Json || is_open && (sample.is_blank() || JsonLines::recognizes(&sample))
+        // A blank file is taken for JSON, because that format accepts columns of every kind.
+        if table.format == Json
+            || is_undecided && (sample.is_blank() || JsonLines::recognizes(&sample))
         {
             return Some(boxed(JsonLines::new(table, &sample)));
         }
@@ -152,7 +157,8 @@ pub(crate) fn detect(
         let (name, reason) = (table.name(index), "only JSON has paths, and this file is delimited");
         return Some(Err(Error::of_table(TableError::UnfitColumn { name, reason })));
     }
-    // Its rows have every column, whatever those of other files lack.
+    // The rows of a delimited file have every column, so none can be reported as absent from the whole
+    // run.
     table.presence.add(Presence::COMPLETE);
     Some(Layout::detect(table, top, framing)?.map(|layout| Box::new(layout) as _))
 }

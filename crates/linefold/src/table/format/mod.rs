@@ -1,4 +1,9 @@
-//! Row formats. Each only finds where the fields of a table's columns are.
+//! Row formats. A format only finds where the fields of a table's columns are, and leaves it to the
+//! value types to parse them.
+//!
+//! [`detect`] looks at the start of a file, and returns its [`RowFormat`]. For each chunk, that makes a
+//! [`RowFinder`], which fills a [`Window`] with the fields of a few rows at a time. A format in which
+//! each line is a row only has to implement `lines::LineParser` to get a finder.
 
 mod choice;
 pub(super) mod delimited;
@@ -22,12 +27,12 @@ use crate::simd::Aligned;
 
 /// How one file holds a table, as found from its first bytes.
 pub(crate) trait RowFormat: Debug + Send + Sync {
-    /// The bytes of titles and headers at the top of the file.
+    /// The length in bytes of the titles and headers at the top of the file.
     fn header_len(&self) -> usize {
         0
     }
 
-    /// The lines among those that were skipped on a guess.
+    /// The lines above the header that were guessed to be titles, and skipped.
     fn titles(&self) -> Option<&Titles> {
         None
     }
@@ -40,14 +45,14 @@ pub(crate) trait RowFormat: Debug + Send + Sync {
     /// How the file writes its numbers.
     fn notation(&self) -> Notation;
 
-    /// The settings, beside the error's own, that might help the bad row at the start of `text`.
+    /// The settings that might make a bad row readable, besides those that the error itself suggests.
     ///
-    /// That is `at` bytes after the header.
+    /// The row is at the start of `text`, and `at` bytes after the end of the header.
     fn advice(&self, _error: &TableError, _text: &[u8], _at: u64) -> Vec<TableSetting> {
         Vec::new()
     }
 
-    /// A finder for the rows of `chunk`, which has only whole ones.
+    /// A finder for the rows of `chunk`, which must consist of whole rows.
     fn finder<'a>(
         &'a self,
         level: Level,
@@ -58,12 +63,14 @@ pub(crate) trait RowFormat: Debug + Send + Sync {
 
 /// Finds the rows of one chunk, a window at a time.
 pub(crate) trait RowFinder<'a>: RowSpans {
-    /// Puts the next rows in `window`, whose lists are empty. Returns false if there are no more.
+    /// Puts the next rows in `window`. Returns false if there are no more.
     ///
-    /// A bad row takes part like any other, with a fault and with any spans that are in bounds.
+    /// On entry, the window's faults and its columns' `absent` lists are empty. A bad row is counted
+    /// like any other. It gets a fault, and its spans may be anything that is in bounds.
     fn fill(&mut self, window: &mut Window<'a>) -> bool;
 
-    /// Whether a row of the last window that has a fault is no data at all, as a blank one isn't.
+    /// Whether a row of the last window that has a fault holds no data, like a blank line. It is then
+    /// skipped instead of being reported.
     fn is_filler(&mut self, _row: usize) -> bool {
         false
     }
@@ -80,16 +87,18 @@ pub(crate) trait RowSpans {
 /// Adjacent rows, few enough that their columns stay in a core's cache: at most 65,535.
 #[derive(Default)]
 pub(crate) struct Window<'a> {
-    /// What the columns' spans refer to, unless they are copies: some part of the chunk.
+    /// The part of the chunk that the columns' spans point into, unless a column holds copies of its
+    /// fields.
     pub(super) text: &'a [u8],
     pub(super) rows: usize,
     /// One for each of the table's columns.
     pub(super) columns: Vec<FoundColumn>,
-    /// In any order. Of one row's faults, the first in this list is reported.
+    /// The faults of the rows, in any order. If a row has several, the first in this list is reported.
     pub(super) faults: Vec<Fault>,
-    /// Whether every field is known to be UTF-8, or needn't be.
+    /// Whether text columns can skip their check for UTF-8, as the format has done what is needed.
     pub(super) is_utf8: bool,
-    /// A key column, and a key that it must not have: that of a row that was taken for the header.
+    /// If the file's first row was only guessed to be a header: a key column, and that row's field in
+    /// it. Finding the same key in the data suggests that the guess was wrong.
     pub(super) guessed_key: Option<(usize, &'a [u8])>,
 }
 
@@ -104,9 +113,11 @@ impl Window<'_> {
 #[derive(Default)]
 pub(crate) struct FoundColumn {
     pub(super) spans: Spans,
-    /// The rows that have no such field, as with JSON's `null`. Their spans are empty.
+    /// The rows that have no value here, as with JSON's `null`, in ascending order. Their spans are
+    /// empty.
     pub(super) absent: Vec<usize>,
-    /// Set once a value had spaces around it. Spans that leave them out are then quicker to parse.
+    /// Set by the value parser once it has met a value with spaces around it. The format may then trim
+    /// the spans of later windows, so that the vector parsers can take them.
     pub(super) is_padded: bool,
     /// Whether the format has parsed the fields into `integers`, as a part of finding them.
     pub(super) has_integers: bool,
@@ -116,7 +127,7 @@ pub(crate) struct FoundColumn {
 /// What is wrong with one row of a window.
 pub(super) struct Fault {
     pub(super) row: usize,
-    /// The column at fault, unless it is the row's shape.
+    /// The column at fault, or `None` if the row as a whole is malformed.
     pub(super) column: Option<usize>,
     pub(super) error: TableError,
 }

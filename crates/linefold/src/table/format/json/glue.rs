@@ -1,4 +1,7 @@
-//! The kernel's check of the text between two scalars.
+//! The kernel's check of *glue*, which is the text between two scalars.
+//!
+//! One vector comparison checks up to 31 bytes of glue and the byte after them. That last byte shows
+//! which kind of scalar follows, and so tells apart edges that have the same glue.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
@@ -8,12 +11,15 @@ use super::scalars::Scalar;
 /// The bytes that one comparison checks.
 const WIDTH: usize = 32;
 
-/// Some bytes of glue and the byte after them, as a range for each byte.
+/// A pattern for some glue and the byte after it. Byte `i` of a text matches if it is between
+/// `lowest[i]` and `lowest[i] + slack[i]`.
 #[derive(PartialEq)]
 pub(super) struct Glue {
     lowest: [u8; WIDTH],
-    /// How far above its lowest each byte may be. Past the end, any byte will do.
+    /// It is 0 within the glue, so those bytes match exactly, and 255 beyond the byte after the glue,
+    /// so anything matches there.
     slack: [u8; WIDTH],
+    /// The length of the glue itself. It is at most [`Self::MAX_LEN`].
     len: u32,
 }
 
@@ -21,9 +27,11 @@ impl Glue {
     /// The longest glue of one edge.
     pub(super) const MAX_LEN: usize = WIDTH - 1;
 
-    /// All of `glue`, which comes before `scalar`, or else ends the line.
+    /// The pattern for all of `glue`, followed by a `scalar` of that kind. With `None`, the glue ends
+    /// its line.
     pub(super) fn whole(glue: &[u8], scalar: Option<Scalar>) -> Self {
-        // These ranges only tell the kinds apart. The scalar has its own check.
+        // These ranges only tell the kinds apart, since the scalar is checked in full afterwards. A
+        // string needs none: its opening quote is the last byte of the glue.
         Self::new(
             glue,
             match scalar {
@@ -34,7 +42,8 @@ impl Glue {
         )
     }
 
-    /// The start of `glue`, which is too long for one edge.
+    /// The pattern for the first [`Self::MAX_LEN`] bytes of a longer `glue`. It checks the next byte
+    /// too, so it can't match the same text as an edge whose glue ends there.
     pub(super) fn start_of(glue: &[u8]) -> Self {
         Self::new(&glue[..Self::MAX_LEN], [glue[Self::MAX_LEN]; 2])
     }
@@ -51,29 +60,31 @@ impl Glue {
         self.len
     }
 
-    /// Replaces `picked` by those of `cursors` that are at this glue, and leaves the others there.
+    /// Moves those of `cursors` whose text matches into `matching`, replacing what that held. No
+    /// cursor's offset changes.
     ///
-    /// `expects_all` is a guess that none will be left. Only speed depends on it.
-    pub(super) fn pick(
+    /// `expects_all` is a guess that all will match, which is quicker to check. Only speed depends on
+    /// it.
+    pub(super) fn take_matching(
         &self,
         level: Level,
         text: &[u8],
         expects_all: bool,
         cursors: &mut Vec<Cursor>,
-        picked: &mut Vec<Cursor>,
+        matching: &mut Vec<Cursor>,
     ) {
-        if expects_all && dispatch!(level, simd => self.fits_all(simd, text, cursors)) {
-            picked.clear();
-            return std::mem::swap(cursors, picked);
+        if expects_all && dispatch!(level, simd => self.matches_all(simd, text, cursors)) {
+            matching.clear();
+            return std::mem::swap(cursors, matching);
         }
-        picked.resize(cursors.len(), Cursor::default());
-        let count = dispatch!(level, simd => self.partition(simd, text, cursors, picked));
+        matching.resize(cursors.len(), Cursor::default());
+        let count = dispatch!(level, simd => self.partition(simd, text, cursors, matching));
         cursors.truncate(cursors.len() - count);
-        picked.truncate(count);
+        matching.truncate(count);
     }
 
     #[inline(always)]
-    fn fits_all<S: Simd>(&self, simd: S, text: &[u8], cursors: &[Cursor]) -> bool {
+    fn matches_all<S: Simd>(&self, simd: S, text: &[u8], cursors: &[Cursor]) -> bool {
         let mut highest = u8x32::splat(simd, 0);
         for &cursor in cursors {
             highest = highest.max(self.above_lowest(simd, text, cursor));
@@ -81,26 +92,29 @@ impl Glue {
         highest.simd_le(u8x32::load_array_ref(simd, &self.slack)).all_true()
     }
 
-    /// Puts the cursors that fit at the start of `picked`, and the others at the start of `cursors`.
+    /// Puts the cursors that match at the start of `matching`, and the others at the start of
+    /// `cursors`. Returns how many match.
     #[inline(always)]
     fn partition<S: Simd>(
         &self,
         simd: S,
         text: &[u8],
         cursors: &mut [Cursor],
-        picked: &mut [Cursor],
+        matching: &mut [Cursor],
     ) -> usize {
         let (slack, mut count) = (u8x32::load_array_ref(simd, &self.slack), 0);
         for index in 0..cursors.len() {
-            // To write each cursor to both lists, and count it in one, takes no branch.
+            // Each cursor is written to both lists, but only one of them advances. That avoids a
+            // branch.
             let cursor = cursors[index];
-            (picked[count], cursors[index - count]) = (cursor, cursor);
+            (matching[count], cursors[index - count]) = (cursor, cursor);
             count += usize::from(self.above_lowest(simd, text, cursor).simd_le(slack).all_true());
         }
         count
     }
 
-    /// How far each byte at `cursor` is above its lowest. One that is below wraps around.
+    /// How far each byte at `cursor` is above its `lowest`. A byte that is below wraps around to a
+    /// large number, so one comparison with `slack` checks both ends of the range.
     #[inline(always)]
     fn above_lowest<S: Simd>(&self, simd: S, text: &[u8], cursor: Cursor) -> u8x32<S> {
         let at = cursor.at as usize;

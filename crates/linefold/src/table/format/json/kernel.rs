@@ -1,7 +1,11 @@
-//! The vector kernel, which accepts lines that are built like earlier ones.
+//! The vector kernel, which checks lines that are built like earlier ones, and finds their fields.
 //!
-//! A line is scalars (strings, numbers, `true`, `false` and `null`) with *glue* between them: keys,
-//! punctuation and spaces. One program writes much the same glue on every line.
+//! # Scalars and glue
+//!
+//! A line consists of *scalars* (strings, numbers, `true`, `false` and `null`) and the text between
+//! them, which is called *glue* here: keys, punctuation and spaces. The scalars differ from line to
+//! line, but a program writes much the same glue on every line. So the kernel doesn't parse glue. It
+//! only compares it with glue that the plain parser has already accepted.
 //!
 //! ```text
 //! line    {"id":17,"repo":{"name":"a/b"},"public":true}\n
@@ -9,14 +13,41 @@
 //! scalar        17                 a/b"           true
 //! ```
 //!
-//! The glue that has been seen is kept as an automaton. A state is the place of the last scalar, such
-//! as `repo.name`, and an [`Edge`] is a piece of glue and the kind of scalar after it. Each edge was
-//! learned from a valid line, and which glue is valid depends only on the place. So a line is valid if
-//! edges lead from its start to its newline, and each scalar on the way is valid.
+//! # The automaton
 //!
-//! All the lines of a window move through the automaton together. Each has a [`Cursor`] that waits in
-//! some state. The kernel takes a state, and tries its first edge on all the cursors there, its second
-//! on those that are left, and so on. That makes short loops in which no step waits for the one before.
+//! The known glue is kept as a finite automaton. A state stands for the path of the scalar that was
+//! read last. An [`Edge`] matches one run of glue and then any scalar of one kind. Learning the line
+//! above makes four edges:
+//!
+//! ```text
+//! from state   glue                 scalar    to state
+//! LINE_START   {"id":               number    id
+//! id           ,"repo":{"name":"    string    repo.name
+//! repo.name    },"public":          literal   public
+//! public       }\n                            LINE_END
+//! ```
+//!
+//! A later line with `"id":null`, or with another key after `id`, adds an edge to the state where it
+//! differs. An edge also lists the columns that want its scalar, so no key is ever looked up.
+//!
+//! A line is accepted if edges lead from its start to its newline, and each scalar on the way is valid.
+//! That proves it valid even if its edges were learned from different lines: a state's path says which
+//! objects and arrays are open, and nothing else decides what text may come next.
+//!
+//! # Many lines at once
+//!
+//! Within one line, each step has to wait for the offset at which the step before ended. So all the
+//! lines of a window move through the automaton together. Each has a [`Cursor`], which waits in some
+//! state. The kernel picks a state and tries its first edge on all the cursors there, its second edge
+//! on those that are left, and so on. Each of those is a short loop that does the same thing to
+//! independent lines, so the CPU overlaps its iterations and predicts its branches.
+//!
+//! # Repeated keys
+//!
+//! If an object repeats a key, its last value counts. The kernel leaves that to the plain parser, and
+//! only has to notice it. It does so when a column is filled twice, or when a line has the same *parent
+//! key* twice. That is a key on the way to a wanted value, as `repo` is for `repo.name`. In
+//! `{"repo":{"name":"a"},"repo":0}` the column is filled only once, and yet has no value.
 
 use std::ops::Range;
 
@@ -33,68 +64,79 @@ pub(super) const LINE_START: StateId = 0;
 /// The state after a line's newline.
 pub(super) const LINE_END: StateId = 1;
 
-/// One way for a line to go on from a state. No text fits two edges of one state.
+/// A transition of the automaton: some glue, and then a scalar.
+///
+/// No text matches two edges of one state, so the order in which they are tried only affects speed.
 pub(super) struct Edge {
     pub(super) glue: Glue,
-    /// There is none at the end of a line, or if the glue is so long that it takes several edges.
+    /// The kind of scalar after the glue. It is `None` if the glue ends the line, or if it is too long
+    /// for one edge and goes on in the next.
     pub(super) scalar: Option<Scalar>,
     pub(super) target: StateId,
-    /// The columns that the scalar belongs to.
+    /// The columns whose field the scalar is. For most edges there are none.
     pub(super) columns: Box<[usize]>,
-    /// A bit for each key in the glue that has wanted values below it, as `repo` has `repo.name`.
+    /// A bit for each parent key in the glue. The automaton gives each such key a bit of its own. Glue
+    /// that is split over several edges has all its bits on the last one.
     pub(super) parent_keys: u64,
 }
 
 /// How far one line has been read.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cursor {
-    /// An offset in the window's text.
+    /// The offset in the window's text of the first byte that has not been read. It is never zero,
+    /// since a padded window has text before its first line.
     pub(super) at: u32,
+    /// The line's index among the rows of the window.
     pub(super) row: u32,
 }
 
 /// What a run has found out about one line.
 #[derive(Clone, Copy, Default)]
-struct Progress {
-    /// The [`Edge::parent_keys`] of the edges that it has taken.
+struct RowStatus {
+    /// The union of the [`Edge::parent_keys`] of the edges that the line has taken.
     parent_keys: u64,
-    /// Whether it has a wanted key twice. The plain parser works out which value counts.
+    /// Whether the line has filled a column twice, or has had a parent key twice.
     has_repeat: bool,
+    /// Whether the line has reached [`LINE_END`].
     has_ended: bool,
 }
 
-/// Runs an automaton over windows.
+/// Runs an automaton over windows. It holds only the scratch space and the outcome of a run.
 pub(super) struct Kernel {
     level: Level,
-    /// The states in which cursors are waiting, each once, with those cursors.
+    /// Each state in which cursors are waiting, with those cursors. No state is listed twice, and the
+    /// list is empty between runs.
     waiting: Vec<(StateId, Vec<Cursor>)>,
-    /// Lists to be used again.
+    /// Lists that are kept to save allocations. Their contents mean nothing.
     spare: Vec<Vec<Cursor>>,
     /// The cursors that are taking the current edge.
     moving: Vec<Cursor>,
-    /// For each row.
-    progress: [Progress; MAX_LINES],
-    /// For each row, where the scalar of the current edge starts, if it is wanted.
+    /// Indexed by row.
+    status: [RowStatus; MAX_LINES],
+    /// For each row in `moving`, where its scalar starts. It is only set if a column wants the scalar.
     starts: [u32; MAX_LINES],
 }
 
 impl Kernel {
     pub(super) fn new(level: Level) -> Self {
         let (waiting, spare, moving) = Default::default();
-        let (progress, starts) = ([Progress::default(); MAX_LINES], [0; MAX_LINES]);
-        Self { level, waiting, spare, moving, progress, starts }
+        let (status, starts) = ([RowStatus::default(); MAX_LINES], [0; MAX_LINES]);
+        Self { level, waiting, spare, moving, status, starts }
     }
 
     /// Whether the last run over `row` has proved it valid, and filled in its slots.
     #[inline]
     pub(super) fn has_accepted(&self, row: usize) -> bool {
-        self.progress[row].has_ended && !self.progress[row].has_repeat
+        self.status[row].has_ended && !self.status[row].has_repeat
     }
 
-    /// Reads `rows` of a padded window, whose slots are all absent, but doesn't check their UTF-8.
+    /// Reads `rows` of a padded window into `slots`, in which their fields must all be absent.
     ///
-    /// `states` has the edges of each state. A cursor that fits none of them, or whose scalar isn't
-    /// valid, is dropped. Returns how often an edge was tried.
+    /// `states` has the edges of each state. A cursor that matches none of them, or whose scalar isn't
+    /// valid, is dropped, which declines its line. The caller must clear the slots of such a line, and
+    /// check the UTF-8 of the others.
+    ///
+    /// Returns how many times an edge was tried on a list of cursors, as a measure of the work done.
     pub(super) fn run(
         &mut self,
         states: &[Vec<Edge>],
@@ -102,21 +144,27 @@ impl Kernel {
         rows: Range<usize>,
         slots: &mut Slots,
     ) -> usize {
-        self.progress[rows.clone()].fill(Progress::default());
+        self.status[rows.clone()].fill(RowStatus::default());
         let start = |row: usize| Cursor { at: window.rows[row].start as u32, row: row as u32 };
         self.moving.clear();
         self.moving.extend(rows.map(start));
-        self.arrive(LINE_START);
+        self.enqueue_moving(LINE_START);
         let mut tries = 0;
         while let Some((state, mut cursors)) = self.take_fullest_state() {
             let edges = &states[state];
             for (index, edge) in edges.iter().enumerate() {
                 let is_last = index + 1 == edges.len();
-                edge.glue.pick(self.level, window.text, is_last, &mut cursors, &mut self.moving);
+                edge.glue.take_matching(
+                    self.level,
+                    window.text,
+                    is_last,
+                    &mut cursors,
+                    &mut self.moving,
+                );
                 tries += 1;
                 if !self.moving.is_empty() {
                     self.take_edge(edge, window.text, slots);
-                    self.arrive(edge.target);
+                    self.enqueue_moving(edge.target);
                 }
                 if cursors.is_empty() {
                     break;
@@ -127,19 +175,21 @@ impl Kernel {
         tries
     }
 
-    /// The cursors in the other states wait, in case more come to join them.
+    /// Takes the state with the most cursors. Lines that have gone different ways often meet again, so
+    /// the shorter lists may grow while they wait, and long loops are cheaper for each line.
     fn take_fullest_state(&mut self) -> Option<(StateId, Vec<Cursor>)> {
         let fullest = (0..self.waiting.len()).max_by_key(|&index| self.waiting[index].1.len())?;
         Some(self.waiting.swap_remove(fullest))
     }
 
-    /// Moves the cursors that have the glue of `edge` past that and its scalar.
+    /// Moves the cursors in `moving`, which have matched the glue of `edge`, past that glue and the
+    /// scalar after it. Stores the scalar in the columns that want it.
     fn take_edge(&mut self, edge: &Edge, text: &[u8], slots: &mut Slots) {
         if edge.parent_keys != 0 {
             for cursor in &self.moving {
-                let progress = &mut self.progress[cursor.row as usize];
-                progress.has_repeat |= progress.parent_keys & edge.parent_keys != 0;
-                progress.parent_keys |= edge.parent_keys;
+                let status = &mut self.status[cursor.row as usize];
+                status.has_repeat |= status.parent_keys & edge.parent_keys != 0;
+                status.parent_keys |= edge.parent_keys;
             }
         }
         if !edge.columns.is_empty() {
@@ -160,18 +210,16 @@ impl Kernel {
                 let is_null = may_be_null && text[span.start] == b'n';
                 let slot = if is_null { Slot::NULL } else { Slot::new(span) };
                 if std::mem::replace(&mut column.slots[row], slot) != Slot::ABSENT {
-                    self.progress[row].has_repeat = true;
+                    self.status[row].has_repeat = true;
                 }
             }
         }
     }
 
-    /// Has the moving cursors wait in `state`.
-    fn arrive(&mut self, state: StateId) {
+    /// Adds the cursors in `moving` to those that wait in `state`, or marks their lines as ended.
+    fn enqueue_moving(&mut self, state: StateId) {
         if state == LINE_END {
-            self.moving
-                .iter()
-                .for_each(|cursor| self.progress[cursor.row as usize].has_ended = true);
+            self.moving.iter().for_each(|cursor| self.status[cursor.row as usize].has_ended = true);
         } else if let Some((_, cursors)) = self.waiting.iter_mut().find(|entry| entry.0 == state) {
             cursors.extend_from_slice(&self.moving);
         } else {

@@ -23,7 +23,7 @@ struct KeyLister<'a> {
 }
 
 impl Visitor for KeyLister<'_> {
-    type Place = NodeId;
+    type Location = NodeId;
 
     fn member(&mut self, object: NodeId, key: &[u8], has_escapes: bool) -> NodeId {
         let node = self.tree.member(object, key, has_escapes);

@@ -1,9 +1,20 @@
 //! JSON Lines: each line is a JSON value, and a column is a path into it.
 //!
-//! `plain` defines what is valid, and `extract` finds the `paths` with it. `kernel` does both for lines
-//! like those that `learn` has been shown. `reader` chooses between the two.
+//! There are two parsers. The one in `plain` is ordinary recursive descent. It alone defines what is
+//! valid and words the errors. The vector `kernel` is much faster, but only accepts lines whose keys
+//! and punctuation it has seen before. It never reports an error: it *declines* a line, which then goes
+//! to the plain parser, and if that finds the line good, the kernel learns it.
+//!
+//! To follow the mechanism, read the modules in this order:
+//!
+//! 1. `paths` holds the paths of the table's columns as a tree.
+//! 2. `extract` finds the values at those paths with the plain parser.
+//! 3. `kernel` runs an automaton over many lines at once, with the checks in `glue` and `scalars`.
+//! 4. `learn` builds that automaton from good lines.
+//! 5. `reader` chooses a parser for each line, and `backoff` limits the time that is lost on files that
+//!    don't suit the kernel.
 
-mod effort;
+mod backoff;
 mod extract;
 mod glue;
 mod kernel;
@@ -30,6 +41,7 @@ use super::{RowFinder, RowFormat};
 use crate::table::value::Notation;
 use crate::table::{Table, TableError};
 
+/// The format of one file of JSON Lines.
 #[derive(Debug)]
 pub(super) struct JsonLines {
     header_len: usize,
@@ -37,7 +49,8 @@ pub(super) struct JsonLines {
 }
 
 impl JsonLines {
-    /// Refuses a file that is JSON, but not a value a line.
+    /// Fails if the file is pretty-printed JSON, or is one array on a single line. Such a line is taken
+    /// for a row only if some column is a position in it.
     pub(super) fn new(table: &Table, sample: &Sample<'_>) -> Result<Self, TableError> {
         let tree = PathTree::new(table.columns.iter().map(|column| &column.place))?;
         let wants_items = tree.items_end(paths::ROOT) > 0;
@@ -51,7 +64,8 @@ impl JsonLines {
     pub(super) fn recognizes(sample: &Sample<'_>) -> bool {
         let is_json = |line: &[u8]| match check(line) {
             Ok(()) => matches!(line[0], b'{' | b'['),
-            // More fields after a whole value make it a row of some other table.
+            // A second object after the first is still meant as JSON. Anything else after a whole value
+            // suggests a delimited row whose first field happens to be JSON.
             Err(Invalid { at, problem: Problem::TextAfterValue }) => {
                 line[0] == b'{' && line[at] == b'{'
             }
@@ -97,16 +111,19 @@ fn is_one_line_array(sample: &Sample<'_>) -> bool {
     matches!(sample.lines[..], [[b'[', ..]]) && starts_with_a_value(sample)
 }
 
-/// Whether the sample's lines start with a whole value, or are all part of one that goes on.
+/// Whether the sample's lines, read as one text, start with a valid value that ends at a line's end, or
+/// are valid up to where the sample stops short of the file.
+///
+/// This tells a value that spans lines from a damaged first line.
 fn starts_with_a_value(sample: &Sample<'_>) -> bool {
     let mut text = sample.lines.join(&b'\n');
     if sample.is_cut {
-        // The cut may be within a word, an escape or a character.
+        // The sample may end within a literal, an escape or a character, so go back to a comma.
         text.truncate(memchr::memrchr(b',', &text).unwrap_or(text.len()));
     }
     match check(&text) {
         Ok(()) => true,
         Err(Invalid { at, problem: Problem::TextAfterValue }) => text[at - 1] == b'\n',
-        Err(Invalid { at, .. }) => at == text.len() && sample.is_full(),
+        Err(Invalid { at, .. }) => at == text.len() && sample.may_have_more(),
     }
 }

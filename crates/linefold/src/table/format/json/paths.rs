@@ -1,4 +1,5 @@
-//! The paths that a table reads, as a tree that a parser walks down beside the text.
+//! The paths that a table reads, as a tree. A parser descends it in step with the text, and so knows
+//! for each value which columns want it.
 
 use super::plain;
 use crate::table::{PathPart, Place, TableError};
@@ -14,9 +15,12 @@ pub(super) const OFF_PATH: NodeId = 0;
 /// The node of a whole line.
 pub(super) const ROOT: NodeId = 1;
 
-/// A name such as `a.b` is two paths: key `b` within key `a`, and the one key `a.b`.
+/// The paths of all columns. A name such as `a.b` adds two: key `b` within key `a`, and the single key
+/// `a.b`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct PathTree {
+    /// Starts with [`OFF_PATH`], which has no children or columns, and [`ROOT`]. A node comes after its
+    /// parent.
     nodes: Vec<Node>,
 }
 
@@ -30,7 +34,8 @@ struct Node {
 }
 
 impl PathTree {
-    /// The tree for columns at these places. A position is one in a line that is an array.
+    /// The tree for columns at these places. A column that is given by position is that item of a line
+    /// that is an array.
     pub(super) fn new<'a>(places: impl IntoIterator<Item = &'a Place>) -> Result<Self, TableError> {
         let mut tree = Self { nodes: vec![Node::default(), Node::default()] };
         let mut next = 0;
@@ -118,7 +123,7 @@ impl PathTree {
         found.map_or(OFF_PATH, |&(_, node)| node)
     }
 
-    /// The index from which on no item of `array` is on a path.
+    /// One more than the highest index in `array` that is on a path, or 0 if there is none.
     pub(super) fn items_end(&self, array: NodeId) -> usize {
         let ends = self.nodes[array].items.iter().map(|&(index, _)| index.saturating_add(1));
         ends.max().unwrap_or(0)

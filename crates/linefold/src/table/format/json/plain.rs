@@ -18,31 +18,32 @@ pub(super) enum ValueKind {
     Array,
 }
 
-/// Is told the structure of a text as it is parsed.
+/// Receives the structure of a text while it is parsed.
 pub(super) trait Visitor {
-    /// What the visitor wants to know about where a value is.
-    type Place: Copy;
+    /// The visitor's own description of where a value is. The parser only passes it back.
+    type Location: Copy;
 
-    /// The place of a member of an object. Its key has no quotes, but has its escapes.
-    fn member(&mut self, object: Self::Place, key: &[u8], has_escapes: bool) -> Self::Place;
+    /// Returns the location of a member of an object. `key` is without its quotes, and still escaped.
+    fn member(&mut self, object: Self::Location, key: &[u8], has_escapes: bool) -> Self::Location;
 
-    /// The place of an item of an array.
-    fn item(&mut self, array: Self::Place, index: usize) -> Self::Place;
+    /// The location of an item of an array.
+    fn item(&mut self, array: Self::Location, index: usize) -> Self::Location;
 
-    /// Takes a value, after any that are inside it. A string's span includes its quotes.
-    fn value(&mut self, place: Self::Place, kind: ValueKind, span: Range<usize>);
+    /// Is called at the end of each value, so an object or array comes after its contents. A string's
+    /// span includes its quotes.
+    fn value(&mut self, location: Self::Location, kind: ValueKind, span: Range<usize>);
 }
 
 /// The visitor that only wants the text checked.
 impl Visitor for () {
-    type Place = ();
+    type Location = ();
 
     fn member(&mut self, (): (), _: &[u8], _: bool) {}
     fn item(&mut self, (): (), _: usize) {}
     fn value(&mut self, (): (), _: ValueKind, _: Range<usize>) {}
 }
 
-/// What makes a text invalid.
+/// What makes a text invalid. The variants up to `ClosingQuote` name what was expected but not found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Problem {
     Value,
@@ -101,7 +102,7 @@ pub(super) fn parse<V: Visitor>(
     start: usize,
     is_utf8: bool,
     visitor: &mut V,
-    root: V::Place,
+    root: V::Location,
 ) -> Parsed<()> {
     let end = Parser { text, visitor }.value(start, root, 0);
     let result = end.and_then(|end| match next_token(text, end) {
@@ -111,7 +112,7 @@ pub(super) fn parse<V: Visitor>(
     if is_utf8 {
         return result;
     }
-    // The earlier problem is the one to report.
+    // Only the text before a syntax error is checked for UTF-8, so the earlier problem is reported.
     let checked = result.map_or_else(|invalid| invalid.at, |()| text.len());
     match str::from_utf8(&text[..checked]) {
         Ok(_) => result,
@@ -119,7 +120,8 @@ pub(super) fn parse<V: Visitor>(
     }
 }
 
-/// Each method takes the offset at which to start, and returns the one after what it has read.
+/// A recursive descent parser. Each method takes the offset at which to start, and returns the offset
+/// after what it has read.
 struct Parser<'a, V> {
     text: &'a [u8],
     visitor: &'a mut V,
@@ -127,21 +129,21 @@ struct Parser<'a, V> {
 
 impl<V: Visitor> Parser<'_, V> {
     #[inline(always)]
-    fn value(&mut self, at: usize, place: V::Place, depth: usize) -> Parsed {
+    fn value(&mut self, at: usize, location: V::Location, depth: usize) -> Parsed {
         let (at, first) = next_token(self.text, at);
         let (kind, end) = match first {
             Some(b'"') => (ValueKind::String, string_end(self.text, at)?.0),
             Some(b'0'..=b'9' | b'-') => (ValueKind::Number, number_end(self.text, at)?),
             Some(b'{' | b'[') if depth == MAX_DEPTH => return invalid(at, Problem::TooDeep),
-            Some(b'{') => (ValueKind::Object, self.object(at, place, depth + 1)?),
-            Some(b'[') => (ValueKind::Array, self.array(at, place, depth + 1)?),
+            Some(b'{') => (ValueKind::Object, self.object(at, location, depth + 1)?),
+            Some(b'[') => (ValueKind::Array, self.array(at, location, depth + 1)?),
             _ => (ValueKind::Literal, literal_end(self.text, at)?),
         };
-        self.visitor.value(place, kind, at..end);
+        self.visitor.value(location, kind, at..end);
         Ok(end)
     }
 
-    fn object(&mut self, mut at: usize, place: V::Place, depth: usize) -> Parsed {
+    fn object(&mut self, mut at: usize, location: V::Location, depth: usize) -> Parsed {
         let text = self.text;
         if let (at, Some(b'}')) = next_token(text, at + 1) {
             return Ok(at + 1);
@@ -149,7 +151,7 @@ impl<V: Visitor> Parser<'_, V> {
         loop {
             let key = expect(text, at + 1, b'"', Problem::Key)?;
             let (key_end, has_escapes) = string_end(text, key)?;
-            let member = self.visitor.member(place, &text[key + 1..key_end - 1], has_escapes);
+            let member = self.visitor.member(location, &text[key + 1..key_end - 1], has_escapes);
             let colon = expect(text, key_end, b':', Problem::Colon)?;
             at = match next_token(text, self.value(colon + 1, member, depth)?) {
                 (at, Some(b',')) => at,
@@ -159,13 +161,13 @@ impl<V: Visitor> Parser<'_, V> {
         }
     }
 
-    fn array(&mut self, mut at: usize, place: V::Place, depth: usize) -> Parsed {
+    fn array(&mut self, mut at: usize, location: V::Location, depth: usize) -> Parsed {
         let (text, mut index) = (self.text, 0);
         if let (at, Some(b']')) = next_token(text, at + 1) {
             return Ok(at + 1);
         }
         loop {
-            let item = self.visitor.item(place, index);
+            let item = self.visitor.item(location, index);
             at = match next_token(text, self.value(at + 1, item, depth)?) {
                 (at, Some(b',')) => at,
                 (at, Some(b']')) => return Ok(at + 1),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fearless_simd::Level;
 
-use super::effort::Effort;
+use super::backoff::Backoff;
 use super::extract::Extractor;
 use super::kernel::Kernel;
 use super::learn::{Automaton, KeyOrder};
@@ -16,47 +16,53 @@ use crate::table::format::lines::{LineParser, LineWindow, Slot, Slots, content_s
 use crate::table::{TableError, excerpt};
 
 thread_local! {
-    /// What a thread has learned, for its next chunk. Only speed depends on it.
-    static LEARNED: Cell<Option<(Automaton, Effort)>> = Cell::default();
+    /// What this thread learned in its last chunk, kept so that the next one needn't learn it again.
+    /// Only speed depends on it.
+    static LEARNED: Cell<Option<(Automaton, Backoff)>> = Cell::default();
 }
 
-/// Has the thread's next reader of `tree` start with no edges.
+/// Makes this thread's next reader of `tree` start with an empty automaton.
 #[cfg(any(test, fuzzing))]
-pub(super) fn start_afresh(tree: &Arc<PathTree>, key_order: KeyOrder) {
-    LEARNED.set(Some((Automaton::new(Arc::clone(tree), key_order), Effort::FRESH)));
+pub(super) fn reset_learned(tree: &Arc<PathTree>, key_order: KeyOrder) {
+    LEARNED.set(Some((Automaton::new(Arc::clone(tree), key_order), Backoff::INITIAL)));
 }
 
+/// The parser of one chunk. It takes over the thread's automaton if that was built for the same paths,
+/// and hands it back when it is dropped.
 pub(super) struct JsonReader<'a> {
     extractor: Extractor<'a>,
     kernel: Box<Kernel>,
     automaton: Automaton,
-    effort: Effort,
+    backoff: Backoff,
 }
 
 impl Drop for JsonReader<'_> {
     fn drop(&mut self) {
         let empty = Automaton::new(Arc::clone(&self.automaton.tree), KeyOrder::Steady);
         let automaton = std::mem::replace(&mut self.automaton, empty);
-        let effort = std::mem::replace(&mut self.effort, Effort::FRESH);
-        // A thread that is ending has no use for them.
-        let _ = LEARNED.try_with(|learned| learned.set(Some((automaton, effort))));
+        let backoff = std::mem::replace(&mut self.backoff, Backoff::INITIAL);
+        // This fails only if the thread is ending, and then nothing needs to be kept.
+        let _ = LEARNED.try_with(|learned| learned.set(Some((automaton, backoff))));
     }
 }
 
 impl<'a> JsonReader<'a> {
     pub(super) fn new(level: Level, tree: &'a Arc<PathTree>) -> Self {
         let learned = LEARNED.try_with(Cell::take).ok().flatten();
-        let (automaton, effort) = learned
-            .filter(|(automaton, _)| automaton.tree == *tree)
-            .unwrap_or_else(|| (Automaton::new(Arc::clone(tree), KeyOrder::Steady), Effort::FRESH));
+        let (automaton, backoff) =
+            learned.filter(|(automaton, _)| automaton.tree == *tree).unwrap_or_else(|| {
+                (Automaton::new(Arc::clone(tree), KeyOrder::Steady), Backoff::INITIAL)
+            });
         let kernel = Box::new(Kernel::new(level));
-        Self { extractor: Extractor::new(tree), kernel, automaton, effort }
+        Self { extractor: Extractor::new(tree), kernel, automaton, backoff }
     }
 
+    /// Runs the kernel over a padded window, and then parses and learns the lines that it has declined.
     fn read_with_kernel(&mut self, window: &LineWindow<'_>, slots: &mut Slots) {
         let (rows, mut has_learned, mut declined) = (0..window.rows.len(), false, 0);
         let tries = self.kernel.run(&self.automaton.states, window, rows.clone(), slots);
         for row in rows.clone() {
+            // An earlier line of this window may have added the edges that this one lacked.
             if has_learned && !self.kernel.has_accepted(row) {
                 slots.clear_row(row);
                 self.kernel.run(&self.automaton.states, window, row..row + 1, slots);
@@ -69,28 +75,30 @@ impl<'a> JsonReader<'a> {
             declined += 1;
             slots.clear_row(row);
             let is_example = self.read_plainly(window, row, slots) && !self.extractor.has_repeats();
-            if is_example && self.effort.pay_for_a_lesson() {
+            if is_example && self.backoff.try_pay_for_learning() {
                 self.automaton.learn(&window.text[line.start..line_at(window.text, line.end).1]);
                 has_learned = true;
             }
         }
-        if self.effort.is_wasted_after(window, declined, tries) {
+        if self.backoff.record_window(window, declined, tries) {
             self.start_over();
         }
     }
 
-    /// Tries the other kind of automaton, and takes a pause once both have failed.
+    /// Replaces an automaton that keeps failing by an empty one for the other [`KeyOrder`]. Once both
+    /// have failed, the kernel is paused.
     fn start_over(&mut self) {
         match self.automaton.key_order {
             KeyOrder::Steady => self.automaton.restart(KeyOrder::Any),
             KeyOrder::Any => {
                 self.automaton.restart(KeyOrder::Steady);
-                self.effort.start_pause();
+                self.backoff.start_pause();
             }
         }
     }
 
-    /// Returns whether the row is good.
+    /// Reads one row with the plain parser, into slots that must be absent. Returns whether the row is
+    /// good.
     fn read_plainly(&mut self, window: &LineWindow<'_>, row: usize, slots: &mut Slots) -> bool {
         let (text, offset) = (window.text, window.rows[row].start);
         let line = &text[window.rows[row].clone()];
@@ -118,7 +126,7 @@ impl<'a> JsonReader<'a> {
     }
 }
 
-/// The field that the value `text[span]` makes.
+/// The slot for the value `text[span]`. A string loses its quotes, and an object or array is an error.
 #[inline]
 fn slot_of(kind: ValueKind, text: &[u8], span: Range<usize>) -> Result<Slot, TableError> {
     match kind {
@@ -133,7 +141,7 @@ fn slot_of(kind: ValueKind, text: &[u8], span: Range<usize>) -> Result<Slot, Tab
 
 impl LineParser for JsonReader<'_> {
     fn read(&mut self, window: &LineWindow<'_>, slots: &mut Slots) {
-        if window.is_padded() && !self.effort.skips(window.rows.len()) {
+        if window.is_padded() && !self.backoff.skip_if_paused(window.rows.len()) {
             self.read_with_kernel(window, slots);
         } else {
             (0..window.rows.len()).for_each(|row| _ = self.read_plainly(window, row, slots));

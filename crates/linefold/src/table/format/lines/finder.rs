@@ -1,4 +1,7 @@
-//! Has a parser read each window of a chunk, and turns what it finds into columns.
+//! Runs a [`LineParser`] over each window of a chunk, and turns the fields that it finds into columns.
+//!
+//! It also tracks which columns no row has had. A line may lack any field, so a misspelled name only
+//! shows at the end of the run, once every chunk has reported that it never saw the column.
 
 use std::ops::Range;
 
@@ -23,9 +26,11 @@ pub(in crate::table::format) struct LineFinder<'a, P> {
     next: usize,
     lines: LineWindow<'a>,
     slots: Slots,
-    /// The columns that none of the chunk's rows has had. Empty if the run has seen them all.
+    /// The columns that no row of this chunk has had so far. It starts empty if the run has already
+    /// seen every column, which turns the tracking off.
     unseen: Vec<usize>,
-    /// The first few lines that could be parsed, while there were unseen columns.
+    /// Up to [`ROWS_FOR_KEYS`] of the chunk's first well-formed lines, whose keys an error can list. It
+    /// stays empty if the tracking is off.
     first_lines: Vec<&'a [u8]>,
 }
 
@@ -38,6 +43,7 @@ impl<'a, P: LineParser> RowFinder<'a> for LineFinder<'a, P> {
         self.slots.clear(self.lines.rows.len());
         self.lines.move_to(self.level, self.chunk, self.next);
         self.next = self.lines.origin + self.lines.span.end;
+        // Offsets have 32 bits. Only a window of a single huge line can be too long for them.
         if u32::try_from(self.lines.span.end + BEFORE + AFTER).is_ok() {
             self.parser.read(&self.lines, &mut self.slots);
         } else if !self.lines.rows.is_empty() {
@@ -92,6 +98,7 @@ impl<'a, P: LineParser> LineFinder<'a, P> {
         &self.lines.text[self.lines.rows[row].clone()]
     }
 
+    /// Fills a column with spans into the window's text. A missing field gets an empty span.
     fn point_at_fields(&self, index: usize, spans: &mut Spans) {
         let (slots, empty) = (self.column(index), Slot::new(BEFORE..BEFORE));
         let (starts, ends) = spans.reset(slots.len());
@@ -120,7 +127,7 @@ impl<'a, P: LineParser> LineFinder<'a, P> {
         if slots.iter().fold(true, |all, slot| all & slot.span().is_some()) {
             return;
         }
-        // Writing every row and counting only some needs no branch.
+        // Every row is written, but the count only advances past a missing one. That avoids a branch.
         let (mut rows, mut count) = ([0; MAX_LINES], 0);
         for (row, slot) in slots.iter().enumerate() {
             rows[count % MAX_LINES] = row;
@@ -129,8 +136,11 @@ impl<'a, P: LineParser> LineFinder<'a, P> {
         missing.extend(&rows[..count]);
     }
 
-    /// A row that lacks a column which isn't optional is bad in any case. If that will end the run,
-    /// this gives the first such row a fault that lists its keys.
+    /// Makes a fault for the first row that lacks a required column, with a list of the keys it does
+    /// have.
+    ///
+    /// The value parser would refuse that row anyway, but with a less helpful error. Listing the keys
+    /// takes another parse, so it is only done if the error will end the run.
     fn first_absent(&self, index: usize, missing: &[usize]) -> Option<Fault> {
         if self.table.columns[index].optional || self.table.skip_bad_rows {
             return None;
@@ -140,7 +150,7 @@ impl<'a, P: LineParser> LineFinder<'a, P> {
         Some(Fault { row, column: Some(index), error: TableError::NoSuchKey { keys } })
     }
 
-    /// Strikes the columns that the window has from the unseen ones.
+    /// Removes from `unseen` the columns that some row of the window has, even if only as a null.
     fn note_seen(&mut self) {
         if self.unseen.is_empty() {
             return;

@@ -1,4 +1,8 @@
 //! What JSON Lines and access logs have in common: each line is a row, and `\` starts an escape.
+//!
+//! A [`LineFinder`] cuts a chunk into [`LineWindow`]s. The format's [`LineParser`] reads each of them,
+//! and notes where each wanted field is in [`Slots`], a grid with one [`Slot`] for each row and column.
+//! The finder then turns that grid into the columns that the value types parse.
 
 mod finder;
 mod sample;
@@ -24,14 +28,15 @@ pub(super) trait LineParser {
     /// Finds the fields of each row of `window`, or else its fault.
     fn read(&mut self, window: &LineWindow<'_>, slots: &mut Slots);
 
-    /// Appends what `field` stands for. That is never longer than the field.
+    /// Appends `field` to `out` with its escapes undone. The result must not be longer than the field.
     fn unescape(field: &[u8], out: &mut Vec<u8>) -> Result<(), TableError>;
 
-    /// The names by which columns could have read the row `line[start..]`.
+    /// The column names that the row `line[start..]` offers, for an error about a name that it lacks.
     fn keys(&self, line: &[u8], start: usize) -> Vec<String>;
 }
 
-/// The line of `text` from `start` on without its line end, and where the next one starts.
+/// Returns the span of the line that starts at `start`, without its line end, and the next line's
+/// start.
 #[inline]
 pub(super) fn line_at(text: &[u8], start: usize) -> (Range<usize>, usize) {
     let Some(len) = memchr(b'\n', &text[start..]) else { return (start..text.len(), text.len()) };
@@ -39,7 +44,9 @@ pub(super) fn line_at(text: &[u8], start: usize) -> (Range<usize>, usize) {
     (start..end - usize::from(text[start..end].ends_with(b"\r")), end + 1)
 }
 
-/// Where the content of `line` starts, unless it is blank. Files joined by `cat` have BOMs within.
+/// The offset in `line` after any BOM and blanks, or `None` if nothing else is there.
+///
+/// Any line may have a BOM, because files that were joined by `cat` keep theirs.
 #[inline]
 pub(super) fn content_start(line: &[u8]) -> Option<usize> {
     let start = if line.starts_with("\u{FEFF}".as_bytes()) { 3 } else { 0 };

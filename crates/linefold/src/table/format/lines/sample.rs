@@ -3,23 +3,23 @@
 use super::{content_start, line_at};
 use crate::frame::Top;
 
-/// How many lines are looked at...
+/// The most lines in a sample.
 const MAX_LINES: usize = 8;
-/// ...as far as they lie within this many bytes.
+/// The most bytes after the header that a sample covers.
 const MAX_BYTES: usize = 64 << 10;
 
 /// The first lines of a file that aren't blank.
 pub(in crate::table::format) struct Sample<'a> {
-    /// The length of the lines above these that the table was told are its header.
+    /// The length in bytes of the header lines that the table was told to skip.
     pub(in crate::table::format) header_len: usize,
-    /// Without their line ends, or blanks in front.
+    /// The lines, without their line ends and without any BOM or blanks in front. None is empty.
     pub(in crate::table::format) lines: Vec<&'a [u8]>,
     /// Whether the limit in bytes has ended the sample, perhaps in the middle of a line.
     pub(in crate::table::format) is_cut: bool,
 }
 
 impl<'a> Sample<'a> {
-    /// Takes the lines below the first `header`. Gives `None` if that needs more of the file.
+    /// Samples the lines after the first `header` lines. Returns `None` if that needs more of the file.
     pub(in crate::table::format) fn take(top: Top<'a>, header: usize) -> Option<Self> {
         let header = top.text.split_inclusive(|&byte| byte == b'\n').take(header);
         let header_len = header.map(<[u8]>::len).sum();
@@ -42,7 +42,7 @@ impl<'a> Sample<'a> {
     }
 
     /// Whether a limit has ended the sample, so that the file may go on.
-    pub(in crate::table::format) fn is_full(&self) -> bool {
+    pub(in crate::table::format) fn may_have_more(&self) -> bool {
         self.lines.len() == MAX_LINES || self.is_cut
     }
 

@@ -1,12 +1,14 @@
-//! The vector search for where a quoted field stops.
+//! The vector search for *stops*, the bytes that interrupt the ordinary text of a quoted field: quotes,
+//! backslashes and control bytes.
 
 use fearless_simd::{prelude::*, u8x32, u8x64};
 
-/// A bit for each quote, backslash and control byte in the 32 bytes from `at` on.
+/// A bit for each quote, backslash and control byte in `bytes`.
 #[inline(always)]
 pub(in crate::table::format) fn stop_bits<S: Simd>(simd: S, bytes: &[u8; 32]) -> u32 {
     let bytes = u8x32::load_array_ref(simd, bytes);
-    // Flipping this bit turns a quote into a space, and keeps the controls below that.
+    // `^ 2` swaps the quote (0x22) with the space (0x20), and keeps control bytes below 0x20. One
+    // comparison then finds both the quotes and the control bytes.
     ((bytes ^ 2).simd_le(b' ') | bytes.simd_eq(b'\\')).to_bitmask() as u32
 }
 

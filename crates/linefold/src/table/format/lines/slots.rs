@@ -7,6 +7,8 @@ use crate::table::TableError;
 use crate::table::format::Fault;
 
 /// Where one field is in its window's text, without its quotes.
+///
+/// A start that is greater than the end marks a missing field: [`Self::ABSENT`] or [`Self::NULL`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::table::format) struct Slot {
     pub(super) start: u32,
@@ -34,16 +36,16 @@ impl Slot {
 /// One column of a window.
 #[derive(Clone)]
 pub(in crate::table::format) struct SlotColumn {
-    /// One for each row.
+    /// Indexed by row. Those past the window's last row are absent.
     pub(in crate::table::format) slots: [Slot; MAX_LINES],
-    /// Must be set if a field has a backslash.
+    /// Must be set if any field has a backslash. The column's fields are then copied and unescaped.
     pub(in crate::table::format) has_escapes: bool,
 }
 
 /// What a parser has found in a window. At first every field is absent.
 pub(in crate::table::format) struct Slots {
     pub(in crate::table::format) columns: Vec<SlotColumn>,
-    /// In the order of their rows.
+    /// The faults, which must be added in the order of their rows.
     pub(super) faults: Vec<Fault>,
 }
 
@@ -66,7 +68,7 @@ impl Slots {
         self.columns.iter_mut().for_each(|column| column.slots[row] = Slot::ABSENT);
     }
 
-    /// Sets a field of `text`, which may have escapes.
+    /// Stores `slot`, which points into `text`, and notes whether the field has a backslash.
     #[inline]
     pub(in crate::table::format) fn set(
         &mut self,
@@ -80,7 +82,7 @@ impl Slots {
         column.has_escapes |= text[slot.span().unwrap_or_default()].contains(&b'\\');
     }
 
-    /// Gives `row` a fault: in `column`, or else in a line that can't be parsed.
+    /// Records a fault in `row`. `column` is `None` if the line as a whole can't be parsed.
     pub(in crate::table::format) fn refuse(
         &mut self,
         row: usize,

@@ -8,9 +8,10 @@ use super::{content_start, line_at};
 use crate::simd::{self, equal_bits};
 use crate::table::fields::{AFTER, BEFORE};
 
-/// The most lines in a window. What a kernel touches of so many stays in a core's first cache.
+/// The most lines in a window. The parts of this many lines that a kernel is working on fit in the L1
+/// cache.
 pub(in crate::table::format) const MAX_LINES: usize = 256;
-/// The most bytes in a window of several lines, so that it stays in the second.
+/// The most bytes in a window of several lines, so that all its text fits in the L2 cache.
 const MAX_BYTES: usize = 256 << 10;
 /// The bytes that a kernel may load after the last line.
 const PADDING: usize = 2 * AFTER;
@@ -18,7 +19,8 @@ const PADDING: usize = 2 * AFTER;
 /// Some adjacent lines of a chunk. Those that aren't blank are rows.
 #[derive(Default)]
 pub(in crate::table::format) struct LineWindow<'a> {
-    /// The chunk from [`BEFORE`] bytes before the first line on, or else from its start.
+    /// The rest of the chunk, starting [`BEFORE`] bytes before the first line, or at the chunk's start
+    /// if that is nearer.
     pub(in crate::table::format) text: &'a [u8],
     /// Where `text` starts in the chunk.
     pub(super) origin: usize,
@@ -26,11 +28,15 @@ pub(in crate::table::format) struct LineWindow<'a> {
     pub(in crate::table::format) span: Range<usize>,
     /// Where each row is in `text`, without its line end.
     pub(in crate::table::format) rows: Vec<Range<usize>>,
+    /// Whether all the lines are valid UTF-8.
     pub(in crate::table::format) is_utf8: bool,
 }
 
 impl<'a> LineWindow<'a> {
-    /// Moves to the lines from `start` on. Near an end of the chunk that is just one.
+    /// Makes this the window of the lines from offset `start` of `chunk` on.
+    ///
+    /// A line that is too near either end of the chunk to be [padded](Self::is_padded) gets a window of
+    /// its own, and so does one that is longer than [`MAX_BYTES`].
     pub(in crate::table::format) fn move_to(
         &mut self,
         level: Level,
@@ -70,13 +76,17 @@ impl<'a> LineWindow<'a> {
         }
     }
 
-    /// Whether kernels can work on the window: each line has a newline, and there is text around them.
+    /// Whether the window has [`BEFORE`] bytes of text before its lines and [`PADDING`] after them.
+    ///
+    /// Kernels need that, since they load whole vectors around a field. It also means that every line
+    /// ends in a newline.
     pub(in crate::table::format) fn is_padded(&self) -> bool {
         self.span.start == BEFORE && self.span.end + PADDING <= self.text.len()
     }
 }
 
-/// Lists the newlines in the whole words of `text`, until it has [`MAX_LINES`] of them or more.
+/// Lists the offsets of the newlines in `text`, until it has [`MAX_LINES`] of them or more. It reads
+/// words of 64 bytes, and ignores a shorter rest.
 ///
 /// Returns how many, and whether the words that it has searched are ASCII.
 #[inline(always)]
@@ -93,7 +103,8 @@ fn find_newlines<S: Simd>(
         let word = u8x64::load_array_ref(simd, word);
         all_bits |= word;
         let newlines = equal_bits(word, b'\n');
-        // Most words have one or none. To write an entry either way takes no branch.
+        // Most words have one newline or none. An entry is written in both cases, which avoids a
+        // branch, and is overwritten later if there was none.
         found[count] = offset + newlines.trailing_zeros();
         if newlines.count_ones() > 1 {
             for (entry, bit) in found[count..].iter_mut().zip(simd::set_bits(newlines)) {

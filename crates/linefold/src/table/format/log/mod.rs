@@ -1,4 +1,7 @@
 //! Access logs in the common and combined formats of Apache and nginx.
+//!
+//! `plain` defines what is valid and words the errors. The vector `kernel` is faster, but accepts only
+//! ordinary lines, and `reader` gives those that it declines to the plain parser.
 
 mod kernel;
 mod plain;
@@ -7,7 +10,7 @@ mod reader;
 pub mod tests;
 
 use fearless_simd::Level;
-use plain::Fields;
+use plain::LineFields;
 use reader::LogReader;
 
 use super::lines::{LineFinder, Sample};
@@ -17,7 +20,7 @@ use crate::table::{Place, Table, TableError};
 
 /// The fields that have names.
 #[derive(Clone, Copy)]
-enum Field {
+enum NamedField {
     Client,
     User,
     Time,
@@ -30,24 +33,25 @@ enum Field {
     Agent,
 }
 
-/// In the order of a line, which is also that of [`Field`].
-const NAMES: [(&str, Field); 10] = [
-    ("client", Field::Client),
-    ("user", Field::User),
-    ("time", Field::Time),
-    ("method", Field::Method),
-    ("path", Field::Path),
-    ("protocol", Field::Protocol),
-    ("status", Field::Status),
-    ("bytes", Field::Bytes),
-    ("referrer", Field::Referrer),
-    ("agent", Field::Agent),
+/// The name of each field. The order is that of a line, and must match that of [`NamedField`].
+const NAMES: [(&str, NamedField); 10] = [
+    ("client", NamedField::Client),
+    ("user", NamedField::User),
+    ("time", NamedField::Time),
+    ("method", NamedField::Method),
+    ("path", NamedField::Path),
+    ("protocol", NamedField::Protocol),
+    ("status", NamedField::Status),
+    ("bytes", NamedField::Bytes),
+    ("referrer", NamedField::Referrer),
+    ("agent", NamedField::Agent),
 ];
 
 #[derive(Debug)]
 pub(super) struct AccessLog {
     header_len: usize,
-    /// For each column, the position of its field: in [`NAMES`], or after those for an extra.
+    /// For each column, the position of its field in a line. The positions of the extra fields follow
+    /// those in [`NAMES`].
     positions: Vec<usize>,
 }
 
@@ -73,7 +77,7 @@ impl AccessLog {
     }
 
     pub(super) fn recognizes(sample: &Sample<'_>) -> bool {
-        sample.is_mostly(|line| plain::parse(line, 0, &mut Fields::new()).is_ok())
+        sample.is_mostly(|line| plain::parse(line, 0, &mut LineFields::new()).is_ok())
     }
 }
 
@@ -82,7 +86,7 @@ fn position_of(name: &str) -> Option<usize> {
     match name.strip_prefix("extra") {
         Some(number) => number.parse::<usize>().ok()?.checked_sub(1)?.checked_add(NAMES.len()),
         // This is how HTTP spells it.
-        None if name == "referer" => Some(Field::Referrer as usize),
+        None if name == "referer" => Some(NamedField::Referrer as usize),
         None => NAMES.iter().position(|&(known, _)| known == name),
     }
 }

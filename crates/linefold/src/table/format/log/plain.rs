@@ -8,17 +8,17 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr2, memmem, memrchr};
 
-use super::{Field, NAMES};
+use super::{NAMES, NamedField};
 use crate::table::format::lines::Slot;
 use crate::table::{TableError, excerpt};
 
 /// The fields of one line, by their position. Extras follow the standard ones.
-pub(super) struct Fields {
+pub(super) struct LineFields {
     pub(super) standard: [Slot; NAMES.len()],
     pub(super) extras: Vec<Slot>,
 }
 
-impl Fields {
+impl LineFields {
     pub(super) fn new() -> Self {
         Self { standard: [Slot::ABSENT; NAMES.len()], extras: Vec::new() }
     }
@@ -30,12 +30,13 @@ impl Fields {
     }
 
     /// Sets a standard field to `text[span]`.
-    fn set(&mut self, field: Field, text: &[u8], span: Range<usize>) {
+    fn set(&mut self, field: NamedField, text: &[u8], span: Range<usize>) {
         self.standard[field as usize] = slot(text, span);
     }
 }
 
-/// A server writes `-` for a value that it doesn't have.
+/// The slot for `text[span]`. It is null for `-`, which a server writes for a value that it doesn't
+/// have.
 #[inline(always)]
 pub(super) fn slot(text: &[u8], span: Range<usize>) -> Slot {
     let is_dash = (span.len() == 1) & (text.get(span.start) == Some(&b'-'));
@@ -54,9 +55,10 @@ impl Invalid {
 }
 
 /// Reads the line from `start` to the end of `text`.
-pub(super) fn parse(text: &[u8], start: usize, fields: &mut Fields) -> Result<(), Invalid> {
+pub(super) fn parse(text: &[u8], start: usize, fields: &mut LineFields) -> Result<(), Invalid> {
     let no_time = Invalid(start, "expected `client - user [time] \"request\" status bytes`");
-    // A user's name may have spaces and brackets, but any quote in it is escaped.
+    // The time is found first, by the `] "` after it. A user's name may have spaces and brackets, but
+    // any quote in it is escaped, so those three bytes can't come earlier.
     let Some(len) = memmem::find(&text[start..], b"] \"") else { return Err(no_time) };
     let Some(time) = memmem::rfind(&text[start..start + len], b" [") else { return Err(no_time) };
     let (time, quote) = (start + time + 2..start + len, start + len + 2);
@@ -67,13 +69,14 @@ pub(super) fn parse(text: &[u8], start: usize, fields: &mut Fields) -> Result<()
         return Err(no_time);
     }
     let user = ident.end + 1..before_time.len();
-    // Otherwise a virtual host in front would pass for the client, and the rest for the user.
+    // A user's name may have spaces only if the ident is `-`. Otherwise a line that starts with a
+    // virtual host would be misread, with the host as its client and two words as its user.
     if text[user.clone()].contains(&b' ') && text[ident] != *b"-" {
         return Err(Invalid(start, "expected only a client, an ident and a user before the time"));
     }
-    fields.set(Field::Client, text, client);
-    fields.set(Field::User, text, if text[user.clone()] == *b"\"\"" { 0..0 } else { user });
-    fields.set(Field::Time, text, time);
+    fields.set(NamedField::Client, text, client);
+    fields.set(NamedField::User, text, if text[user.clone()] == *b"\"\"" { 0..0 } else { user });
+    fields.set(NamedField::Time, text, time);
 
     let request = quoted(text, quote)?;
     let status = request.end + 2..word_end(text, request.end + 2);
@@ -84,12 +87,13 @@ pub(super) fn parse(text: &[u8], start: usize, fields: &mut Fields) -> Result<()
     if !is_number_or_dash(text, bytes.clone(), 1..usize::MAX) {
         return Err(Invalid(bytes.start.min(text.len()), "expected a number of bytes"));
     }
-    fields.standard[Field::Method as usize..][..3].copy_from_slice(&split_request(text, request));
-    fields.set(Field::Status, text, status);
-    fields.set(Field::Bytes, text, bytes.clone());
+    fields.standard[NamedField::Method as usize..][..3]
+        .copy_from_slice(&split_request(text, request));
+    fields.set(NamedField::Status, text, status);
+    fields.set(NamedField::Bytes, text, bytes.clone());
 
     let mut at = bytes.end;
-    for field in [Field::Referrer, Field::Agent] {
+    for field in [NamedField::Referrer, NamedField::Agent] {
         fields.standard[field as usize] = Slot::ABSENT;
         if text[at..].starts_with(b" \"") {
             let span = quoted(text, at + 1)?;
@@ -126,7 +130,7 @@ pub(super) fn parse_extras(
     Ok(())
 }
 
-/// The method, path and protocol. A request that is junk has none of them.
+/// Splits the request `text[span]` into its method, path and protocol. All are null if it is malformed.
 #[inline]
 pub(super) fn split_request(text: &[u8], span: Range<usize>) -> [Slot; 3] {
     let (start, request) = (span.start, &text[span.clone()]);
@@ -188,7 +192,8 @@ fn closing_quote(text: &[u8], quote: usize) -> Result<usize, Invalid> {
     Err(Invalid(text.len(), "expected a closing quote"))
 }
 
-/// Appends `field` with the escapes of Apache and nginx undone, or as it is if that isn't UTF-8.
+/// Appends `field` with the escapes of Apache and nginx undone. If the result wouldn't be UTF-8, it
+/// appends the field unchanged.
 pub(super) fn unescape(field: &[u8], out: &mut Vec<u8>) {
     let (first, mut rest) = (out.len(), field);
     let hex = |digit: u8| char::from(digit).to_digit(16).map(|digit| digit as u8);

@@ -5,25 +5,28 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::NAMES;
-use super::kernel::{self, Line};
-use super::plain::{self, Fields};
+use super::kernel::{self, LineOffsets};
+use super::plain::{self, LineFields};
 use crate::table::TableError;
 use crate::table::format::lines::{LineParser, LineWindow, Slot, Slots, content_start};
 
 pub(super) struct LogReader<'a> {
     level: Level,
-    /// Of each column's field.
+    /// For each column, the position of its field in a line.
     positions: &'a [usize],
-    lines: Vec<Line>,
-    fields: Fields,
+    /// What the kernel has found in each row of the current window.
+    lines: Vec<LineOffsets>,
+    /// What the plain parser has found in the last line that it read.
+    fields: LineFields,
 }
 
 impl<'a> LogReader<'a> {
     pub(super) fn new(level: Level, positions: &'a [usize]) -> Self {
-        Self { level, positions, lines: Vec::new(), fields: Fields::new() }
+        Self { level, positions, lines: Vec::new(), fields: LineFields::new() }
     }
 
-    /// Finishes a row that the kernel has accepted up to `text[span]`. Returns false if that is bad.
+    /// Reads the extra fields in `text[span]`, which is the rest of a row that the kernel has accepted.
+    /// Returns false if they are malformed.
     fn read_extras(
         &mut self,
         text: &[u8],
@@ -82,7 +85,7 @@ impl LineParser for LogReader<'_> {
     }
 
     fn keys(&self, line: &[u8], start: usize) -> Vec<String> {
-        let mut fields = Fields::new();
+        let mut fields = LineFields::new();
         if plain::parse(line, start, &mut fields).is_err() {
             return Vec::new();
         }

@@ -45,7 +45,7 @@ pub fn agree(text: &[u8]) {
     let table = all_fields();
     let format = AccessLog { header_len: 0, positions: (0..table.columns.len()).collect() };
     let plain_row = |(start, line): (usize, &[u8])| {
-        let mut fields = plain::Fields::new();
+        let mut fields = plain::LineFields::new();
         let parsed = plain::parse(line, 0, &mut fields).ok().map(|()| {
             let field = |position| {
                 let mut text = Vec::new();

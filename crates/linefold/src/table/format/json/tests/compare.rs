@@ -54,7 +54,7 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 struct Writer<'a> {
-    /// Decides what lines of one shape have in common, and `rng` the rest.
+    /// Makes the choices that all lines of one shape share, such as their keys. `rng` makes the others.
     shape: Rng,
     rng: &'a mut Rng,
     /// What comes before and after a comma or a colon.
@@ -169,7 +169,7 @@ pub fn agree(places: &[Place], text: &[u8]) {
     let tree = Arc::new(PathTree::new(places).expect("the paths are short"));
     let format = JsonLines { header_len: 0, tree: Arc::clone(&tree) };
     let read_afresh = |key_order| {
-        reader::start_afresh(&tree, key_order);
+        reader::reset_learned(&tree, key_order);
         find_rows(crate::simd::level(), &table, &format, text)
     };
     let found = read_afresh(KeyOrder::Any);
