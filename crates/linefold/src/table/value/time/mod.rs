@@ -1,4 +1,7 @@
 //! Dates and times.
+//!
+//! `plain` defines which texts are valid times. `kernel` parses many at once if they all have the same
+//! `shape`, and leaves the others to the plain parser.
 
 pub(in crate::table) mod kernel;
 pub(in crate::table) mod plain;
@@ -54,7 +57,7 @@ impl Time {
     /// The start of the year 0.
     pub const MIN: Self = Self { seconds: days_since_1970(0, 1, 1) * DAY, nanoseconds: 0 };
 
-    /// The time so long after the start of 1970, if it is in range.
+    /// The time that is this long after the start of 1970, or `None` if that is out of range.
     #[inline]
     pub fn from_unix(seconds: i64, nanoseconds: u32) -> Option<Self> {
         let years = const { Self::MIN.seconds..days_since_1970(10_000, 1, 1) * DAY };
@@ -90,7 +93,9 @@ impl Time {
     /// The year, the month from 1, and the day from 1.
     #[inline]
     pub fn date(self) -> (u16, u8, u8) {
-        // Years begin in March here, which puts a leap day at the end of its year.
+        // Years begin in March here, which puts a leap day at the end of its year. Days are counted
+        // from the year -400, so that none is negative. Each line splits off one unit by its average
+        // length: a century has `ERA / 4` days, a year 1461 / 4, and a month 153 / 5.
         let days = (self.seconds.div_euclid(DAY) + EPOCH + ERA) as u32;
         let (century, day) = ((4 * days + 3) / ERA as u32, (4 * days + 3) % ERA as u32 / 4);
         let (year, day) = ((4 * day + 3) / 1461, (4 * day + 3) % 1461 / 4);
@@ -141,7 +146,8 @@ impl Time {
         Self::from_unix(self.seconds - offset, self.nanoseconds)
     }
 
-    /// The time with these parts, if the calendar and the clock have them. The year is below 10,000.
+    /// The time with these parts, or `None` if there is no such date or time of day. The year must be
+    /// below 10,000.
     #[inline(always)]
     fn from_parts([year, month, day, hour, minute, second]: [u32; 6]) -> Option<Self> {
         const LENGTHS: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];

@@ -67,7 +67,8 @@ impl TimeFormat {
         time.ok_or_else(|| TableError::NotATime { text: excerpt(trim(text)) })
     }
 
-    /// Why no time could be read in this format, if so.
+    /// A message for a pattern that can't give a whole date, or `None` if the format is usable. A
+    /// pattern is tested by writing a known date with it, and reading that back.
     pub(in crate::table) fn flaw(&self) -> Option<String> {
         let Self::Pattern(pattern) = self else { return None };
         let sample =
@@ -81,7 +82,7 @@ impl TimeFormat {
 }
 
 pub(in crate::table) fn split_prefix(text: &[u8]) -> Option<(Time, &[u8])> {
-    let mut rest = Cursor(text);
+    let mut rest = Unparsed(text);
     let [year, month, day] = rest.date()?;
     let mut after_clock = rest;
     let ([hour, minute, second], nanoseconds) =
@@ -98,7 +99,7 @@ fn parse_year_first(text: &[u8]) -> Option<Time> {
 }
 
 fn parse_access_log(text: &[u8]) -> Option<Time> {
-    let mut rest = Cursor(match text {
+    let mut rest = Unparsed(match text {
         [b'[', inside @ .., b']'] => inside,
         _ => text,
     });
@@ -121,7 +122,8 @@ pub(super) fn month_named(name: [u8; 3]) -> Option<u32> {
     Some(names.iter().position(|&known| known == name)? as u32 + 1)
 }
 
-/// How many seconds the zone that is all of `text` is ahead of UTC.
+/// Parses all of `text` as a zone, and returns how many seconds that is ahead of UTC. No zone counts as
+/// UTC.
 #[inline(always)]
 pub(super) fn offset(text: &[u8]) -> Option<i64> {
     let two = |tens: u8, ones: u8| {
@@ -138,14 +140,14 @@ pub(super) fn offset(text: &[u8]) -> Option<i64> {
     matches!(sign, b'+' | b'-').then_some(if sign == b'-' { -seconds } else { seconds })
 }
 
-/// The format that reads a Unix time in units of its last decimal.
+/// The format that reads a Unix time as an integer, multiplied by ten to the power of `decimals`.
 pub(super) fn unix_format(decimals: u8) -> Format {
     Format::new(Kind::Decimal { decimals }, Notation::POINT)
 }
 
-/// `decimals` is how many of them make a nanosecond.
+/// `decimals` is the decimal place that counts nanoseconds: 9 for seconds, and 6 for milliseconds.
 fn parse_unix(text: &[u8], decimals: u8) -> Option<Time> {
-    // Nanoseconds fit an `i64` only until 2262, and microseconds for all time.
+    // A count of nanoseconds fits an `i64` only until 2262, so later times are read as microseconds.
     let read = |decimals, per_second: i64| {
         let units = unix_format(decimals).parse(text).ok().filter(|_| !text.contains(&b','))?;
         let nanoseconds = units.rem_euclid(per_second) * (1_000_000_000 / per_second);
@@ -165,7 +167,7 @@ fn parse_pattern(pattern: &str, text: &[u8]) -> Option<Time> {
         Some(timestamp) => jiff::tz::Offset::UTC.to_datetime(timestamp),
         None => parts.to_datetime().ok()?,
     };
-    // `%Y` would take `24` for the year 24.
+    // `%Y` would read `24` as the year 24, so a year below 1000 must be written with four digits.
     let year = u32::try_from(time.year()).ok().filter(|&year| {
         year >= 1000 || memchr::memmem::find(text, format!("{year:04}").as_bytes()).is_some()
     })?;
@@ -191,9 +193,9 @@ pub(super) fn split_fraction(text: &[u8]) -> (u32, &[u8]) {
 
 /// The text that is still to be read.
 #[derive(Clone, Copy)]
-struct Cursor<'a>(&'a [u8]);
+struct Unparsed<'a>(&'a [u8]);
 
-impl Cursor<'_> {
+impl Unparsed<'_> {
     fn one_of(&mut self, bytes: &[u8]) -> Option<u8> {
         let (&first, rest) = self.0.split_first().filter(|(first, _)| bytes.contains(first))?;
         self.0 = rest;

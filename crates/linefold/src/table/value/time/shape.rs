@@ -3,23 +3,26 @@
 use super::plain::{month_named, offset, split_fraction};
 use super::{Time, TimeFormat};
 
-/// The most bytes that a shape has.
-pub(super) const LONGEST: usize = 48;
-/// The source of a digit that is not in the text.
-const NOWHERE: u8 = u8::MAX;
+/// The length in bytes of the longest time that can have a shape.
+pub(super) const MAX_LEN: usize = 48;
+/// Stands in [`Shape::digit_offsets`] for a digit that is not read from the text.
+const NOT_IN_TEXT: u8 = u8::MAX;
 
-/// What the kernel needs to read times that differ from one example only in their digits.
+/// The layout of one example of a time. Another time has this shape if it differs from the example only
+/// in the digits of its date, clock and fraction. So a month's name and a zone must be the same.
 pub(super) struct Shape {
     pub(super) len: usize,
     /// The example, with the character `0` for each digit that may differ.
-    pub(super) zeros: [u8; LONGEST],
-    /// How far above that each byte may be.
-    pub(super) limits: [u8; LONGEST],
-    /// Where in the text each digit of `YYYYmmddHHMMSS` is.
-    pub(super) sources: [u8; 16],
-    /// The values of those digits that are not in the text, as those of a month's name aren't.
-    pub(super) given: [u8; 16],
-    /// Where the point of a fraction is.
+    pub(super) template: [u8; MAX_LEN],
+    /// The greatest value that each byte may have after an XOR with `template`: 9 for a digit, 0 for a
+    /// byte that must be the same, and 255 from `len` on.
+    pub(super) limits: [u8; MAX_LEN],
+    /// The offset in the text of each digit of `YYYYmmddHHMMSS`, or [`NOT_IN_TEXT`].
+    pub(super) digit_offsets: [u8; 16],
+    /// The values of the digits that are not in the text. They are 0, except for a month that is given
+    /// by name.
+    pub(super) fixed_digits: [u8; 16],
+    /// The offset of the point before a fraction of a second, if there is one.
     pub(super) fraction: Option<usize>,
     /// The seconds by which the zone is ahead of UTC.
     pub(super) offset: i64,
@@ -45,23 +48,28 @@ impl Shape {
         if *format == TimeFormat::Standard {
             let zone = split_fraction(&example[at..]).1;
             shape.fraction = (at + zone.len() < example.len()).then_some(at);
-            (at + 1..example.len() - zone.len()).try_for_each(|digit| shape.free(digit))?;
+            (at + 1..example.len() - zone.len())
+                .try_for_each(|digit| shape.allow_any_digit(digit))?;
             (shape.offset, at) = (offset(zone)?, example.len());
         }
         (at == example.len()).then_some(shape)
     }
 
-    /// The shape of the start of `example` by `pattern`, and where that ends. Marks are the example's own.
+    /// Matches `pattern` against the start of `example`, and returns the shape and the length that
+    /// matched.
+    ///
+    /// A literal in the pattern stands for any byte but a digit, so `%Y-%m-%d` also matches
+    /// `2024/03/01`.
     fn matching(pattern: &str, example: &[u8]) -> Option<(Self, usize)> {
-        let (len, mut zeros, mut limits) = (example.len(), [0; LONGEST], [u8::MAX; LONGEST]);
-        zeros.get_mut(..len)?.copy_from_slice(example);
+        let (len, mut template, mut limits) = (example.len(), [0; MAX_LEN], [u8::MAX; MAX_LEN]);
+        template.get_mut(..len)?.copy_from_slice(example);
         limits[..len].fill(0);
         let mut shape = Self {
             len,
-            zeros,
+            template,
             limits,
-            sources: [NOWHERE; 16],
-            given: [0; 16],
+            digit_offsets: [NOT_IN_TEXT; 16],
+            fixed_digits: [0; 16],
             fraction: None,
             offset: 0,
         };
@@ -71,16 +79,19 @@ impl Shape {
                 0 if !example.get(at)?.is_ascii_digit() => 1,
                 b'b' => {
                     let month = month_named(*example.get(at..)?.first_chunk()?)? as u8;
-                    [shape.given[4], shape.given[5]] = [month / 10, month % 10];
+                    [shape.fixed_digits[4], shape.fixed_digits[5]] = [month / 10, month % 10];
                     3
                 }
                 letter => {
                     let part = b"YmdHMS".iter().position(|&known| known == letter)?;
                     let (first, width) = if part == 0 { (0, 4) } else { (2 * part + 2, 2) };
-                    (0..width).try_for_each(|digit| shape.free(at + digit))?;
-                    shape.sources[first..first + width].iter_mut().zip(at as u8..).try_for_each(
-                        |(source, at)| (std::mem::replace(source, at) == NOWHERE).then_some(()),
-                    )?;
+                    (0..width).try_for_each(|digit| shape.allow_any_digit(at + digit))?;
+                    shape.digit_offsets[first..first + width]
+                        .iter_mut()
+                        .zip(at as u8..)
+                        .try_for_each(|(entry, at)| {
+                            (std::mem::replace(entry, at) == NOT_IN_TEXT).then_some(())
+                        })?;
                     width
                 }
             };
@@ -88,15 +99,16 @@ impl Shape {
         Some((shape, at))
     }
 
-    /// Lets the digit at `at` be any other.
-    fn free(&mut self, at: usize) -> Option<()> {
-        self.zeros[..self.len].get(at).filter(|byte| byte.is_ascii_digit())?;
-        (self.zeros[at], self.limits[at]) = (b'0', 9);
+    /// Lets the byte at `at` be any digit. Returns `None` if the example has no digit there.
+    fn allow_any_digit(&mut self, at: usize) -> Option<()> {
+        self.template[..self.len].get(at).filter(|byte| byte.is_ascii_digit())?;
+        (self.template[at], self.limits[at]) = (b'0', 9);
         Some(())
     }
 }
 
-/// Takes exactly `2024-03-01 15:42:07` and any fraction off the start of `text`, with no branch for a digit.
+/// The fast path of [`Time::split_prefix`], for exactly the form `2024-03-01 15:42:07`, with a space or
+/// a `T` and perhaps a fraction. It checks and converts eight bytes at a time.
 #[inline(always)]
 pub(super) fn split_usual(text: &[u8]) -> Option<(Time, &[u8])> {
     let (head, rest) = text.split_first_chunk::<19>()?;
@@ -111,12 +123,12 @@ pub(super) fn split_usual(text: &[u8]) -> Option<(Time, &[u8])> {
     ((head[10] == b' ') | (head[10] == b'T')).then_some((Time { nanoseconds, ..time }, rest))
 }
 
-/// For each byte, the number that it makes with the next. `text` must have a digit wherever `shape`
-/// has a zero, and elsewhere the same byte as `shape`.
+/// For each byte, the two-digit number that starts there. Returns `None` unless `text` has a digit
+/// wherever `shape` has a `0`, and elsewhere the same byte as `shape`.
 #[inline(always)]
 fn pairs(text: &[u8; 8], shape: &[u8; 8]) -> Option<[u8; 8]> {
     let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*shape);
-    // Adding this sets a byte's top bit if it is above 9, or in a mark's place above 0.
+    // Adding this sets a byte's top bit if it is above 9 where a digit belongs, or above 0 elsewhere.
     let room = u64::from_le_bytes(shape.map(|byte| if byte == b'0' { 0x76 } else { 0x7F }));
     let excess = (digits.wrapping_add(room) | digits) & 0x8080_8080_8080_8080;
     (excess == 0).then(|| (digits * 10 + (digits >> 8)).to_le_bytes())
