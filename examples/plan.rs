@@ -40,7 +40,7 @@ fn main() -> ExitCode {
             }
             common::clean_up_on_signal();
             let files = &args.input.files;
-            // A glob catches the indexes of an earlier run.
+            // A pattern such as `*` also matches the indexes that an earlier run wrote, so skip those.
             let indexes: HashSet<_> =
                 files.iter().map(|it| it.with_added_extension("lfi")).collect();
             for file in files.iter().filter(|&file| !indexes.contains(file)) {

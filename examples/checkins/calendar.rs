@@ -4,12 +4,13 @@ use jiff::civil::Date;
 
 pub struct Calendar {
     pub user: u32,
-    /// Ascending.
+    /// The days on which the user checked in, in ascending order.
     pub days: Vec<Date>,
 }
 
 impl Calendar {
-    /// The longest run of consecutive days, the later of equals, and the last run.
+    /// The longest run of consecutive days, and the latest run. If several are longest, the last
+    /// counts.
     fn streaks(&self) -> [&[Date]; 2] {
         let runs = self.days.chunk_by(|day, next| day.tomorrow().is_ok_and(|day| day == *next));
         [runs.clone().max_by_key(|run| run.len()), runs.last()].map(Option::unwrap_or_default)

@@ -12,23 +12,25 @@ use linefold::{Bitmap, PartialWriter};
 #[derive(Default)]
 pub struct Days(Mutex<BTreeMap<Date, Arc<Users>>>);
 
-/// So many users at a time bring each part of a bitmap a fair share, however scattered they are.
-const WORTH_INSERTING: usize = 16 << 10;
+/// Users are held back until a day has this many. An insert locks each region of the bitmap that it
+/// touches, so with scattered ids a smaller one would take a lock for every few users.
+const MIN_INSERT: usize = 16 << 10;
 
 #[derive(Default)]
 struct Users {
     set: Bitmap,
+    /// The users that are not in `set` yet. There are fewer than [`MIN_INSERT`].
     waiting: Mutex<Vec<u32>>,
 }
 
 impl Users {
     fn add(&self, users: &[u32]) {
-        if users.len() >= WORTH_INSERTING {
+        if users.len() >= MIN_INSERT {
             return self.set.insert_all(users);
         }
         let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         waiting.extend(users);
-        if waiting.len() >= WORTH_INSERTING {
+        if waiting.len() >= MIN_INSERT {
             let all = std::mem::take(&mut *waiting);
             drop(waiting);
             self.set.insert_all(&all);

@@ -10,8 +10,10 @@ pub struct DateFormat(Option<Format>);
 
 #[derive(Clone, Debug)]
 struct Format {
-    /// As it was given, for a field whose time [`without_time`] doesn't find.
+    /// The format as it was given. It is needed for a field whose time [`without_time`] fails to cut
+    /// off.
     whole: String,
+    /// The format up to where its time starts.
     date_only: String,
 }
 
@@ -43,7 +45,7 @@ impl Format {
         let Self { whole, date_only } = self;
         let fault = match Date::strptime(date_only, text).or_else(|_| Date::strptime(whole, text)) {
             Ok(date) if date.year() >= 1000 => return Ok(date),
-            // `%Y` takes `26` for the year 26.
+            // `%Y` reads `26` as the year 26.
             Ok(_) => "has no four-digit year (two digits are %y)",
             Err(_) => "is not a date",
         };
@@ -53,7 +55,7 @@ impl Format {
 
 /// Reads `2026-02-03`, `2026/2/3`, `2026.2.3` or `20260203`, with no time.
 pub fn parse_date(text: &[u8]) -> Option<Date> {
-    let text = Some(text.trim_ascii()).filter(|text| text.len() <= SHORT)?;
+    let text = Some(text.trim_ascii()).filter(|text| text.len() <= DATE_LEN)?;
     let (time, []) = Time::split_prefix(text)? else { return None };
     let (year, month, day) = time.date();
     Date::new(year as i16, month as i8, day as i8).ok()
@@ -74,8 +76,8 @@ fn parse_year_first(text: &[u8]) -> Result<Date, String> {
     })
 }
 
-/// A field no longer than this has no time.
-pub const SHORT: usize = "2026-02-03".len();
+/// The length of a date with the year first. A field that is no longer is taken to have no time.
+pub const DATE_LEN: usize = "2026-02-03".len();
 
 /// `field` without a time such as ` 9:30`, `T09:30:00Z` or `T093000`.
 #[inline]
@@ -90,8 +92,8 @@ pub fn without_time(field: &[u8]) -> &[u8] {
             )
         )
     };
-    if is_time(SHORT) {
-        return &field[..SHORT];
+    if is_time(DATE_LEN) {
+        return &field[..DATE_LEN];
     }
     &field[..(1..field.len()).find(|&at| is_time(at)).unwrap_or(field.len())]
 }

@@ -5,13 +5,15 @@ use jiff::civil::Date;
 use linefold::{KeyMap, Rows};
 
 use crate::days::Days;
-use crate::format::{DateFormat, SHORT, without_time};
+use crate::format::{DATE_LEN, DateFormat, without_time};
 
-const MOST_ROWS: usize = 128 << 10;
+const MAX_ROWS: usize = 128 << 10;
 
-/// Users, by the text of their date. Each text is parsed once.
+/// One worker's users, grouped by the text of their date, so that each text is parsed only once.
 #[derive(Default)]
 pub struct Gathered {
+    /// For each text, its date and its users. The date is `None` until a row with that text has been
+    /// accepted.
     days: KeyMap<(Option<Date>, Vec<u32>)>,
     rows: usize,
 }
@@ -28,8 +30,9 @@ impl Gathered {
             }
             gathered.push(users[row]);
         };
-        // Where the first row has no time the others seldom do, and whole fields are faster keys.
-        if dates[0].len() <= SHORT {
+        // If the first row has no time, the others seldom have one, and it is faster to use whole
+        // fields as keys.
+        if dates[0].len() <= DATE_LEN {
             self.days.update_rows(dates, |day, _, row| add(day, row));
         } else {
             self.days.update_from(dates.iter().map(without_time).zip(0..), add);
@@ -39,7 +42,7 @@ impl Gathered {
     }
 
     pub fn is_full(&self) -> bool {
-        self.rows >= MOST_ROWS
+        self.rows >= MAX_ROWS
     }
 
     pub fn flush(self, days: &Days) {

@@ -11,10 +11,12 @@ use roaring::RoaringBitmap;
 
 const EXTENSION: &str = "roaring";
 
-/// A day's files are only read when a question needs them.
+/// The users of one day, which are the union of `read` and `files`.
 #[derive(Default)]
 pub struct Day {
+    /// The users that this run has found in its input.
     read: Option<Bitmap>,
+    /// The saved sets of this day. They are only read when a question or a save needs them.
     files: Vec<PathBuf>,
 }
 
@@ -44,7 +46,7 @@ pub struct History {
 }
 
 impl History {
-    /// Lists the days in `folders`. The one to save to need not exist yet.
+    /// Lists the days in `folders`. The folder that will be saved to need not exist yet.
     pub fn open(folders: &[PathBuf], save_to: Option<&Path>) -> Result<Self> {
         let mut history = Self::default();
         for folder in folders {

@@ -1,8 +1,9 @@
-//! The flag to name where an error names one of the library's settings.
+//! Rewords the library's advice, which names its settings, so that it names the program's flags.
 
 use linefold::table::TableSetting;
 
-/// The message of `error`, whose advice is about the flags of `command`, or is left out.
+/// The message of `error`, with each piece of advice in terms of the flags of `command`. Advice for
+/// which the program has no flag is removed.
 pub(crate) fn in_flags(error: &linefold::Error, command: &clap::Command) -> String {
     let has = |id: &str| command.get_arguments().any(|flag| flag.get_id() == id);
     let mut message = format!("{error:#}");
@@ -38,7 +39,8 @@ pub(crate) fn in_flags(error: &linefold::Error, command: &clap::Command) -> Stri
             }
             _ => "",
         };
-        // The input that the message quotes comes before its advice.
+        // Replace the last occurrence: the input that the message quotes might contain the same words,
+        // but it comes before the advice.
         if let Some((before, after)) = message.rsplit_once(&format!("; {setting}")) {
             message = [before, advice, after].concat();
         }

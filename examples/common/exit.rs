@@ -25,7 +25,8 @@ impl Display for Usage {
 
 impl Error for Usage {}
 
-/// Parses the command line and calls `run`. An error becomes one line, and exit 1 or for usage 2.
+/// Parses the command line and calls `run`. An error is printed as one line, and gives exit status 1,
+/// or 2 if it is a [`Usage`] error.
 pub fn main<Args: clap::Parser>(run: impl FnOnce(Args) -> Result) -> ExitCode {
     let started = Instant::now();
     let mut command = Args::command();
@@ -66,7 +67,7 @@ pub fn escape_controls(text: &str) -> String {
     escaped
 }
 
-/// The message, in terms of flags where the library's is in terms of its settings.
+/// The message of `error`, naming the program's flags instead of the library's settings.
 fn describe(error: &(dyn Error + 'static), command: &clap::Command) -> String {
     let Some(error) = error.downcast_ref::<linefold::Error>() else { return format!("{error:#}") };
     let message = advice::in_flags(error, command);
@@ -78,6 +79,7 @@ fn describe(error: &(dyn Error + 'static), command: &clap::Command) -> String {
     }
 }
 
+/// Whether the reader of the output has gone away, as `head` does. That is not a failure.
 fn is_closed_output(error: &(dyn Error + 'static)) -> bool {
     let cause = match error.downcast_ref::<linefold::Error>() {
         Some(error) => error.downcast_ref().filter(|_| error.kind() == ErrorKind::Sink),

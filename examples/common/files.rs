@@ -20,7 +20,7 @@ pub fn in_file<E: Display>(path: &Path) -> impl Fn(E) -> String {
     }
 }
 
-/// Writes a file that appears whole or not at all, and is none of `inputs`.
+/// Writes a file that appears whole or not at all. Refuses to overwrite one of `inputs`.
 pub fn write_whole(
     path: &Path,
     inputs: &[PathBuf],
@@ -52,13 +52,14 @@ pub fn open_stream(path: &Path) -> io::Result<Option<File>> {
     own.map(|own| own.as_file().try_clone()).transpose()
 }
 
-/// The first half of [`write_whole`]. A [stream](open_stream) is written at once, and has no draft.
+/// Like [`write_whole`], but returns the draft for the caller to commit. A [stream](open_stream) is
+/// written at once, and has no draft.
 pub fn draft(
     path: &Path,
     inputs: &[PathBuf],
     write: impl FnOnce(&mut dyn Write) -> Result,
 ) -> Result<Option<Draft>> {
-    if is_among(path, inputs) {
+    if is_an_input(path, inputs) {
         return Err(Usage(in_file(path)("the output is also an input")).into());
     }
     let fill = |file: &mut dyn Write| -> Result {
@@ -78,8 +79,8 @@ pub fn draft(
 }
 
 /// Whether `path` is one of the files in `inputs`, or the one on standard input.
-fn is_among(path: &Path, inputs: &[PathBuf]) -> bool {
-    // To open a named pipe is to wait for its other end.
+fn is_an_input(path: &Path, inputs: &[PathBuf]) -> bool {
+    // Only regular files are opened, since opening a named pipe would wait for its other end.
     let open = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
     let Some(target) = open(path) else { return false };
     let mut inputs = inputs.iter().filter_map(|input| open(input)).chain(Handle::stdin().ok());

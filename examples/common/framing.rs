@@ -6,8 +6,9 @@ use linefold::{Framing, Input};
 use regex::bytes::Regex;
 
 thread_local! {
-    /// A clone of `--record-start` has its own scratch space, where threads would contend for a shared one.
-    static OWN_START: OnceCell<Regex> = const { OnceCell::new() };
+    /// This thread's clone of the `--record-start` regex. Each clone has its own scratch space, so
+    /// threads don't contend for it.
+    static RECORD_START: OnceCell<Regex> = const { OnceCell::new() };
 }
 
 /// The flags of programs that take any kind of record.
@@ -55,7 +56,8 @@ pub(crate) struct QuotingArgs {
 struct Quote(Option<u8>);
 
 impl QuotingArgs {
-    /// A framing or a table, given its three setters.
+    /// Applies the flags to a framing or a table. Those share no trait, so the caller passes their
+    /// setters.
     pub(crate) fn apply<T>(
         &self,
         mut target: T,
@@ -70,7 +72,7 @@ impl QuotingArgs {
 }
 
 impl FramingArgs {
-    /// `input`, with these records.
+    /// Sets the framing and the header of `input` from these flags.
     pub fn apply<'a>(&self, input: Input<'a>) -> Input<'a> {
         let framing = if let Some(terminator) = &self.terminator {
             Framing::terminator(terminator)
@@ -81,7 +83,7 @@ impl FramingArgs {
             Framing::fixed_lines(lines as usize)
         } else if let Some(start) = self.record_start.clone() {
             Framing::starts_at(move |line| {
-                OWN_START.with(|own| own.get_or_init(|| start.clone()).is_match(line))
+                RECORD_START.with(|own| own.get_or_init(|| start.clone()).is_match(line))
             })
         } else {
             Framing::lines()
@@ -89,7 +91,7 @@ impl FramingArgs {
         input.framing(framing).header(self.header)
     }
 
-    /// What ends a record that had no terminator.
+    /// The terminator to print after a record that has none, as the last of a file may not.
     pub fn terminator(&self) -> &[u8] {
         self.terminator.as_deref().unwrap_or("\n").as_bytes()
     }

@@ -50,6 +50,7 @@ pub struct InputArgs {
     /// Whether the program prints while it reads, which a bar on the same terminal would garble.
     #[arg(skip)]
     pub prints_as_it_goes: bool,
+    /// The result of [`Self::objects`], once it has been asked for.
     #[arg(skip)]
     objects: OnceLock<Vec<Vec<Object>>>,
 }
@@ -70,9 +71,10 @@ impl InputArgs {
         self.files.iter().any(remote::is_url)
     }
 
-    /// For each of the files the objects that it stands for, which is none unless it is a URL.
+    /// For each of the files, the remote objects that it names. A URL may name many, and a local file
+    /// has none.
     ///
-    /// They are listed once, so the run reads these very versions.
+    /// They are listed only once, so the run reads the same versions that the caller has seen.
     pub fn objects(&self) -> Result<&[Vec<Object>]> {
         if self.objects.get().is_none() {
             let _ = self.objects.set(remote::list(&self.files)?);
@@ -80,7 +82,7 @@ impl InputArgs {
         Ok(self.objects.get().expect("they have just been listed"))
     }
 
-    /// How many inputs the files come to, once their URLs have been listed.
+    /// The number of inputs. Once the URLs have been listed, each counts for as many as it has objects.
     pub fn count(&self) -> usize {
         let listed = |all: &Vec<Vec<Object>>| all.iter().map(|objects| objects.len().max(1)).sum();
         self.objects.get().map_or(self.files.len(), listed)
@@ -153,7 +155,7 @@ impl InputArgs {
     }
 }
 
-/// The file at `path`, the objects that it stands for if it is a URL, or for `-` standard input.
+/// The input that `path` names: a local file, the objects of a URL, or standard input for `-`.
 pub fn source<'a>(path: &Path) -> Result<Input<'a>> {
     Ok(input_of(path, &remote::list(&[path])?[0]))
 }

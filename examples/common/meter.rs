@@ -48,7 +48,8 @@ fn bar(progress: Progress) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     let bar =
         bar.with_style(style).with_finish(ProgressFinish::AndClear).with_position(progress.done);
-    // What was read before the bar appeared took no time on its clock.
+    // The bytes that were read before the bar appeared would otherwise seem to have taken no time, and
+    // skew its estimate.
     bar.reset_eta();
     bar
 }

@@ -19,8 +19,8 @@ pub fn stdout() -> io::Result<File> {
     Ok(handle.into())
 }
 
-/// Writes what `render` appends for each of `count` pieces, in order. It runs on `threads` threads,
-/// or for 0 one a core.
+/// Calls `render` in parallel for each index below `count`, and writes what it appends in the order of
+/// the indices. If `threads` is 0, it uses one thread for each core.
 pub fn write_pieces(
     out: impl Write,
     count: usize,

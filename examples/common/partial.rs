@@ -24,10 +24,13 @@ pub struct PartialArgs {
     pub exact_shards: bool,
 }
 
-/// One run's part in the job: what it has read, and so what it may write.
+/// One step of a job that is spread over several runs: it reads either data or partial results, and
+/// prints either a partial result or the answer.
 pub struct Step<'a> {
     args: &'a PartialArgs,
     job: String,
+    /// Which parts of the input this step covers. It is only set with `--partial`, once the input is
+    /// known.
     ledger: Option<Ledger>,
 }
 
@@ -39,14 +42,17 @@ impl PartialArgs {
 }
 
 impl Step<'_> {
-    /// Notes that the run is over the data of `input`, with `settings` that the library doesn't know.
+    /// Prepares a step that reads data from `input`, and with `--partial` records which part it covers.
+    ///
+    /// `settings` describes the program's own flags that all shards must agree on.
     pub fn over<'i>(&mut self, input: Input<'i>, settings: &str) -> Result<Input<'i>> {
         let mut input = input.guess_shard_starts(!self.args.exact_shards);
         self.ledger = self.args.partial.then(|| input.ledger(&self.job, settings)).transpose()?;
         Ok(input)
     }
 
-    /// Folds the lines of partial results. Unless another merge is to come, they must all be there.
+    /// Folds the lines of partial results. The final merge, which has no `--partial`, fails unless they
+    /// cover the whole input.
     pub fn merge<A: Send>(
         &mut self,
         input: Input<'_>,
@@ -81,7 +87,7 @@ impl Step<'_> {
     }
 }
 
-/// The `N` fields of a value.
+/// Splits the value of a partial result's line into exactly `N` fields.
 pub fn fields<const N: usize>(value: &str, separator: char) -> Result<[&str; N]> {
     let fields: Vec<&str> = value.split(separator).collect();
     let found = fields.len();

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, Once, PoisonError};
 
+/// What to call instead of ending the process on the next signal. That signal takes it out.
 static ON_FIRST: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
 
 /// Lets a program wind down: the first signal only calls `notice`, and the second ends the process.
@@ -24,10 +25,11 @@ fn start() {
     use signal_hook::iterator::Signals;
     use signal_hook::low_level::emulate_default_handler;
 
-    /// `timeout` signals its child and then its whole group. Two this close count as one.
+    /// `timeout` signals its child and then its whole process group, so the child gets the signal
+    /// twice. Two signals within this time count as one.
     const SAME_SIGNAL: Duration = Duration::from_millis(250);
 
-    // Without a thread the signals keep their usual effect, and the next run cleans up.
+    // If the handler can't be set up, signals keep their usual effect, and the next run cleans up.
     let Ok(mut signals) = Signals::new([0; 0]) else { return };
     let handle = signals.handle();
     let thread = std::thread::Builder::new().spawn(move || {
@@ -40,12 +42,14 @@ fn start() {
                     noticed = Some(Instant::now());
                 }
                 None if noticed.is_some_and(|it| it.elapsed() < SAME_SIGNAL) => {}
-                // The parent then sees which signal it was, which ends a shell's loop.
+                // Dying of the signal itself lets the parent see it, so that Ctrl-C also ends a shell's
+                // loop.
                 None => linefold::save::clean_up(|| _ = emulate_default_handler(signal)),
             }
         }
     });
-    // `nohup` has us ignore SIGHUP, and a handler would undo that. Only Linux tells whether it has.
+    // A signal that is ignored must stay so, as SIGHUP is under `nohup`, and a handler would undo that.
+    // Only Linux says which are ignored. Elsewhere SIGHUP is assumed to be.
     let ignored = ignored_signals().unwrap_or(1 << (SIGHUP - 1));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         if thread.is_ok() && ignored >> (signal - 1) & 1 == 0 {

@@ -61,19 +61,19 @@ impl MissingArgs {
         !self.missing.is_empty()
     }
 
-    /// `column`, which may have missing values if the flag is given.
+    /// Makes `column` optional if the flag is given.
     pub fn allow_in(&self, column: Column) -> Column {
         if self.is_given() { column.optional() } else { column }
     }
 
-    /// `table`, with these markers.
+    /// Adds the given markers of a missing value to `table`.
     pub fn apply(&self, table: Table) -> Table {
         self.missing.iter().fold(table, Table::missing)
     }
 }
 
 impl TableArgs {
-    /// `input`, read as `table` with these flags.
+    /// Sets `input` to be read as `table`, with these flags applied.
     pub fn apply<'a>(&self, mut input: Input<'a>, mut table: Table) -> Input<'a> {
         if let Some(separator) = self.separator {
             table = table.separator(separator);
@@ -99,7 +99,8 @@ impl TableArgs {
         input.table(table.skip_bad_rows(self.skip_bad_rows).report_to(&self.skipped))
     }
 
-    /// A second input, to which these flags don't apply but whose skipped titles are noted too.
+    /// Sets a second input to be read as `table`. These flags don't apply to it, but
+    /// [`Self::note_skipped`] reports its skipped titles too.
     pub fn apply_to_other<'a>(&self, input: Input<'a>, table: Table) -> Input<'a> {
         input.table(table.report_to(&self.skipped))
     }
@@ -135,11 +136,13 @@ pub fn parse_place(text: &str) -> Result<Place, String> {
     }
 }
 
-/// The places of a program's columns. If only some are `given`, the others are where they would be in
-/// a file with no other fields.
+/// The places of a program's columns, of which the user may have `given` some.
+///
+/// If none is given, the file must have just these columns, in order. Otherwise it may have more, and a
+/// column that wasn't given keeps its usual position.
 pub fn places<const N: usize>(given: [&Option<Place>; N]) -> [Place; N] {
-    let is_wide = given.iter().any(|place| place.is_some());
-    let usual = |index| if is_wide { Place::At(index) } else { Place::Next };
+    let has_any_place = given.iter().any(|place| place.is_some());
+    let usual = |index| if has_any_place { Place::At(index) } else { Place::Next };
     std::array::from_fn(|index| given[index].clone().unwrap_or_else(|| usual(index)))
 }
 

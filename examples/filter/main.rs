@@ -53,7 +53,7 @@ fn main() -> ExitCode {
     })
 }
 
-/// The first file's header, for just the chunk that follows it.
+/// The header to print before this chunk's records. It is empty except in the first file's first chunk.
 fn header_of<'c>(chunk: &'c Chunk<'_>) -> &'c [u8] {
     if chunk.file_index() == 0 && chunk.is_first() { chunk.header() } else { &[] }
 }

@@ -10,9 +10,9 @@ use regex_syntax::hir::{Hir, HirKind};
 
 pub struct Pattern {
     regex: Regex,
-    /// Finds text that every match has.
+    /// A fast search for literal text that every match must contain, if the pattern has such text.
     required: Option<Prefilter>,
-    /// Whether to contain that text is to match.
+    /// Whether the pattern is nothing but that text, so that a record which contains it needs no regex.
     is_literal: bool,
 }
 
@@ -41,23 +41,23 @@ impl Pattern {
         Ok(Self { regex, required: required.filter(Prefilter::is_fast), is_literal })
     }
 
-    /// Calls `visit` with the chunk's first `most` matching records.
+    /// Calls `visit` with the chunk's first `limit` matching records.
     pub fn for_each_match(
         &self,
         chunk: &Chunk<'_>,
-        most: usize,
+        limit: usize,
         visit: impl FnMut(Record<'_>) -> Result,
     ) -> Result {
         if self.regex.as_str().is_empty() {
-            return chunk.records().take(most).try_for_each(visit);
+            return chunk.records().take(limit).try_for_each(visit);
         }
-        // A clone has its own scratch space, where threads would contend for a shared one.
+        // A clone has its own scratch space, so threads don't contend for it.
         let regex = std::cell::LazyCell::new(|| self.regex.clone());
         let Some(required) = &self.required else {
             return chunk
                 .records()
                 .filter(|record| regex.is_match(record))
-                .take(most)
+                .take(limit)
                 .try_for_each(visit);
         };
         let found = std::cell::Cell::new(&chunk[..0]);
@@ -66,18 +66,19 @@ impl Pattern {
             found.set(&chunk[chunk.len() - rest.len()..][span]);
             Some(span.start)
         };
-        let contains_it = |record: &Record<'_>| {
+        // The text that was found may run over the end of its record, and then proves nothing.
+        let contains_found = |record: &Record<'_>| {
             let (found, record) = (found.get().as_ptr_range(), record.as_ptr_range());
             record.start <= found.start && found.end <= record.end
         };
         let matches = |record: &Record<'_>| {
-            (self.is_literal && contains_it(record)) || regex.is_match(record)
+            (self.is_literal && contains_found(record)) || regex.is_match(record)
         };
-        chunk.find_records(search).filter(matches).take(most).try_for_each(visit)
+        chunk.find_records(search).filter(matches).take(limit).try_for_each(visit)
     }
 }
 
-/// A few strings, one of which is in every match; or the infinite set.
+/// A few strings of which every match contains one, or the infinite set if none are known.
 fn required_literals(hir: &Hir) -> Seq {
     let mut candidates = vec![
         Extractor::new().extract(hir),
@@ -90,7 +91,8 @@ fn required_literals(hir: &Hir) -> Seq {
             literals
         }));
     }
-    // Long strings are rare in the text, and few are quick to look for.
+    // Prefer longer strings, which give fewer false candidates, and then fewer strings, which are
+    // quicker to search for.
     let merit = |literals: &Seq| {
         (literals.min_literal_len().map(|len| len.min(4)), std::cmp::Reverse(literals.len()))
     };

@@ -9,16 +9,16 @@ use linefold::{Chunk, Column, Table};
 
 use crate::args::Args;
 
-const MOST_MADE_UP: u32 = 20_000_000;
-/// A mean may have this many, though only its tenths are used.
+const MAX_MADE_UP: u32 = 20_000_000;
+/// How many decimals a mean may have, though only its tenths are used.
 const DECIMALS: u8 = 15;
-const UNITS_A_TENTH: i64 = 10_i64.pow(DECIMALS as u32 - 1);
+const UNITS_PER_TENTH: i64 = 10_i64.pow(DECIMALS as u32 - 1);
 
 pub fn stations(args: &Args) -> Result<Vec<Station>> {
     let Some(path) = &args.names else {
         return match args.keys.unwrap_or(413) {
-            keys @ ..=MOST_MADE_UP => Ok(generate::made_up_stations(keys as usize)),
-            _ => Err(Usage(format!("--keys is at most {MOST_MADE_UP} for stations")).into()),
+            keys @ ..=MAX_MADE_UP => Ok(generate::made_up_stations(keys as usize)),
+            _ => Err(Usage(format!("--keys is at most {MAX_MADE_UP} for stations")).into()),
         };
     };
     let mut stations = read(path, &args.table)?;
@@ -33,7 +33,7 @@ pub fn stations(args: &Args) -> Result<Vec<Station>> {
     Ok(stations)
 }
 
-/// Of a name that is repeated, the first mean counts.
+/// Reads `name;mean` rows. If a name is repeated, its first mean counts.
 fn read(path: &Path, flags: &TableArgs) -> Result<Vec<Station>> {
     let table = Table::new([Column::text(), Column::decimal(DECIMALS)]);
     let (mut stations, mut seen) = (Vec::new(), HashSet::new());
@@ -49,7 +49,7 @@ fn stations_in(chunk: &Chunk<'_>) -> Result<Vec<Station>> {
     let mut stations = Vec::new();
     chunk.for_each_batch(|rows| {
         for (name, mean) in rows.text(0).iter().zip(rows.numbers(1)) {
-            let mean = (mean / UNITS_A_TENTH).clamp(-999, 999) as i16;
+            let mean = (mean / UNITS_PER_TENTH).clamp(-999, 999) as i16;
             stations.push(Station { name: as_field(str::from_utf8(name)?), mean });
         }
         Ok(())

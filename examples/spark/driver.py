@@ -44,7 +44,11 @@ class ProgramFailed(Exception):
 
 
 def pipe(command: Sequence[str], blocks: Iterable[bytes], where: str, env: Mapping[str, str]) -> Iterator[bytes]:
-    """What `command` prints, in blocks of whole lines. A failure, or a kill, fails the task."""
+    """Feeds `blocks` to `command`, and yields what it prints in blocks of whole lines.
+
+    If it fails or is killed, this raises `<where>message</>`, which `explain` finds in Spark's report.
+    `where` is the file's and the split's number for piped input, and otherwise empty.
+    """
 
     def feed(stdin: IO[bytes]) -> None:
         with suppress(BrokenPipeError), stdin:
@@ -114,7 +118,7 @@ class Job:
         return ((reducer, b"".join(lines)) for reducer, lines in groups.items())
 
     def reduce(self, partials: RDD[bytes]) -> RDD[bytes]:
-        """Merges each key's lines on one executor, which leaves about as much as the answer needs."""
+        """Merges each key's lines on one executor, so the driver gets little more than the answer needs."""
         if not self.reducers:
             return partials
         shuffled = partials.flatMap(self.by_reducer).partitionBy(self.reducers, int).values()
@@ -165,7 +169,7 @@ class Hadoop:
         return walk(system.getFileStatus(located)) if system.exists(located) else iter(())
 
     def blocks(self, file: File) -> Iterator[bytes]:
-        """The stored bytes, through the driver."""
+        """The file's bytes as they are stored, read on the driver."""
         system, located = self.locate(file.path)
         with closing(system.open(located)) as stream:
             yield from iter(lambda: bytes(stream.readNBytes(BLOCK)), b"")
@@ -182,14 +186,14 @@ class Hadoop:
         """The file's lines, byte for byte and in order, unless Spark would skip or garble it."""
         if not self.is_text(file):
             return None
-        # Hadoop takes a path for a glob.
+        # Hadoop reads a path as a glob, so its special characters are escaped.
         literal = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", file.path)
         # In a session of its own, these settings reach no other job.
         session = self.spark.newSession()
         for setting in ["maxPartitionBytes", "openCostInBytes"]:
             session.conf.set(f"spark.sql.files.{setting}", str(split_bytes))
         text = session.read.options(ignoreCorruptFiles=False, ignoreMissingFiles=False).text(literal, lineSep="\n")
-        # Any other way to Python replaces bytes that aren't UTF-8.
+        # The lines reach Python as binary, since Spark would replace the bytes of a string that aren't UTF-8.
         return text.select(text.value.cast("binary")).rdd.map(lambda row: bytes(row[0])) if text.inputFiles() else None
 
 
@@ -215,7 +219,7 @@ class Pipes:
         return context.union([*parts, context.parallelize(from_driver, 1)])
 
     def relocate(self, message: str, file: int, split: int) -> str:
-        """`message` with the file's name and line in place of those of a split."""
+        """Replaces `<stdin>` and a line number within a split by the file's name and the line in that file."""
         before = 0
         if split:
             lines = self.lines[file]
@@ -281,12 +285,16 @@ def list_inputs(job: Job, inputs: Sequence[str], hadoop: Hadoop | None) -> list[
 
 
 def default_shards(size: int, cores: int) -> int:
-    """`cores` counts only the executors that have registered so far, so the size has a say too."""
+    """`cores` counts only the executors that have registered so far, so large input gets more shards."""
     return max(cores, min(-(-size // SHARD_BYTES), MOST_SHARDS))
 
 
 def may_split(job: Job, args: argparse.Namespace) -> bool:
-    """A table's program, left to judge a split by its first lines, might take a bad row for a title."""
+    """Whether a piped file may be split among tasks.
+
+    A program that reads tables needs --separator and --header for that. Otherwise it would guess them
+    from each split's first lines, and might skip a bad row there as a title.
+    """
     if None not in (args.separator, args.header) or b"--separator" not in b"".join(job.run_here(["--help"])):
         return True
     print("Each file goes to one task. To split files, give --separator and --header.", file=sys.stderr)
@@ -306,7 +314,7 @@ def answer_from_shards(spark: SparkSession, job: Job, files: Sequence[File], sha
 
 
 def run(spark: SparkSession, args: argparse.Namespace) -> Iterator[bytes]:
-    """The answer. It comes only once every task has succeeded and the ledger is whole."""
+    """The answer. It comes only once every task has succeeded and all of the input is accounted for."""
     context, hadoop, pipes = spark.sparkContext, Hadoop(spark) if args.pipe else None, None
     variables = {name: value for name, value in os.environ.items() if name in KEYS or STORE_SETTINGS.fullmatch(name)}
     job = Job(args.program, args.options, variables if any(map(URL.match, args.inputs)) else {})

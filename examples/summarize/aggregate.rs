@@ -21,8 +21,9 @@ const FLAGS: [(&str, &str, &str); 6] = [
     ("quantile", "Q:COL", "The number below which a share Q lies, such as 0.99, to within 1%"),
 ];
 
-/// The aggregates, in the order in which they were given.
-pub struct AggregateArgs(pub Vec<Wanted>);
+/// The aggregates, in the order in which they were given. clap's derive macro would lose the order
+/// between different flags, so its traits are implemented by hand.
+pub struct AggregateArgs(pub Vec<AggregateArg>);
 
 impl clap::Args for AggregateArgs {
     fn augment_args(command: Command) -> Command {
@@ -30,7 +31,7 @@ impl clap::Args for AggregateArgs {
         let others = FLAGS.map(|(flag, value, help)| {
             let arg =
                 Arg::new(flag).long(flag).value_name(value).help(help).action(ArgAction::Append);
-            arg.value_parser(move |text: &str| Wanted::parse(flag, text))
+            arg.value_parser(move |text: &str| AggregateArg::parse(flag, text))
         });
         let command = command.next_help_heading("Aggregates, printed in the order given");
         command.arg(count.help("The number of rows; this is the default")).args(others)
@@ -44,13 +45,13 @@ impl clap::Args for AggregateArgs {
 impl clap::FromArgMatches for AggregateArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let count = matches.index_of("count").filter(|_| matches.get_flag("count"));
-        let mut all = Vec::from_iter(count.zip(Wanted::parse("count", "").ok()));
+        let mut all = Vec::from_iter(count.zip(AggregateArg::parse("count", "").ok()));
         for (flag, ..) in FLAGS {
-            let values = matches.get_many::<Wanted>(flag).into_iter().flatten().cloned();
+            let values = matches.get_many::<AggregateArg>(flag).into_iter().flatten().cloned();
             all.extend(matches.indices_of(flag).into_iter().flatten().zip(values));
         }
         all.sort_by_key(|&(index, _)| index);
-        Ok(Self(all.into_iter().map(|(_, wanted)| wanted).collect()))
+        Ok(Self(all.into_iter().map(|(_, aggregate)| aggregate).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -60,13 +61,13 @@ impl clap::FromArgMatches for AggregateArgs {
 
 /// An aggregate as it was typed.
 #[derive(Clone)]
-pub struct Wanted {
+pub struct AggregateArg {
     pub label: String,
     start: State,
     place: Place,
 }
 
-impl Wanted {
+impl AggregateArg {
     pub fn parse(flag: &str, text: &str) -> Result<Self, String> {
         let (start, column) = match flag {
             "count" => {
@@ -92,9 +93,9 @@ impl Wanted {
 
     pub fn declare(&self, columns: &mut Columns) -> Aggregator {
         let input = match self.start {
-            State::Count(_) => Reads::Rows,
-            State::Distinct(_) => Reads::Text(columns.text(&self.place)),
-            _ => Reads::Numbers(columns.number(&self.place)),
+            State::Count(_) => Operand::Rows,
+            State::Distinct(_) => Operand::Text(columns.text(&self.place)),
+            _ => Operand::Numbers(columns.number(&self.place)),
         };
         Aggregator { start: self.start.clone(), input }
     }
@@ -104,11 +105,11 @@ impl Wanted {
 #[derive(Clone)]
 pub struct Aggregator {
     start: State,
-    input: Reads,
+    input: Operand,
 }
 
 #[derive(Clone, Copy)]
-enum Reads {
+enum Operand {
     Rows,
     Text(Field<Option<String>>),
     Numbers(Field<Option<Number>>),
@@ -123,11 +124,11 @@ impl Aggregate for Aggregator {
 
     fn update(&self, groups: &mut impl Updates<State>) {
         match self.input {
-            Reads::Rows => groups.each_row(|state, _| state.add_row()),
-            Reads::Text(field) => {
+            Operand::Rows => groups.each_row(|state, _| state.add_row()),
+            Operand::Text(field) => {
                 groups.each_value(field, |state, text| state.add_hash(xxh3_128(text.as_bytes())))
             }
-            Reads::Numbers(field) => groups.each_value(
+            Operand::Numbers(field) => groups.each_value(
                 field,
                 #[inline(always)]
                 |state, number| state.add_number(number),

@@ -2,9 +2,9 @@
 
 use common::{InputArgs, MissingArgs, PartialArgs, TableArgs};
 
-use crate::aggregate::{AggregateArgs, Wanted};
-use crate::condition::Where;
-use crate::keys::By;
+use crate::aggregate::{AggregateArg, AggregateArgs};
+use crate::condition::ConditionArg;
+use crate::keys::KeyArg;
 use crate::print::Output;
 
 const COLUMNS: &str = "COL is a heading, or @N for field N, counted from 1. In JSON Lines it is a path such as repo.name. In an
@@ -20,11 +20,11 @@ Examples:
 #[command(name = "summarize", version, after_help = COLUMNS)]
 pub struct Args {
     /// Group by this text, or by number(COL), minute(COL), hour(COL), day(COL), month(COL) or year(COL)
-    #[arg(long, value_name = "COL", value_parser = By::parse)]
-    pub by: Vec<By>,
+    #[arg(long, value_name = "COL", value_parser = KeyArg::parse)]
+    pub by: Vec<KeyArg>,
     /// Keep only the rows for which `COL OP VALUE` holds, where OP is =, !=, <, <=, > or >=
-    #[arg(long = "where", value_name = "TEST", value_parser = Where::parse)]
-    pub conditions: Vec<Where>,
+    #[arg(long = "where", value_name = "TEST", value_parser = ConditionArg::parse)]
+    pub conditions: Vec<ConditionArg>,
     /// Print only the N groups with the largest first aggregate
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
@@ -47,18 +47,18 @@ pub struct Args {
 }
 
 impl Args {
-    /// Counts if nothing else is asked for, and gives a bare `--demo` a question.
+    /// Adds `--count` if no aggregate is given, and an example query if there is only `--demo`.
     pub fn with_defaults(mut self) -> Self {
         if self.input.demo && self.by.is_empty() && self.aggregates.0.is_empty() {
             common::note("demo: --by borough --by 'month(pickup)' --count --mean fare --sum tip");
-            self.by.extend(["borough", "month(pickup)"].into_iter().flat_map(By::parse));
+            self.by.extend(["borough", "month(pickup)"].into_iter().flat_map(KeyArg::parse));
             let asked = [("count", ""), ("mean", "fare"), ("sum", "tip")];
             self.aggregates
                 .0
-                .extend(asked.into_iter().flat_map(|(flag, text)| Wanted::parse(flag, text)));
+                .extend(asked.into_iter().flat_map(|(flag, text)| AggregateArg::parse(flag, text)));
         }
         if self.aggregates.0.is_empty() {
-            self.aggregates.0.extend(Wanted::parse("count", ""));
+            self.aggregates.0.extend(AggregateArg::parse("count", ""));
         }
         self
     }
@@ -66,16 +66,18 @@ impl Args {
     /// The headings of the output: the keys, and then the aggregates.
     pub fn labels(&self) -> impl Iterator<Item = &str> {
         let keys = self.by.iter().map(|by| &by.label[..]);
-        keys.chain(self.aggregates.0.iter().map(|wanted| &wanted.label[..]))
+        keys.chain(self.aggregates.0.iter().map(|aggregate| &aggregate.label[..]))
     }
 
-    /// What a partial result's lines mean. A merge must have the same.
+    /// The job's name in partial results. It lists the keys and aggregates, so a merge that was given
+    /// other ones refuses the lines.
     pub fn job(&self) -> String {
         let labels = serde_json::Value::from_iter(self.labels());
         format!("summarize {labels} by the first {}", self.by.len())
     }
 
-    /// What all shards must agree on, beside the job and the table.
+    /// The `--where` tests as typed. All shards must have the same ones, but a merge needn't be given
+    /// them.
     pub fn condition_texts(&self) -> Vec<&str> {
         self.conditions.iter().map(|condition| &condition.text[..]).collect()
     }

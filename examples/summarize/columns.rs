@@ -1,4 +1,5 @@
-//! The columns that the flags name, each declared once for each type that it is read as.
+//! The columns that the flags name. Flags that read the same column as the same type share one
+//! declaration, so it is parsed only once.
 
 use linefold::table::{Number, Place, TimeFormat};
 use linefold::{Field, Table, Time};
@@ -29,16 +30,18 @@ impl Columns {
     }
 
     pub fn text(&mut self, place: &Place) -> Field<Option<String>> {
-        once(&mut self.texts, place, || self.table.optional().text(place.clone()))
+        declare_once(&mut self.texts, place, || self.table.optional().text(place.clone()))
     }
 
     pub fn number(&mut self, place: &Place) -> Field<Option<Number>> {
-        once(&mut self.numbers, place, || self.table.optional().number(place.clone()))
+        declare_once(&mut self.numbers, place, || self.table.optional().number(place.clone()))
     }
 
     pub fn time(&mut self, place: &Place) -> Field<Option<Time>> {
         let format = self.time_format.clone();
-        once(&mut self.times, place, || self.table.optional().time_in(place.clone(), format))
+        declare_once(&mut self.times, place, || {
+            self.table.optional().time_in(place.clone(), format)
+        })
     }
 
     pub fn into_table(self) -> Table {
@@ -46,7 +49,7 @@ impl Columns {
     }
 }
 
-fn once<T>(
+fn declare_once<T>(
     declared: &mut Declared<T>,
     place: &Place,
     declare: impl FnOnce() -> Field<Option<T>>,

@@ -1,4 +1,4 @@
-//! `--where`.
+//! The tests that `--where` applies to rows.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
@@ -20,7 +20,7 @@ const OPERATORS: [(&str, &[Ordering]); 6] = [
 
 /// A test as it was typed.
 #[derive(Clone)]
-pub struct Where {
+pub struct ConditionArg {
     pub text: String,
     place: Place,
     /// Whether a cell passes if it is less than the value, equal to it, or greater.
@@ -42,7 +42,7 @@ enum Operands {
     Day(Field<Option<Time>>, Time),
 }
 
-impl Where {
+impl ConditionArg {
     pub fn parse(text: &str) -> std::result::Result<Self, String> {
         let found =
             OPERATORS.into_iter().filter_map(|operator| Some((text.find(operator.0)?, operator)));
@@ -57,7 +57,8 @@ impl Where {
         })
     }
 
-    /// Declares the column as the type that the value has.
+    /// Declares the column with the type of the value that it is compared with: a number or a time if
+    /// the value reads as one and isn't quoted, and otherwise text.
     pub fn declare(&self, columns: &mut Columns) -> Result<Condition> {
         let Self { place, value, .. } = self;
         let unquoted = ['"', '\'']
@@ -84,7 +85,7 @@ impl Where {
     }
 }
 
-/// Whether `text` starts as `2024-02-30` or `01/03/2024` does, and so was hardly meant as text.
+/// Whether `text` starts like `2024-02-30` or `01/03/2024`, and so was probably meant as a date.
 fn looks_like_a_date(text: &str) -> bool {
     let date = text.split([' ', 'T']).next().unwrap_or_default();
     let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit()).then_some(part.len());

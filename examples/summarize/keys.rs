@@ -1,4 +1,4 @@
-//! `--by`.
+//! The keys to group by, which `--by` gives.
 
 use linefold::group::AnyKey;
 use linefold::table::{Place, TimeUnit};
@@ -6,44 +6,45 @@ use linefold::table::{Place, TimeUnit};
 use crate::columns::Columns;
 use common::parse_place;
 
-const FUNCTIONS: [(&str, Reading); 6] = [
-    ("number", Reading::Number),
-    ("minute", Reading::Time(TimeUnit::Minute)),
-    ("hour", Reading::Time(TimeUnit::Hour)),
-    ("day", Reading::Time(TimeUnit::Day)),
-    ("month", Reading::Time(TimeUnit::Month)),
-    ("year", Reading::Time(TimeUnit::Year)),
+const FUNCTIONS: [(&str, KeyType); 6] = [
+    ("number", KeyType::Number),
+    ("minute", KeyType::Time(TimeUnit::Minute)),
+    ("hour", KeyType::Time(TimeUnit::Hour)),
+    ("day", KeyType::Time(TimeUnit::Day)),
+    ("month", KeyType::Time(TimeUnit::Month)),
+    ("year", KeyType::Time(TimeUnit::Year)),
 ];
 
+/// One `--by` as it was typed.
 #[derive(Clone)]
-pub struct By {
+pub struct KeyArg {
     pub label: String,
-    pub reading: Reading,
+    pub key_type: KeyType,
     place: Place,
 }
 
 /// What a key's column is read as.
 #[derive(Clone, Copy)]
-pub enum Reading {
+pub enum KeyType {
     Text,
     Number,
     Time(TimeUnit),
 }
 
-impl By {
+impl KeyArg {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let call = FUNCTIONS.into_iter().find_map(|(name, reading)| {
-            Some((reading, text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')')?))
+        let call = FUNCTIONS.into_iter().find_map(|(name, key_type)| {
+            Some((key_type, text.strip_prefix(name)?.strip_prefix('(')?.strip_suffix(')')?))
         });
-        let (reading, column) = call.unwrap_or((Reading::Text, text));
-        Ok(Self { label: text.into(), reading, place: parse_place(column)? })
+        let (key_type, column) = call.unwrap_or((KeyType::Text, text));
+        Ok(Self { label: text.into(), key_type, place: parse_place(column)? })
     }
 
     pub fn declare(&self, columns: &mut Columns) -> AnyKey {
-        match self.reading {
-            Reading::Text => AnyKey::Text(columns.text(&self.place)),
-            Reading::Number => AnyKey::Number(columns.number(&self.place)),
-            Reading::Time(unit) => AnyKey::Time(columns.time(&self.place).floor(unit)),
+        match self.key_type {
+            KeyType::Text => AnyKey::Text(columns.text(&self.place)),
+            KeyType::Number => AnyKey::Number(columns.number(&self.place)),
+            KeyType::Time(unit) => AnyKey::Time(columns.time(&self.place).floor(unit)),
         }
     }
 }

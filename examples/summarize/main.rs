@@ -1,4 +1,8 @@
 //! Counts, sums and other aggregates of a table's rows, by any keys.
+//!
+//! Each `--by`, aggregate and `--where` is first parsed from the command line, and then declares the
+//! column that it reads in `Columns`. The library groups the rows, and each group keeps one `State` for
+//! each aggregate.
 
 #![forbid(unsafe_code)]
 
@@ -40,7 +44,8 @@ fn main() -> ExitCode {
         if !args.partial.merge {
             input = args.table.apply(input, columns.into_table());
         }
-        // A single state stays in the map itself, which counts when there are millions of groups.
+        // An array of one state is stored in the map itself, where a `Vec` would take an allocation for
+        // each group. That matters when there are millions of groups.
         match <[Aggregator; 1]>::try_from(aggregates) {
             Ok(one) => run(&args, input, keys, conditions, one),
             Err(several) => run(&args, input, keys, conditions, several),
@@ -68,7 +73,7 @@ fn run<A: Aggregate<State: AsRef<[State]> + AsMut<[State]> + Sync> + Clone>(
         return partial::print(step, &groups);
     }
     if args.by.is_empty() {
-        // The one group is there even if no row is.
+        // Without `--by` there is always one line of output, even if there were no rows.
         groups.add(Vec::new(), aggregates.start());
     }
     let first = |states: &A::State| states.as_ref()[0].value();

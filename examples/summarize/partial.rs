@@ -1,7 +1,9 @@
 //! Partial results. The same rows give the same lines, so a task that Spark repeats changes nothing.
 //!
-//! A line's key has a letter and a value for each `--by`, with the byte 0xFF between them. Its value is
-//! entries `N:STATE` for the aggregates, counted from 0. A large state goes on in further lines.
+//! A line's key has a part for each `--by`: a letter for its type, and then its value. The parts are
+//! separated by the byte 0xFF, which UTF-8 never has. The line's value is a list of entries `N:STATE`,
+//! where N is an aggregate's index, or `-` if there are none. A large state continues in further lines
+//! with the same key.
 
 use std::fmt::Write;
 
@@ -13,15 +15,15 @@ use linefold::{Input, bail};
 use crate::Summaries;
 use crate::state::State;
 
-const BETWEEN: u8 = 0xFF;
-/// The hashes of distinct texts that one line holds.
+const KEY_SEPARATOR: u8 = 0xFF;
+/// How many hashes of distinct texts one line holds.
 const HASHES_PER_LINE: usize = 4096;
 
 pub fn print<S: AsRef<[State]>>(step: Step<'_>, groups: &Summaries<S>) -> Result {
     step.print(|out| {
         let mut line = String::new();
         for (key, states) in groups.iter() {
-            let key = Vec::from_iter(key.into_iter().map(encode_key)).join(&BETWEEN);
+            let key = Vec::from_iter(key.into_iter().map(encode_key)).join(&KEY_SEPARATOR);
             line.clear();
             for (at, state) in states.as_ref().iter().enumerate() {
                 for (piece, entry) in entries(state).into_iter().enumerate() {
@@ -55,7 +57,7 @@ pub fn merge<A: Aggregate<State: AsMut<[State]>>>(
                 entry,
             )?;
         }
-        let parts = key.split(|&byte| byte == BETWEEN).filter(|_| keys > 0);
+        let parts = key.split(|&byte| byte == KEY_SEPARATOR).filter(|_| keys > 0);
         let key = parts.map(decode_key).collect::<Result<Vec<_>>>()?;
         if key.len() != keys {
             bail!("expected {keys} keys in the partial result, found {}", key.len());
@@ -86,7 +88,7 @@ fn decode_key(bytes: &[u8]) -> Result<AnyValue<'_>> {
     })
 }
 
-/// The state as texts, none if it is of nothing.
+/// Encodes a state as entries. An empty state has none, and only a large set of hashes has several.
 fn entries(state: &State) -> Vec<String> {
     match state {
         State::Count(count) => vec![count.to_string()],
@@ -110,13 +112,14 @@ fn entries(state: &State) -> Vec<String> {
             counts.sort_unstable();
             let counts =
                 Vec::from_iter(counts.iter().map(|(bucket, count)| format!("{bucket}={count}")));
-            // Adding zero makes -0 into 0, whichever of them came first.
+            // Adding zero turns -0 into 0, so the text doesn't depend on which of the two was seen
+            // first.
             vec![format!("{:e}/{:e}/{}", quantile.min + 0.0, quantile.max + 0.0, counts.join(","))]
         }
     }
 }
 
-/// Puts one of the [`entries`] in a state that is of nothing.
+/// Decodes one of the [`entries`] into a `state` that is still empty.
 fn restore(state: &mut State, entry: &str) -> Result {
     match state {
         State::Count(count) => *count = entry.parse()?,

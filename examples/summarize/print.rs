@@ -9,7 +9,7 @@ use linefold::table::Number;
 use unicode_width::UnicodeWidthStr;
 
 use crate::args::Args;
-use crate::keys::Reading;
+use crate::keys::KeyType;
 use crate::state::State;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -24,7 +24,7 @@ pub enum Output {
 
 type Group<'a> = (Vec<AnyValue<'a>>, &'a [State]);
 
-/// The groups that one thread formats at a time.
+/// How many groups one thread formats at a time.
 const PAGE: usize = 4096;
 
 enum Cell<'a> {
@@ -71,10 +71,10 @@ pub fn print(args: &Args, groups: &[Group<'_>]) -> Result {
 }
 
 fn cells<'a>(args: &'a Args, (key, states): &'a Group<'a>) -> impl Iterator<Item = Cell<'a>> {
-    let keys = key.iter().zip(&args.by).map(|(&value, by)| match (value, by.reading) {
+    let keys = key.iter().zip(&args.by).map(|(&value, by)| match (value, by.key_type) {
         (AnyValue::Text(text), _) => Cell::Text(text.into()),
         (AnyValue::Number(number), _) => Cell::Number(number),
-        (AnyValue::Time(time), Reading::Time(unit)) => {
+        (AnyValue::Time(time), KeyType::Time(unit)) => {
             Cell::Text(time.display(unit).to_string().into())
         }
         _ => Cell::Null,
@@ -118,7 +118,7 @@ fn write_csv<'a>(cells: impl Iterator<Item = Cell<'a>>, out: &mut Vec<u8>) -> io
             Cell::Null => {}
         }
     }
-    // Readers skip an empty line.
+    // A row of one null would be an empty line, which readers skip, so it is written as `""`.
     out.write_all(if out.len() == start { b"\"\"\n" } else { b"\n" })
 }
 

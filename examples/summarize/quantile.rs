@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use linefold::Merge;
 use sketches_ddsketch::{Config, DDSketch};
 
-use crate::state::Quick;
+use crate::state::FastHash;
 
-/// Half a percent, which leaves room for rounding the answer, with buckets for every float. Partial
-/// results hold bucket numbers, so this can't change.
+/// The buckets are accurate to half a percent, which leaves room for rounding the answer, and there are
+/// enough of them for every float. Partial results hold bucket numbers, so this must never change.
 static CONFIG: LazyLock<Config> = LazyLock::new(|| Config::new(0.005, 1 << 18, f64::from_bits(1)));
-/// Added to the sketch's key of a number's size, this makes it positive.
+/// Is added to the sketch's key for a number's magnitude. That makes it positive, and so leaves the
+/// bucket's sign free for the number's own.
 const BIAS: i32 = 1 << 17;
 
 /// A sketch takes a kilobyte or more, and can't be stored without loss. So a group keeps only the
@@ -19,8 +20,9 @@ const BIAS: i32 = 1 << 17;
 #[derive(Clone)]
 pub struct Quantile {
     share: f64,
-    /// By bucket. Zero has the bucket 0, and negative numbers have the negative ones.
-    pub counts: HashMap<i32, u64, Quick>,
+    /// How many numbers each bucket has. Zero is in bucket 0, and negative numbers are in negative
+    /// buckets.
+    pub counts: HashMap<i32, u64, FastHash>,
     pub min: f64,
     pub max: f64,
 }

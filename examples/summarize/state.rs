@@ -15,9 +15,9 @@ pub enum State {
     Mean(FloatSum, u64),
     Min(Option<Number>),
     Max(Option<Number>),
-    /// The XXH3-128 of each text. The box keeps the other states small.
+    /// The XXH3-128 hash of each text. It is boxed so that it doesn't make every `State` larger.
     #[allow(clippy::box_collection)]
-    Distinct(Box<HashSet<u128, Quick>>),
+    Distinct(Box<HashSet<u128, FastHash>>),
     Quantile(Box<Quantile>),
 }
 
@@ -51,7 +51,7 @@ impl State {
         }
     }
 
-    /// Whether the value can be printed.
+    /// Fails if the value can't be printed. The message is meant to follow the aggregate's label.
     pub fn check(&self) -> Result<(), &'static str> {
         match self {
             Self::Sum(sum) | Self::Mean(sum, _) if sum.value().is_infinite() => {
@@ -61,7 +61,7 @@ impl State {
         }
     }
 
-    /// `None` for an aggregate of nothing.
+    /// The aggregate's result, or `None` if the group had no value for it.
     pub fn value(&self) -> Option<Number> {
         match self {
             Self::Count(count) => Some(Number::from_i128((*count).into())),
@@ -79,7 +79,8 @@ impl State {
     }
 }
 
-/// Any decimal of so many digits comes back from a float unchanged, so 0.1 and 0.2 make 0.3.
+/// The digits to which inexact sums and means are rounded. Any decimal of this many digits survives
+/// conversion to a float and back, so 0.1 and 0.2 add up to 0.3.
 const SIGNIFICANT: usize = 15;
 
 fn rounded(float: f64, digits: usize) -> Option<Number> {
@@ -106,13 +107,14 @@ impl Merge for State {
     }
 }
 
-/// For keys that are hashes already, or small numbers: one multiplication spreads them enough.
-pub type Quick = BuildHasherDefault<OneMultiplication>;
+/// A hasher for keys that are hashes already, or small numbers. One multiplication spreads those
+/// enough.
+pub type FastHash = BuildHasherDefault<MultiplyHasher>;
 
 #[derive(Default)]
-pub struct OneMultiplication(u64);
+pub struct MultiplyHasher(u64);
 
-impl Hasher for OneMultiplication {
+impl Hasher for MultiplyHasher {
     #[inline]
     fn write(&mut self, bytes: &[u8]) {
         let word = bytes.iter().take(8).rfold(0, |word, &byte| word << 8 | u64::from(byte));

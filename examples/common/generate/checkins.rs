@@ -34,8 +34,8 @@ pub fn checkins(count: u64, site: Site) -> Rows {
     })
 }
 
-/// A permutation of the numbers below `count`: one of all numbers with as many bits, repeated until
-/// it lands below `count`.
+/// Maps `row` through a fixed permutation of the numbers below `count`, by cycle walking: it applies a
+/// permutation of all numbers with as many bits until the result is below `count`.
 fn shuffle(mut row: u64, count: u64) -> u64 {
     let bits = count.ilog2() + 1;
     loop {

@@ -49,7 +49,7 @@ pub fn comments(count: u64, users: u32, busiest: u8) -> Rows {
     })
 }
 
-/// Appends a name of two syllables or more, which is another for each user.
+/// Appends a name of two syllables or more. No two users get the same name.
 fn push_name(out: &mut Vec<u8>, user: u32) {
     let mut rest = u64::from(user) + 32;
     while rest > 0 {

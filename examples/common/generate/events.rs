@@ -96,7 +96,7 @@ impl Event<'_> {
         self.text(r#"","description":"#).prose(20);
     }
 
-    /// The members that issues and pull requests share, with a body of up to so many words.
+    /// The members that issues and pull requests share, with a body of up to `words` words.
     fn topic(&mut self, words: u32) -> &mut Self {
         self.random(r#""number":"#, 5000).text(r#","title":"#).prose(12);
         self.text(r#","user":"#).user().text(r#","labels":["#);

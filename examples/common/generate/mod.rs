@@ -23,14 +23,15 @@ pub use trips::trips;
 
 use crate::Result;
 
-/// Rows that share a random stream. Threads take whole batches, so their number changes nothing.
+/// How many rows share a random number generator. Threads take whole batches, so the output doesn't
+/// depend on the number of threads.
 const BATCH: u64 = 4096;
 
 type WriteRow = Box<dyn Fn(&mut Rng, u64, &mut Vec<u8>) + Sync>;
 
 /// A number of rows of one kind.
 pub struct Rows {
-    /// How many.
+    /// The number of rows.
     pub count: u64,
     /// What they are, in the plural.
     pub what: &'static str,
@@ -49,7 +50,8 @@ impl Rows {
         Self { count, what, seed: 0, write_row: Box::new(write_row) }
     }
 
-    /// Writes the rows in order, made on `threads` threads, or for 0 one a core.
+    /// Writes the rows in order. They are made on `threads` threads, or on one for each core if that is
+    /// 0.
     pub fn write(&self, out: impl Write, threads: usize) -> Result {
         let first_seed = Rng::with_seed(self.seed).u64(..);
         let batches = usize::try_from(self.count.div_ceil(BATCH))?;

@@ -29,7 +29,7 @@ const ODD_REQUESTS: [&str; 5] = [
     r"GET /search?q=\x22caf\xC3\xA9\x22 HTTP/1.1",
 ];
 
-/// `count` lines of about 200 bytes, from so many `clients`. One request in 500 is odd.
+/// `count` lines of about 200 bytes, from `clients` different addresses. One request in 500 is unusual.
 pub fn requests(count: u64, clients: u32) -> Rows {
     Rows::new(count, "requests", move |rng, row, out| {
         let pick = |rng: &mut Rng, choices: &[&'static str]| {

@@ -48,7 +48,8 @@ pub fn demo_stations(count: u64) -> Rows {
 pub fn stations(count: u64, stations: Vec<Station>) -> Rows {
     Rows::new(count, "measurements", move |rng, _, out| {
         let station = &stations[rng.u32(..stations.len() as u32) as usize];
-        // A sum of uniform numbers is near enough to normal, and the same on every platform.
+        // The sum of eight random bytes is close to normal, with a mean of 1020 and a deviation of 209.
+        // It needs no floats, so it is the same on every platform.
         let sum: i32 = rng.u64(..).to_le_bytes().iter().map(|&byte| i32::from(byte)).sum();
         let tenths =
             (i32::from(station.mean) + ((sum - 1020) * 100).div_euclid(209)).clamp(-999, 999);

@@ -13,7 +13,7 @@ pub(crate) fn is_url(path: impl AsRef<Path>) -> bool {
     scheme.is_some_and(|it| ["s3", "s3a", "gs", "http", "https"].contains(&&*it.to_lowercase()))
 }
 
-/// For each of `files` the objects that it stands for: none for a local file, and some for a URL.
+/// For each of `files`, the remote objects that it names. The list is empty for a local file.
 pub(crate) fn list(files: &[impl AsRef<Path>]) -> Result<Vec<Vec<Object>>> {
     let urls: Vec<_> =
         files.iter().filter(|file| is_url(file)).filter_map(|url| url.as_ref().to_str()).collect();

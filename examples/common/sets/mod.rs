@@ -9,7 +9,8 @@ use linefold::Bitmap;
 pub use portable::{add_block, load, to_roaring, write, write_blocks};
 pub use text::print;
 
-/// The aligned ranges of `len` numbers, a power of two, that have any in `set`; each from its first.
+/// Divides all numbers into blocks of `len`, which must be a power of two, and returns the blocks in
+/// which `set` has a member. Each range runs from that block's first member to the block's end.
 fn occupied(set: &Bitmap, len: u32) -> Vec<RangeInclusive<u32>> {
     let range = |first: u32| first..=first | (len - 1);
     let after =

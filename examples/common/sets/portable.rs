@@ -12,7 +12,7 @@ use roaring::RoaringBitmap;
 use super::occupied;
 use crate::{Result, in_file};
 
-/// The numbers that one line of a partial result covers.
+/// How many consecutive numbers one line of a partial result covers.
 const BLOCK: u32 = 1 << 22;
 
 /// Reads a saved set, and checks it as far as the format allows: it has no checksum.
@@ -48,8 +48,8 @@ pub fn write(mut set: RoaringBitmap, out: &mut dyn Write) -> Result {
     Ok(set.serialize_into(out)?)
 }
 
-/// Writes `set` as lines of a partial result: the key is `prefix` and a block's number, and the value
-/// that block in the portable format, in Base64.
+/// Writes `set` as lines of a partial result, one for each block that has members. The key is `prefix`
+/// and the block's number. The value is the block in the portable format, encoded as Base64.
 pub fn write_blocks(out: &mut PartialWriter<impl Write>, prefix: &str, set: &Bitmap) -> Result {
     let mut bytes = Vec::new();
     for block in occupied(set, BLOCK) {
@@ -61,7 +61,7 @@ pub fn write_blocks(out: &mut PartialWriter<impl Write>, prefix: &str, set: &Bit
     Ok(())
 }
 
-/// Adds the value of such a line to `set`.
+/// Adds to `set` the value of a line that [`write_blocks`] wrote.
 pub fn add_block(mut set: &Bitmap, block: &str) -> Result {
     set.extend(read(&BASE64.decode(block).map_err(damaged)?[..])?);
     Ok(())
