@@ -62,12 +62,12 @@ fn saves_at_once_keep_each_others_numbers() {
 mod signals {
     use std::os::unix::process::ExitStatusExt;
     use std::process::{Command, Stdio};
-    use std::time::{Duration, Instant};
+    use std::time::Duration;
 
     use rustix::process::{Pid, Signal, kill_process};
 
     use super::*;
-    use crate::support::program;
+    use crate::support::{program, wait_until};
 
     const SIGNALS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL];
 
@@ -77,14 +77,6 @@ mod signals {
         shell.args(["-c", &format!(r#"{setup} exec "$0" {args}"#)]);
         shell.arg(program(name)).current_dir(&folder.0);
         shell.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap()
-    }
-
-    fn wait_until(is_ready: impl Fn() -> bool) {
-        let deadline = Instant::now() + Duration::from_secs(60);
-        while !is_ready() {
-            assert!(Instant::now() < deadline);
-            std::thread::sleep(Duration::from_millis(1));
-        }
     }
 
     fn has_a_draft_open(child: &Child, folder: &Folder) -> bool {

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use escargot::format::Message;
 use tempfile::TempDir;
@@ -58,6 +59,16 @@ pub fn public(path: &str) -> String {
 /// Each item on a line.
 pub fn lines(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     items.into_iter().map(|item| format!("{item}\n")).collect()
+}
+
+/// Polls until `condition` holds, and fails the test if that takes two minutes.
+#[track_caller]
+pub fn wait_until(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "the condition never came true");
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// An empty folder to run programs in.

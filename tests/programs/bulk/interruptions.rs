@@ -18,8 +18,8 @@ mod signals {
     use std::process::{Child, Command};
 
     use super::*;
-    use crate::bulk::{command, wait_until};
-    use crate::support::Ran;
+    use crate::bulk::command;
+    use crate::support::{Ran, wait_until};
 
     fn signal(child: &Child, name: &str) {
         let script = format!("kill -{name} {}", child.id());

@@ -5,8 +5,8 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::mock::{Mock, refuse, up_to};
-use super::{bulk, command, failed_lines, failures, input, numbered, totals, wait_until};
-use crate::support::Folder;
+use super::{bulk, command, failed_lines, failures, input, numbered, totals};
+use crate::support::{Folder, wait_until};
 
 #[test]
 fn requests_keep_to_both_limits_on_one_connection() {

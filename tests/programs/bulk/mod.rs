@@ -14,11 +14,10 @@ mod retries;
 mod stored;
 
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Folder, Ran};
+use crate::support::{Folder, Ran, wait_until};
 
 /// `bulk --url URL --index docs`, and then the words of `args`.
 fn command(folder: &Folder, url: &str, args: &str) -> Command {
@@ -70,15 +69,6 @@ fn failures(folder: &Folder) -> Vec<Value> {
 fn failed_lines(folder: &Folder, outcome: &str) -> Vec<u64> {
     let entries = failures(folder).into_iter().filter(|entry| entry["outcome"] == outcome);
     entries.map(|entry| entry["line"].as_u64().unwrap()).collect()
-}
-
-#[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !condition() {
-        assert!(Instant::now() < deadline, "the wait is in vain");
-        std::thread::sleep(Duration::from_millis(2));
-    }
 }
 
 /// Runs `bulk` until `condition` holds, and then kills it as `kill -9` does.

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use super::mock::{Mock, refuse, up_to};
-use super::{bulk, failed_lines, increments, input, kill_when, numbered, totals, wait_until};
+use super::{bulk, failed_lines, increments, input, kill_when, numbered, totals};
+use crate::support::wait_until;
 
 /// Applies request `number`, sets the flag, and never answers it.
 pub fn hanging_at(number: usize) -> (Mock, impl Fn() -> bool) {
