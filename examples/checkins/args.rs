@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use common::{InputArgs, PartialArgs, TableArgs, parse_place};
+use common::{InputArgs, MissingArgs, PartialArgs, TableArgs, parse_place};
 use jiff::civil::Date;
 use linefold::table::Place;
 
@@ -46,6 +46,8 @@ pub struct Args {
     pub input: InputArgs,
     #[command(flatten)]
     pub table: TableArgs,
+    #[command(flatten)]
+    pub missing: MissingArgs,
     #[command(flatten)]
     pub partial: PartialArgs,
 }

@@ -19,16 +19,33 @@ pub struct Gathered {
 }
 
 impl Gathered {
-    pub fn add(&mut self, rows: &Rows<'_>, format: &DateFormat) -> Result {
-        let (users, dates, mut bad) = (rows.u32s(0), rows.text(1), Vec::new());
+    /// Adds `rows`. If the column of users `is_optional`, the rows that have no user are left out.
+    pub fn add(&mut self, rows: &Rows<'_>, format: &DateFormat, is_optional: bool) -> Result {
+        if is_optional {
+            let users = rows.optional_numbers(0);
+            self.add_users(rows, format, |row| users[row].map(|user| user as u32))
+        } else {
+            let users = rows.u32s(0);
+            self.add_users(rows, format, |row| Some(users[row]))
+        }
+    }
+
+    fn add_users(
+        &mut self,
+        rows: &Rows<'_>,
+        format: &DateFormat,
+        user_in: impl Fn(usize) -> Option<u32>,
+    ) -> Result {
+        let (dates, mut bad) = (rows.text(1), Vec::new());
         let mut add = |(date, gathered): &mut (Option<Date>, Vec<u32>), row: usize| {
+            let Some(user) = user_in(row) else { return };
             if date.is_none() {
                 match format.parse(without_time(&dates[row])) {
                     Ok(parsed) => *date = Some(parsed),
                     Err(cause) => return bad.push((row, cause)),
                 }
             }
-            gathered.push(users[row]);
+            gathered.push(user);
         };
         // If the first row has no time, the others seldom have one, and it is faster to use whole
         // fields as keys.

@@ -21,14 +21,14 @@ use linefold::{Column, Input};
 use store::History;
 
 /// Adds the check-ins of `input` to `days`.
-fn summarise(input: Input<'_>, format: &DateFormat, days: &Days) -> Result {
+fn summarise(input: Input<'_>, format: &DateFormat, may_lack_user: bool, days: &Days) -> Result {
     let rest = input.fold(
         Gathered::default,
         |gathered, chunk| {
             if gathered.is_full() {
                 std::mem::take(gathered).flush(days);
             }
-            chunk.for_each_batch(|rows| gathered.add(rows, format))
+            chunk.for_each_batch(|rows| gathered.add(rows, format, may_lack_user))
         },
         |gathered, other| {
             other.flush(days);
@@ -51,10 +51,11 @@ fn main() -> ExitCode {
             step.merge_each(open()?, |key, block| days.add_block(key, block))?;
         } else if load.is_empty() || args.input.is_given() {
             let format = args.date_format.clone().unwrap_or_default();
-            let columns =
-                [(Column::u32(), &args.user_column), (Column::bytes(), &args.date_column)];
-            let input = args.table.apply(open()?, common::table_of(columns));
-            summarise(step.over(input, &format!("{format:?}"))?, &format, &days)?;
+            let user = args.missing.allow_in(Column::u32());
+            let columns = [(user, &args.user_column), (Column::bytes(), &args.date_column)];
+            let input = args.table.apply(open()?, args.missing.apply(common::table_of(columns)));
+            let input = step.over(input, &format!("{format:?}"))?;
+            summarise(input, &format, args.missing.is_given(), &days)?;
             args.table.note_skipped();
         }
         if !answers {

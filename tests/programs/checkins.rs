@@ -109,6 +109,18 @@ fn reads_files_as_people_save_them() {
 }
 
 #[test]
+fn rows_with_no_user_are_left_out_only_when_asked() {
+    let rows =
+        "1,2026-02-03\n2,2026-02-03\n,2026-02-03\nNA,2026-02-04\n0,2026-02-03\nguest,2026-02-03\n";
+    assert!(run("", rows).error().contains("in:3: "));
+    let unknown = run("--missing 0", rows).error();
+    assert!(unknown.contains("in:6: ") && unknown.contains("--missing"), "{unknown}");
+    assert_eq!(run("--missing guest", rows).ok(), "2026-02-03\t3\n");
+    assert_eq!(run("--missing guest --missing 0", rows).ok(), "2026-02-03\t2\n");
+    assert!(run("--missing NA", "1,2026-02-03\n2,NA\n").error().contains("in:2: "));
+}
+
+#[test]
 fn a_year_of_two_digits_needs_its_own_format() {
     assert!(run("--date-format %d/%m/%Y", "1,03/02/26\n").error().contains("two digits are %y"));
     assert_eq!(run("--date-format %d/%m/%y", "1,03/02/26\n").ok(), "2026-02-03\t1\n");
