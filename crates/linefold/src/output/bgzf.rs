@@ -1,8 +1,10 @@
-//! Compressing ordered output as BGZF, on the workers.
+//! Compresses ordered output as BGZF, on the workers.
 //!
 //! A chunk with much output is compressed by its worker at once. Short outputs would make short
-//! members, which compress badly, so the sink joins them into full blocks and queues those for
-//! whichever worker comes by next.
+//! members, which compress badly. So the thread that writes joins them into full blocks, and queues
+//! those. Each worker compresses some queued blocks after every chunk, and the writing thread writes
+//! them in order as they become ready. It compresses a block itself only when too many are waiting,
+//! or when all must be written.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -16,9 +18,11 @@ use crate::source::gzip::{BLOCK_TEXT, Compressor, END_MARKER};
 use crate::sync::lock;
 use crate::{Bookmark, Error, ErrorKind};
 
-/// From this length, a chunk's output divides into members that are nearly as good as full ones.
+/// A chunk's output of at least this length is compressed on its own. Its members are then at least
+/// two thirds full, and compress nearly as well as full ones.
 const LONG_OUTPUT: usize = 2 * BLOCK_TEXT;
 
+/// As [`super::write_ordered`], but compressed. The end marker is written only if the run succeeds.
 pub(super) fn write_ordered(
     work: Work<'_>,
     writer: &mut dyn Write,
@@ -52,6 +56,7 @@ pub(super) fn write_ordered(
     written.map_err(|error| Error::new(ErrorKind::Sink, error)).and(result)
 }
 
+/// Compresses `text` as a whole BGZF file.
 pub(super) fn whole(text: &[u8]) -> Vec<u8> {
     [&Compressors::default().compress(text)[..], &END_MARKER].concat()
 }
@@ -62,18 +67,22 @@ struct PendingBlock {
     members: OnceLock<Vec<u8>>,
 }
 
-/// What the workers share.
+/// The compressors and the queue of blocks, which the workers and the writing thread share.
 #[derive(Default)]
 struct Compressors {
-    /// Those that no thread is using.
+    /// The compressors that no thread is using.
     free: Mutex<Vec<Compressor>>,
     /// The blocks that wait for a thread to compress them, oldest first.
     queued: Mutex<VecDeque<Arc<PendingBlock>>>,
 }
 
 impl Compressors {
-    /// A worker's part after rendering `output`: it compresses about as many queued blocks as that will
-    /// add, and returns the members for `output` itself if that is long and will not be edited.
+    /// Does a worker's share of the compression, after it has rendered `output`. `is_final` says that
+    /// the output will not be edited before it is written.
+    ///
+    /// The worker compresses about as many queued blocks as `output` will add to the queue, so that
+    /// the queue stays short. If `output` is long and final, it also compresses that, and returns the
+    /// members.
     fn work(&self, output: &[u8], is_final: bool) -> Option<Vec<u8>> {
         let queued = if is_final { output.len().min(LONG_OUTPUT) } else { output.len() };
         for _ in 0..=queued.div_ceil(BLOCK_TEXT) {
@@ -101,15 +110,17 @@ impl Compressors {
     }
 }
 
-/// The sink's side, which writes the members in order.
+/// The writing thread's state. It joins short outputs into blocks, and writes the members in order.
 struct BlockWriter<'p> {
     compressors: &'p Compressors,
-    /// Less than a block of joined output.
+    /// The output that is not in a block yet. It is always shorter than a full block.
     joined: Vec<u8>,
     /// The end of the last chunk whose output is all in `joined` or before it.
     reached: Bookmark,
-    /// Each with the bookmark that holds once it is written.
+    /// The blocks that have not been written, in order, each with the bookmark that is right once it
+    /// has been.
     unwritten: VecDeque<(Arc<PendingBlock>, Bookmark)>,
+    /// With more unwritten blocks than this, the writing thread compresses them itself.
     most_unwritten: usize,
     /// When everything was last written out. Only set if the input is a pipe, whose output must not
     /// be held back for long while the pipe is idle.
@@ -128,7 +139,8 @@ impl<'p> BlockWriter<'p> {
         }
     }
 
-    /// Takes the output of the chunk that ends at `reached`, or the members made of it.
+    /// Takes the output of the chunk that ends at `reached`. If its worker has already compressed it,
+    /// `members` is used instead.
     fn add(&mut self, mut output: &[u8], members: Option<Vec<u8>>, reached: Bookmark) {
         let reached = reached.max(self.reached);
         if let Some(members) = members {
@@ -145,6 +157,7 @@ impl<'p> BlockWriter<'p> {
         self.reached = reached;
     }
 
+    /// Queues the joined output as a block, if there is any.
     fn end_block(&mut self) {
         if !self.joined.is_empty() {
             let block = Arc::new(PendingBlock {
@@ -156,7 +169,8 @@ impl<'p> BlockWriter<'p> {
         }
     }
 
-    /// Writes what is ready, and moves `bookmark` past it.
+    /// Writes the blocks that are ready, and moves `bookmark` past them. If the input is a pipe and
+    /// nothing has been flushed for a while, it writes everything.
     fn write(&mut self, writer: &mut dyn Write, bookmark: &mut Bookmark) -> io::Result<()> {
         let has_text = !(self.joined.is_empty() && self.unwritten.is_empty());
         if has_text && self.flushed.is_some_and(|flushed| flushed.elapsed() >= IDLE_INTERVAL) {
@@ -171,6 +185,8 @@ impl<'p> BlockWriter<'p> {
         self.write_down_to(0, writer, bookmark)
     }
 
+    /// Writes the blocks that are ready, and then compresses and writes more until at most `most` are
+    /// left.
     fn write_down_to(
         &mut self,
         most: usize,
@@ -182,7 +198,8 @@ impl<'p> BlockWriter<'p> {
                 if self.unwritten.len() <= most {
                     return Ok(());
                 }
-                // Better to compress a later block than to wait for a worker.
+                // A worker may be compressing this block. Compressing a queued one is better than
+                // waiting for it.
                 if self.compressors.compress_queued() {
                     continue;
                 }

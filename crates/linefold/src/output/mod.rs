@@ -66,7 +66,8 @@ impl fmt::Debug for Output<'_> {
     }
 }
 
-/// Moves `bookmark` past each chunk once its output has been written and flushed.
+/// Renders each chunk on a worker, and writes the outputs in input order. It moves `bookmark` past
+/// each chunk once its output has been written and flushed.
 pub(crate) fn write_ordered(
     work: Work<'_>,
     mut output: Output<'_>,

@@ -7,20 +7,26 @@ use crate::run::{Fold, Work};
 use crate::sync::lock;
 use crate::{Bookmark, Chunk, Error, ErrorKind};
 
-/// Appends a chunk's output, and returns how far into the input that reaches: short of the chunk's
-/// end only with an error, and `None` if none of the output is good.
+/// Appends a chunk's output to the buffer, and returns the point in the input that the output
+/// reaches.
+///
+/// That is the chunk's end, unless there is an error too. It is `None` if none of the output should
+/// be written.
 pub(crate) type Render<'r> =
     &'r (dyn Fn(&Chunk<'_>, &mut Vec<u8>) -> (Option<Bookmark>, Result<(), Error>) + Sync);
 
 /// Changes each chunk's output just before it is written, and so in input order.
 pub(crate) type Edit<'e> = &'e mut dyn FnMut(&mut Vec<u8>);
 
-/// Takes a chunk's output, what its worker made of that, and how far it reaches.
+/// Takes a chunk's output, the result of `prepare` for it, and the point in the input that it
+/// reaches.
 type Deliver<'d, T> = &'d mut dyn FnMut(&[u8], T, Bookmark) -> io::Result<()>;
 
-/// Renders and then `prepare`s each chunk on a worker, and delivers the results in order.
+/// Renders each chunk on a worker, calls `prepare` on the output there, and delivers the results in
+/// input order.
 ///
-/// If it `flushes_when_idle`, `deliver` also gets an empty output whenever the input has long been idle.
+/// If `flushes_when_idle` is set, `deliver` is also called with an empty output whenever the input
+/// has been idle for a while, so that it can write what it has held back.
 pub(super) fn render_ordered<T: Send>(
     work: Work<'_>,
     render: Render<'_>,
@@ -29,6 +35,7 @@ pub(super) fn render_ordered<T: Send>(
     flushes_when_idle: bool,
     deliver: Deliver<'_, T>,
 ) -> Result<(), Error> {
+    // Output buffers are reused, except one that an unusually long chunk has made large.
     let most_kept = 4 * work.rules.ordinary_len();
     let spares = Mutex::new(Vec::<Vec<u8>>::new());
     let spares = || lock(&spares);

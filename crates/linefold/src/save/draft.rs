@@ -1,4 +1,9 @@
 //! A file that takes its place only once it is complete.
+//!
+//! The contents go to a file with no name where the system allows, and otherwise to a hidden one
+//! beside the target. A commit syncs that file, gives it the hidden name if it has none, renames it
+//! over the target, and syncs the folder. The hidden name is needed because a link can't replace a
+//! file, and a rename can.
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
@@ -7,10 +12,11 @@ use std::path::{Path, PathBuf};
 use super::hidden::{self, Hidden, Wait};
 use super::{DRAFT, follow_links};
 
-/// The next contents of a file. They take its place on [`commit`](Self::commit), and to drop the draft
-/// leaves the file as it was. Writes are not buffered. The [module](super) has an example.
+/// The next contents of a file. They take its place on [`commit`](Self::commit), and dropping the
+/// draft leaves the file as it was. Writes are not buffered. The [module](super) has an example.
 ///
-/// On Linux a draft has no name until then, if the file system allows, so even `kill -9` leaves nothing.
+/// On Linux a draft has no name until it is committed, if the file system allows, so even `kill -9`
+/// leaves nothing.
 #[derive(Debug)]
 #[must_use = "a draft is discarded unless it is committed"]
 pub struct Draft {
@@ -36,7 +42,8 @@ impl Draft {
         Self::like(&follow_links(path.as_ref())?, fs::metadata(&path).ok().as_ref())
     }
 
-    /// Starts a file that only those may read who may read the one that `like` describes.
+    /// Starts the file at `path` with the owner, group and permissions in `like`, if that is given.
+    /// The file is private until it has those, so nobody else can open it in between.
     pub(crate) fn like(path: &Path, like: Option<&Metadata>) -> io::Result<Self> {
         let (target, mut options) = (std::path::absolute(path)?, File::options());
         options.write(true);
@@ -57,6 +64,7 @@ impl Draft {
         Ok(draft)
     }
 
+    /// Starts a draft that has a hidden name from the beginning.
     pub(super) fn named(target: PathBuf, mut options: OpenOptions) -> io::Result<Self> {
         options.create_new(true);
         let name = hidden::beside(&target, DRAFT);
@@ -89,7 +97,7 @@ impl Draft {
     ///
     /// If the disk fails or is full. The old file is then as it was.
     pub fn commit(self) -> io::Result<()> {
-        // One that is closed was synced when it was set aside.
+        // A draft that has been closed was synced when it was set aside.
         self.file().ok().map_or(Ok(()), File::sync_all)?;
         let (target, hidden) = self.into_named()?;
         hidden.rename(&target)?;
@@ -112,7 +120,8 @@ impl Draft {
         let hidden = match self.file {
             #[cfg(target_os = "linux")]
             DraftFile::Unnamed(file) => {
-                // A file can only be linked once, so it must not be taken for abandoned even briefly.
+                // Lock the file before it has a name. Otherwise another run could take it for
+                // abandoned and remove it, and a file that has lost its name can't be linked again.
                 let _ = file.try_lock();
                 let name = hidden::beside(&self.target, DRAFT);
                 Hidden::create(name, Wait::Yes, |name| unnamed::link(&file, name))?
@@ -137,8 +146,9 @@ fn folder_of(target: &Path) -> &Path {
     target.parent().unwrap_or(target)
 }
 
-/// Opens a private `file` to those who may read the one that `like` describes, and to no others.
-/// A file system that has no owners or modes may refuse, which does no harm.
+/// Gives a private `file` the owner, group and permissions in `like`. If it can't be given that
+/// group, its own group gets no access. A file system that has no owners or modes may refuse, which
+/// does no harm.
 #[cfg(unix)]
 fn share_like(file: &File, like: &Metadata) {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -177,7 +187,8 @@ mod unnamed {
         Ok(again)
     }
 
-    /// Whether at least half of the process's descriptors are free. The lowest is always given out.
+    /// Whether `file` was opened while under half of the process's descriptors were in use. Its
+    /// number tells, since the system always gives out the lowest that is free.
     pub(super) fn may_stay_open(file: &File) -> bool {
         getrlimit(Resource::Nofile).current.is_none_or(|most| (file.as_raw_fd() as u64) < most / 2)
     }

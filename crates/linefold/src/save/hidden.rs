@@ -1,7 +1,8 @@
 //! Hidden files that belong to one run at a time: lock files, and drafts that have a name.
 //!
-//! The owner holds the system's lock on the file, which ends with its process. So a file whose lock can
-//! be taken was left by a run that was killed. A name is only removed by the holder of that lock.
+//! The owner holds the operating system's lock on the file, which is released when its process ends.
+//! So a file whose lock can be taken was left by a run that was killed. Only the holder of the lock
+//! removes the file, so that two runs never both think that they own its name.
 
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
@@ -28,7 +29,7 @@ static OWNED: Mutex<Vec<Arc<Path>>> = Mutex::new(Vec::new());
 /// ```
 pub fn clean_up(exit: impl FnOnce()) {
     let mut owned = lock(&OWNED);
-    // Drafts come after the lock that guards them, and must be gone before it is.
+    // Remove the newest first, so that drafts are gone before the lock that guards them is.
     for path in owned.drain(..).rev() {
         let _ = fs::remove_file(path);
     }
@@ -58,14 +59,16 @@ pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
 /// A hidden file of ours, which is removed when this is dropped.
 #[derive(Debug)]
 pub(super) struct Hidden {
-    /// Shared with its entry in [`OWNED`], which tells that entry from a later one for the same name.
+    /// The same allocation is in [`OWNED`]. The entry is found by its address, so a later file of the
+    /// same name is never mistaken for this one.
     path: Arc<Path>,
     /// Holds the system's lock. Unset once it has been closed to save a descriptor.
     pub(super) file: Option<File>,
 }
 
 impl Hidden {
-    /// Takes the name `path`. `create` makes a file there, or fails if there is one.
+    /// Creates and locks a hidden file at `path`. `create` must make a file there, or fail if there
+    /// is one. A file that is in the way is removed once no run holds it.
     pub(super) fn create(
         path: PathBuf,
         wait: Wait,
@@ -76,8 +79,9 @@ impl Hidden {
             let mut owned = lock(&OWNED);
             match create(&path) {
                 Ok(file) => {
-                    // Before we lock the file, another run may take it for abandoned and remove it.
-                    // On a file system with no locks, to have created it is enough.
+                    // Before we lock the file, another run may take it for abandoned and remove it,
+                    // and then we start again. On a file system with no locks, having created it is
+                    // enough.
                     let is_taken = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
                     if !is_taken && is_at(&file, &path)? {
                         owned.push(path.clone());
@@ -97,7 +101,8 @@ impl Hidden {
         self.give_up(|path| fs::rename(path, target))
     }
 
-    /// Has `remove` take the name away, unless that has been done: it may be another run's by now.
+    /// Calls `remove` to take the name away, and forgets it. If that has been done already, it fails
+    /// without calling `remove`, since the name may be another run's by now.
     fn give_up(&self, remove: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
         let mut owned = lock(&OWNED);
         let at = owned.iter().position(|path| Arc::ptr_eq(path, &self.path));

@@ -81,7 +81,7 @@ impl Lock {
         if is_folder {
             for entry in fs::read_dir(&path)?.flatten() {
                 if entry.file_name().as_encoded_bytes().ends_with(DRAFT.as_bytes()) {
-                    // A draft that stays is in use, or someone else's to remove.
+                    // A draft that can't be removed is in use, or belongs to another user.
                     let _ = hidden::remove_if_abandoned(&entry.path(), Wait::No);
                 }
             }
@@ -90,7 +90,8 @@ impl Lock {
     }
 }
 
-/// Where `path` leads, even if nothing is there yet. To save there keeps a link a link.
+/// Follows symbolic links from `path`, even if the last one leads to nothing yet. Saving to the
+/// result replaces the link's target, and not the link.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     const MOST_LINKS: usize = 40;
     let mut path = std::path::absolute(path)?;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::{Buffer, Text};
 
-/// Polled during long waits; true once the caller no longer wants the result.
+/// A check that long waits make now and then. It returns true once the caller no longer wants the
+/// result.
 pub(crate) type Stop<'a> = &'a dyn Fn() -> bool;
 
 /// How often a wait polls its [`Stop`].
@@ -19,7 +20,8 @@ pub(crate) struct Request {
     pub(crate) block_size: usize,
     /// Where the first block starts.
     pub(crate) from: u64,
-    /// Where the reader expects to stop. It may read on a little, so this only limits work done ahead.
+    /// The offset at which the run expects to stop. It may read on, to finish its last record, so
+    /// this only limits the work that is done ahead.
     pub(crate) until: u64,
     /// How many threads may call [`Blocks::next`] at once.
     pub(crate) threads: usize,
@@ -45,27 +47,36 @@ pub(crate) struct Block<'a> {
     /// Where `text` starts. If the whole text ends before [`Request::from`], where it ends.
     pub(crate) offset: u64,
     pub(crate) text: Text<'a>,
-    /// How far into the stored bytes, compressed or not, the source has got. For progress.
+    /// How far into the stored bytes, compressed or not, the source has got. Progress reports use
+    /// this.
     pub(crate) stored_offset: u64,
-    /// Checksums have confirmed the requested text up to this offset.
+    /// The offset up to which checksums have confirmed the requested text. It is `u64::MAX` if there
+    /// is no checksum to wait for.
     pub(crate) checked: u64,
-    /// Set on the last block: the first that isn't full, which may be empty. An error follows `text`.
+    /// Set on the last block, which is not full and may be empty. If it holds an error, that comes
+    /// after `text`.
     pub(crate) end: Option<io::Result<()>>,
 }
 
-/// A source that any number of workers draw blocks from. It starts no workers of its own.
+/// A source from which any number of workers take blocks. They do the reading and decoding
+/// themselves, inside [`next`](Self::next).
 pub(crate) trait Blocks<'a>: Send + Sync {
-    /// Claims the lowest unclaimed block and produces it, taking `spare` if it needs a buffer.
+    /// Claims the lowest unclaimed block and produces it. If that needs a buffer, it takes `spare`.
     ///
-    /// `None` means that the last block has been claimed, or that `stop` ended a wait. A call never
-    /// depends on another thread's making a further call.
+    /// `None` means that the last block has been claimed, or that `stop` ended a wait. A call may
+    /// wait for other calls that are under way, but never for one that has yet to be made, so any
+    /// worker may stop calling at any time.
     fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>>;
 
-    /// Whether a second caller would only wait or speculate, and is better spent on another file.
+    /// Whether a second worker would only wait or speculate here, and so is better spent on another
+    /// file.
     fn is_serial(&self) -> bool;
 
-    /// Reads on to any checksum that covers the blocks so far but is no part of their `checked`, as
-    /// that of a whole archive does. Returns the fault, if there is one.
+    /// Looks for corruption that would explain a failure in the blocks so far, and returns it as an
+    /// error.
+    ///
+    /// This is for a checksum that [`Block::checked`] doesn't count, such as that of the compressed
+    /// archive around an entry. The source reads on until it comes to that checksum.
     fn find_damage(&self, _stop: Stop<'_>) -> Option<io::Error> {
         None
     }

@@ -15,11 +15,12 @@ pub(super) trait Contents: Send + Sync {
     /// Whether [`blocks`](Self::blocks) accepts a request that starts after the first byte.
     fn can_skip(&self) -> bool;
 
-    /// Their length, perhaps wrong, if it can be had without decoding them all.
+    /// An estimate of the contents' length, if one can be had without decoding them all.
     ///
     /// It must depend on the stored bytes alone, since each shard of a run works it out for itself.
     fn estimate_len(&self) -> io::Result<Option<u64>>;
 
+    /// Starts reading the contents. This may be called more than once.
     fn blocks<'a>(&self, request: Request) -> Box<dyn Blocks<'a> + 'a>
     where
         Self: 'a;

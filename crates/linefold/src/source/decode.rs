@@ -1,4 +1,8 @@
-//! Turning a serial stream of stored bytes into text, whatever is wrapped around it.
+//! Decodes a stream of stored bytes into text, in order, on one thread.
+//!
+//! The stream's first bytes tell its format. If that is a compression format, a decoder is put on
+//! top, and the first bytes of its output are looked at in turn, until text is found. All of that
+//! happens in the first read, since a pipe may keep it waiting.
 
 use std::io::{self, Read};
 use std::mem;
@@ -11,18 +15,21 @@ use super::panics::guarded;
 
 pub(super) type Reader<'a> = Box<dyn Read + Send + 'a>;
 
-/// Bounds a file that decompresses to itself.
+/// The most layers of compression that are undone. Without a limit, a file that decompresses to
+/// itself would be decoded for ever.
 const MOST_LAYERS: usize = 3;
 
 const ZIP_IN_A_STREAM: &str = "a zip archive (as .xlsx files are), which has its directory at its \
     end and so can't be read from a pipe or under compression";
 
-/// What a decoder, perhaps on another thread, has found so far.
+/// What a decoder has found so far. It is shared, since the decoder may be moved to a pipe's thread.
 #[derive(Default)]
 pub(super) struct Gauge {
+    /// How many stored bytes have been read.
     pub(super) stored_offset: AtomicU64,
+    /// Set if the text is compressed, and so is not confirmed until the checksum at its end.
     pub(super) compressed: AtomicBool,
-    /// Set if what it gives is not text but a tar archive.
+    /// Set if the decoded bytes are not text but a tar archive.
     pub(super) is_tar: AtomicBool,
 }
 
@@ -30,10 +37,10 @@ pub(super) struct Gauge {
 #[derive(Clone, Copy)]
 pub(crate) struct Decoding {
     pub(crate) encoding: Option<Encoding>,
-    /// Whether no record can end before a line does. A slow pipe then loses nothing by a wait for
-    /// its first line, which gives time for a tar archive's signature to come.
+    /// Whether records are lines. If so, waiting for the end of a slow pipe's first line delays no
+    /// record, and gives time for a tar archive's signature to come.
     pub(crate) has_lines: bool,
-    /// Whether the bytes are an entry of an archive, and so may not be another.
+    /// Whether the bytes are an entry of an archive. An archive inside another is refused.
     pub(crate) is_entry: bool,
 }
 
@@ -49,22 +56,26 @@ pub(super) fn decode<'a>(
     Box::new(Layers { innermost: stored, text: None, depth: 0, decoding, gauge })
 }
 
-/// `stored`, with its bytes counted in `gauge`.
+/// Wraps `stored` so that the bytes read from it are counted in `status`.
 pub(super) fn metered<'a>(stored: impl Read + Send + 'a, gauge: &Arc<Gauge>) -> Reader<'a> {
     Box::new(Metered { stored, gauge: Arc::clone(gauge) })
 }
 
-/// Finds one layer of compression after another on its first read, until it comes to text.
+/// A reader that, on its first read, undoes one layer of compression after another until it comes to
+/// text.
 struct Layers<'a> {
-    /// What the layers found so far decode to, until that is known to be `text`.
+    /// The output of the layers that have been found so far. It is only used while `text` is `None`.
     innermost: Sniffed<'a>,
+    /// The reader of the text, once all the layers have been found.
     text: Option<Reader<'a>>,
+    /// How many layers of compression have been found.
     depth: usize,
     decoding: Decoding,
     gauge: Arc<Gauge>,
 }
 
 impl Layers<'_> {
+    /// Looks at the format of `innermost`, and either puts a decoder on top of it or sets `text`.
     fn remove_one(&mut self) -> io::Result<()> {
         let Decoding { encoding, has_lines, is_entry } = self.decoding;
         let format = self.innermost.format(has_lines || is_entry || encoding.is_some())?;
@@ -108,7 +119,8 @@ impl Read for Layers<'_> {
     }
 }
 
-/// Gives nothing, but reads to the end, so that the checksums around it are checked.
+/// Gives no text, but reads its input to the end, so that the checksums of any compression around it
+/// are still checked.
 struct Discarded<R>(R);
 
 impl<R: Read> Read for Discarded<R> {
@@ -117,7 +129,8 @@ impl<R: Read> Read for Discarded<R> {
     }
 }
 
-/// Counts the stored bytes, and hides interruptions from the decoders above.
+/// Counts the stored bytes as they are read. It also repeats a read that was interrupted, so that the
+/// decoders never see that error.
 struct Metered<R> {
     stored: R,
     gauge: Arc<Gauge>,
@@ -138,12 +151,15 @@ impl<R: Read> Read for Metered<R> {
     }
 }
 
-/// A reader whose first bytes have been looked at.
+/// A reader whose first bytes can be looked at, to learn their format, and are then still there to be
+/// read.
 struct Sniffed<'a> {
     reader: Reader<'a>,
     head: Vec<u8>,
+    /// How many bytes of `head` have been read from this reader.
     replayed: usize,
-    /// A terminal reports its end only once.
+    /// Set if `reader` ended while `head` was being read. It must not be read again, since a terminal
+    /// reports its end only once.
     ended: bool,
 }
 
@@ -152,8 +168,11 @@ impl<'a> Sniffed<'a> {
         Self { reader, head: Vec::new(), replayed: 0, ended: false }
     }
 
-    /// Reads until the format shows. Unless `is_patient`, signatures far from the start are not
-    /// waited for.
+    /// Reads until the format is known.
+    ///
+    /// A tar archive's signature is 257 bytes in, and a slow pipe might take long to send that many.
+    /// So they are waited for only if no line has ended yet, and either `is_patient` is set or the
+    /// bytes already look like a tar header.
     fn format(&mut self, is_patient: bool) -> io::Result<Format> {
         let may_wait = |head: &[u8]| {
             // A tar archive starts with a name that is padded with zeros.
@@ -183,7 +202,8 @@ impl Read for Sniffed<'_> {
             if self.head.len() >= HEAD_LEN {
                 return self.reader.read(buffer);
             }
-            // What was not waited for is looked for on the way.
+            // `format` may not have waited for a long signature, so keep looking for one as the bytes
+            // come. It is too late to unpack an archive, but it must not pass for text.
             self.read_head()?;
             match Format::of(&self.head) {
                 Format::Foreign(what) => return Err(refusal(what)),

@@ -20,7 +20,8 @@ impl Encoding {
     }
 }
 
-/// The cause of an I/O error that belongs to one line of the text.
+/// The cause of the I/O error for text that is invalid in its encoding. Unlike a failed read, it
+/// belongs to one line, which the error can name.
 #[derive(Debug, thiserror::Error)]
 #[error("the text is not valid {0}")]
 pub(crate) struct Malformed(&'static str);
@@ -31,13 +32,15 @@ impl Malformed {
     }
 }
 
-/// `text` as UTF-8. A BOM is dropped, and overrules `encoding`; without an `encoding` there is one.
+/// Converts `text` to UTF-8. A byte order mark overrules `encoding`, and is dropped. If `encoding` is
+/// `None`, the text must start with such a mark.
 #[cfg(feature = "utf16")]
 pub(super) fn to_utf8(text: Reader<'_>, encoding: Option<Encoding>) -> io::Result<Reader<'_>> {
     let decoder = encoding.unwrap_or(encoding_rs::UTF_16LE).new_decoder();
     let transcoder = strict::Transcoder { decoder, has_failed: false, has_ended: false };
     let utf8 = super::codec::decoder::Decoded::new(text, transcoder);
-    // A decoder needs room for a whole character. Only reads shorter than this buffer go through it.
+    // A decoder needs room for a whole character, which a very short read would not give it. Longer
+    // reads bypass this buffer.
     Ok(Box::new(io::BufReader::with_capacity(16, utf8)))
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
 
-/// `offset` counts the bytes of the format that is named, not those of the text.
+/// The error for damaged data. `offset` counts bytes of the data in `format`, not of the text.
 pub(crate) fn corrupt(format: &str, offset: u64, why: impl Display) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, format!("corrupt {format} data at byte {offset}: {why}"))
 }

@@ -1,4 +1,9 @@
-//! Local files, which others may change during a run. To append is fine, and all else is an error.
+//! Local files, which other programs may change during a run. Appending is allowed, and any other
+//! change is an error.
+//!
+//! Each read is followed by a look at the file's length and modification time. A file that is
+//! shorter, or as long but with another time, has been changed. One that is longer counts as appended
+//! to if the first and last 4 KiB of its original length are as they were.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -13,7 +18,7 @@ use super::ReadAt;
 use super::read_at::{Stored, shrank};
 use super::seekable::SMALL_FILE;
 
-/// How much of each end of a file that has grown must be as it was.
+/// How many bytes at each end of a file are compared, to tell an append from a rewrite.
 const END: usize = 4096;
 
 /// What the system said of a file at one moment.
@@ -21,8 +26,10 @@ const END: usize = 4096;
 pub(super) struct Snapshot {
     pub(super) len: u64,
     pub(super) modified: Option<SystemTime>,
-    /// Inode numbers are reused at once, and some systems have none, so this is compared too.
+    /// This is compared as well as `inode`, since a deleted file's number is reused at once, and some
+    /// systems have no such numbers.
     created: Option<SystemTime>,
+    /// The device and the inode number.
     inode: (u64, u64),
 }
 
@@ -39,7 +46,10 @@ impl Snapshot {
         Self { len: metadata.len(), modified, created, inode }
     }
 
-    /// Whether `later` is of another file that has taken this one's path.
+    /// Whether `later` describes another file, which has taken this one's path.
+    ///
+    /// A new inode number shows that only on a file system that `keeps_inodes`. Where that is
+    /// unknown, the length or the time must have changed too.
     fn is_replaced_by(&self, later: &Self, keeps_inodes: impl FnOnce() -> Option<bool>) -> bool {
         let has_changed = (self.len, self.modified) != (later.len, later.modified);
         (self.inode, self.created) != (later.inode, later.created)
@@ -47,7 +57,8 @@ impl Snapshot {
     }
 }
 
-/// Whether the file system gives a file the same inode number each time that it is looked up.
+/// Whether the file system gives a file the same inode number each time that it is looked up. `None`
+/// if that is unknown.
 #[cfg(target_os = "linux")]
 fn keeps_inodes(file: &File) -> Option<bool> {
     // FUSE, 9P, CIFS, SMB2, FAT and exFAT may make up a number, and another once the kernel forgets it.
@@ -64,10 +75,12 @@ fn keeps_inodes(_: &File) -> Option<bool> {
 /// An open file whose every read is followed by a check that it has at most been appended to.
 pub(crate) struct Watched {
     pub(super) file: Arc<File>,
-    /// Tells where its index is.
+    /// The file's path, from which that of its gzip index is made. Standard input has none.
     path: Option<Arc<Path>>,
+    /// The file's metadata when it was opened.
     opened: Snapshot,
-    /// A hash of the first and last 4 KiB of `opened.len`, as they were at the first read.
+    /// A hash of the first and last 4 KiB of the file's first `opened.len` bytes. It is set by the
+    /// first read, or earlier by [`note_ends`](Self::note_ends).
     ends: OnceLock<u64>,
 }
 
@@ -97,7 +110,8 @@ impl Watched {
         self.opened.len
     }
 
-    /// Holds the file from now on to the bytes that it has, and not just from its first read.
+    /// Returns the hash of the file's ends, and reads them if this is the first call. Later reads are
+    /// checked against it.
     pub(super) fn note_ends(&self) -> io::Result<u64> {
         let hash = self.ends.get().map_or_else(|| self.read_ends(), |&hash| Ok(hash))?;
         Ok(*self.ends.get_or_init(|| hash))
@@ -113,7 +127,8 @@ impl Watched {
 
     /// Whether the file is longer `now` than `earlier`. If it has changed and is not, that is an error.
     fn has_grown(&self, earlier: &Snapshot, mut now: Snapshot) -> io::Result<bool> {
-        // An append sets the time before the length, so it may only be under way.
+        // An append sets the time before the length. So a new time with the old length may be an
+        // append that is under way, and it gets half a second to finish.
         for pause in (0..9).map(|doublings| Duration::from_millis(1 << doublings)) {
             if now.len < earlier.len {
                 return Err(shrank(earlier.len));
@@ -142,7 +157,8 @@ impl ReadAt for Watched {
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        // A small file is read in one call just after it is opened, which leaves nothing to compare.
+        // A small file is read whole in one call just after it is opened, so there is no earlier read
+        // for this one to disagree with. Its ends are hashed from the buffer, for any later reads.
         let is_small = self.len() < SMALL_FILE;
         if is_small && offset == 0 && self.ends.get().is_none() {
             let read = self.file.read_at(buffer, 0)?;
@@ -165,7 +181,7 @@ impl ReadAt for Watched {
     }
 
     fn index(&self) -> Option<Box<dyn ReadAt>> {
-        // To open a FIFO would be to wait for a writer.
+        // Only a regular file is opened, since opening a FIFO would wait for a writer.
         let path = Some(index_path(self.path.as_ref()?)).filter(|path| path.is_file())?;
         Some(Box::new(File::open(path).ok()?))
     }

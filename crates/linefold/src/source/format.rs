@@ -19,7 +19,8 @@ pub(super) enum Format {
 
 pub(super) const INDEX_MAGIC: &[u8] = b"\x89linefold index\n";
 
-/// `?` stands for any byte. Each has a byte that text lacks, or is long enough not to be chance.
+/// How the files of each format start, apart from the compression formats, which `codec` lists. `?`
+/// stands for any byte. Each signature has a byte that text lacks, or is too long to occur by chance.
 const SIGNATURES: &[(&[u8], Format)] = &[
     (INDEX_MAGIC, Format::Index),
     (b"\xff\xfe\0\0", Format::Foreign("UTF-32 text")),
@@ -64,14 +65,16 @@ fn signatures() -> impl Iterator<Item = (&'static [u8], Format)> {
     compressed.chain(SIGNATURES.iter().copied())
 }
 
-/// Whether `head` is all that is left of a file that was cut short within its `signature`.
+/// Whether `head` is the start of `signature`, as in a file that was cut short there. Up to three
+/// printable bytes are taken for text instead.
 fn is_cut_within(signature: &[u8], head: &[u8]) -> bool {
     let could_be_text =
         || head.len() < 4 && signature[..head.len()].iter().all(u8::is_ascii_graphic);
     head.len() < signature.len() && matches(signature, head) && !could_be_text()
 }
 
-/// The oldest tar format has no signature, but its header has octal numbers in fixed places.
+/// Whether `head` is a tar header. The oldest tar format has no signature, so it is recognised by the
+/// octal numbers that it has in fixed places.
 fn is_tar(head: &[u8]) -> bool {
     let is_octal = |byte: &u8| matches!(byte, b'0'..=b'7' | b' ' | 0);
     let has_digit = |field: &[u8]| field.iter().any(u8::is_ascii_digit);
@@ -91,7 +94,8 @@ fn has_zlib_header(head: &[u8]) -> bool {
     })
 }
 
-/// Text may start as zlib data does, with `x^` for one, so what follows must look unlike text too.
+/// Whether `head` is zlib data. Its two-byte header can also be text, such as `x^`, so the rest must
+/// look unlike text too: it must be invalid UTF-8, and have enough different control bytes.
 fn is_zlib(head: &[u8]) -> bool {
     // Separators and escapes are control bytes too, but one text uses few different ones.
     let kinds_of_control_bytes = || {
@@ -99,7 +103,8 @@ fn is_zlib(head: &[u8]) -> bool {
         head[2..].iter().filter(is_control).fold(0u32, |seen, byte| seen | 1 << byte).count_ones()
     };
     let enough = match head {
-        // The headers of the default level and the best, with which no likely text starts.
+        // These are the headers of the default level and the best. Text is unlikely to start with
+        // them, so less evidence is needed.
         [0x78, 0x9c, ..] => 0,
         [0x78, 0xda, ..] => 1,
         _ if head.len() < HEAD_LEN => 2,
@@ -111,8 +116,8 @@ fn is_zlib(head: &[u8]) -> bool {
 }
 
 impl Format {
-    /// The format of a file that starts with `head`, which is all of it or not
-    /// [undecided](Self::is_undecided).
+    /// The format of a file that starts with `head`. That must be the whole file, or enough of it not
+    /// to be [undecided](Self::is_undecided).
     pub(super) fn of(head: &[u8]) -> Self {
         let head = &head[..head.len().min(HEAD_LEN)];
         let known = signatures().find(|&(signature, format)| {
@@ -128,7 +133,8 @@ impl Format {
         }
     }
 
-    /// Whether more bytes could complete a signature. A slow pipe's first line never waits for that.
+    /// Whether more bytes could still complete a signature. This is false once `head` has a newline,
+    /// so that the first line of a slow pipe is never held back.
     pub(super) fn is_undecided(head: &[u8]) -> bool {
         let is_begun = |signature: &[u8]| head.len() < signature.len() && matches(signature, head);
         !head.contains(&b'\n')

@@ -1,6 +1,20 @@
-//! Bytes from slices, files and streams, as numbered blocks of text. Knows nothing of records.
+//! Turns slices, files and streams into numbered blocks of text. It knows nothing of records.
+//!
+//! The *stored* bytes of an input are what is on the disk or in the pipe. Its *text* is what is left
+//! once any compression, archive and character encoding are undone. An input goes through these
+//! stages:
+//!
+//! 1. A [`Source`] is what the user named, not yet opened.
+//! 2. Opening it gives an [`Opened`] input: either a [`Seekable`] one, which many threads can read at
+//!    any offset, or a stream, which can only be read in order.
+//! 3. [`Opened::unpack`] looks at what it holds. That gives a [`TextSource`], or for an archive a
+//!    list of [entries](Entry), each of which opens as one.
+//! 4. The text source gives [`Blocks`], from which the run's workers take one [`Block`] at a time.
+//!
+//! `plain` makes the blocks of an uncompressed file, `codec` those of a compressed one, and `stream`
+//! those of anything that is read in order.
 
-// Formats share their plumbing, so a build that lacks some of them leaves parts of it unused.
+// The formats share code, so a build that lacks some of them leaves parts of that unused.
 #![cfg_attr(
     not(all(
         feature = "bzip2",

@@ -1,4 +1,8 @@
-//! From what the user named to something that yields blocks.
+//! Opens the inputs that the user named.
+//!
+//! A source is first [probed](Source::probe), when its run starts, and [opened](Source::open) only
+//! when its turn comes. So a missing file is reported early and the total length is known, but a run
+//! over thousands of files doesn't hold them all open.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
@@ -23,20 +27,22 @@ pub(crate) const STDIN: &str = "<stdin>";
 pub(crate) struct Source<'a> {
     pub(crate) name: Option<Arc<Path>>,
     origin: Origin<'a>,
-    /// The stored length when the run started. A pipe has none.
+    /// The stored length when the source was probed. It is `None` before that, and for a pipe.
     len: Option<u64>,
-    /// A local file as it was then.
+    /// The metadata of a local file when it was probed, to notice if it is changed or replaced.
     snapshot: Option<Snapshot>,
 }
 
+/// Where an input's bytes come from.
 pub(crate) enum Origin<'a> {
     Path(Arc<Path>),
     Slice(&'a [u8]),
     #[cfg(feature = "mmap")]
     Mapped(Arc<Path>),
     ReadAt(Arc<dyn ReadAt + 'a>),
-    /// One that is to be read ahead, and the same once it has joined its run's cache.
+    /// A source that is to be read ahead. It becomes `Cached` when it [joins](Source::join) a run.
     Slow(Arc<dyn ReadAt>),
+    /// A slow source behind its run's read-ahead cache.
     Cached(Arc<Cached<'a>>),
     /// A file that is already open: standard input, or one that is [held](Source::hold).
     File(Arc<Watched>),
@@ -59,7 +65,8 @@ impl<'a> Source<'a> {
         matches!(self.origin, Origin::Stdin)
     }
 
-    /// Notes the length and identity that the run will hold the source to.
+    /// Notes the source's length and, for a local file, its metadata. Later changes are judged
+    /// against those. Standard input that is redirected from a file becomes that file here.
     pub(crate) fn probe(&mut self) -> io::Result<()> {
         if self.len.is_some() {
             return Ok(());
@@ -93,22 +100,23 @@ impl<'a> Source<'a> {
         Ok(())
     }
 
-    /// Holds a probed file to the length and the bytes that it has now, since shards divide it by those.
+    /// Opens a probed file now, which fixes the length that the run takes it to have. Shards need
+    /// that, since they divide the file by its length.
     ///
-    /// Any other file that has grown by the time it is opened is read as it is then.
+    /// A file that is not held, and has grown by the time it is opened, is read as it is then.
     pub(crate) fn hold(&mut self) -> io::Result<()> {
         if let (Origin::Path(path), Some(snapshot)) = (&self.origin, &self.snapshot)
             && snapshot.len > 0
         {
             let file = Watched::open(Arc::clone(path), snapshot)?;
-            // A file of /sys is shorter than it says, which is for `open` to find.
+            // This fails for a file in /sys, which is shorter than it says. `open` deals with that.
             let _ = file.note_ends();
             self.origin = Origin::File(Arc::new(file));
         }
         Ok(())
     }
 
-    /// Whether this asked to be read ahead, and is not in a cache yet.
+    /// Whether this source is to be read ahead, and has not joined a run's cache yet.
     pub(crate) fn is_slow(&self) -> bool {
         matches!(self.origin, Origin::Slow(_))
     }
@@ -127,7 +135,10 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Adds to `hash` what tells a probed source from others on any machine. False if nothing does.
+    /// Adds the identity of a probed source to `hash`: its name, length, modification time and
+    /// version, or for a slice its bytes. The result is the same on any machine.
+    ///
+    /// Returns false if it has too few of those to be told from other sources.
     pub(crate) fn describe(&self, hash: &mut Xxh3) -> bool {
         let Some(len) = self.len else { return false };
         let modified = self.snapshot.and_then(|snapshot| snapshot.modified);
@@ -150,7 +161,7 @@ impl<'a> Source<'a> {
         version.is_some() || name.is_some_and(|name| name != STDIN)
     }
 
-    /// Opens a probed source. That never blocks for long.
+    /// Opens a probed source. This never waits for a pipe's writer.
     pub(crate) fn open(self) -> io::Result<Opened<'a>> {
         let len = self.len.unwrap_or(0);
         let seekable =
@@ -175,13 +186,14 @@ impl<'a> Source<'a> {
     }
 }
 
-/// `snapshot` is unset for a FIFO or a device.
+/// Opens a local file, and maps it into memory if `map` is set. `snapshot` is `None` for a FIFO or a
+/// device.
 fn open_path<'a>(path: Arc<Path>, snapshot: Option<Snapshot>, map: bool) -> io::Result<Opened<'a>> {
     let Some(snapshot) = snapshot else {
         return Ok(Opened::Pipe(Box::new(Fifo { path, file: None })));
     };
     if snapshot.len == 0 {
-        // So /proc says of every file.
+        // Every file in /proc claims to be empty, so the length can't be trusted.
         return Ok(Opened::Unsized(Arc::new(File::open(path)?)));
     }
     let file = Watched::open(path, &snapshot)?;
@@ -195,7 +207,8 @@ fn open_file<'a>(
     memory: Option<Memory<'a>>,
 ) -> io::Result<Opened<'a>> {
     match Seekable::new(Stored { bytes: file.clone(), len }, memory) {
-        // /sys says that every file is one page long.
+        // A file that ends early but whose length is unchanged has not shrunk. It is in /sys, where
+        // every file claims to be one page long.
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && file.file.size()? == len => {
             Ok(Opened::Unsized(Arc::clone(&file.file)))
         }
@@ -228,11 +241,12 @@ fn redirected_stdin() -> Option<File> {
     let mut file = File::from(handle.ok()?);
     let metadata = file.metadata().ok()?;
     (metadata.is_file() && file.stream_position().ok()? == 0).then_some(())?;
-    // A small one may be from /proc or /sys, and gains nothing unless it is a zip, which no pipe can hold.
+    // A small file is read as a pipe: it may be from /proc or /sys, whose lengths are false, and it
+    // gains nothing from more threads. The exception is a zip archive, which can't be read as a pipe.
     let mut start = [0; 2];
     let mut is_zip = || file.read_at(&mut start, 0).is_ok() && start == *b"PK";
     (metadata.len() > SMALL_FILE || is_zip()).then_some(())?;
-    // Leave it consumed, as a serial read would.
+    // Move to the end, as reading it in order would, for the sake of any process that shares it.
     file.seek(io::SeekFrom::Start(metadata.len())).ok()?;
     Some(file)
 }

@@ -1,4 +1,4 @@
-//! From an input that is open to its text, or to its entries if it is an archive.
+//! Finds out whether an open input holds text or an archive.
 
 use std::fs::File;
 use std::io;
@@ -12,14 +12,17 @@ use super::relay::Relay;
 use super::stream::Stream;
 use super::{Blocks, PipePolicy, ReadAt, Request, Seekable, Stop};
 
+/// An input that is open, before it is known what it holds.
 pub(crate) enum Opened<'a> {
     Seekable(Seekable<'a>),
-    /// A regular file that doesn't know its length.
+    /// A regular file whose stated length can't be trusted, as in /proc and /sys. It is read in
+    /// order.
     Unsized(Arc<File>),
+    /// A pipe, a device or a user's reader, whose reads may block for any length of time.
     Pipe(Reader<'static>),
 }
 
-/// How a run reads whatever it opens.
+/// The settings with which a run reads each input that it opens.
 #[derive(Clone, Copy)]
 pub(crate) struct Reading {
     pub(crate) block_size: usize,
@@ -35,6 +38,7 @@ impl Reading {
     }
 }
 
+/// What an input turned out to hold.
 pub(crate) enum Unpacked<'a> {
     Text(TextSource<'a>),
     /// Every entry that is wanted, or the first alone if the archive can only be read in order.
@@ -49,7 +53,8 @@ pub(crate) enum TextSource<'a> {
 }
 
 impl<'a> Opened<'a> {
-    /// The source as one that can be read again, unless it is a pipe or hides its length.
+    /// Returns the input as a [`Seekable`], unless it is a pipe or its length is unknown. A file that
+    /// claims to be empty and really is counts as seekable.
     pub(crate) fn into_seekable(self) -> io::Result<Option<Seekable<'a>>> {
         match self {
             Self::Seekable(seekable) => Ok(Some(seekable)),
@@ -60,7 +65,8 @@ impl<'a> Opened<'a> {
         }
     }
 
-    /// Finds out what the input holds, which waits for a pipe's first block. `None` if `stop` ended that.
+    /// Finds out what the input holds. For a pipe this waits for the first block, and returns `None`
+    /// if `stop` ends that wait.
     pub(crate) fn unpack(
         self,
         reading: Reading,
@@ -107,7 +113,8 @@ impl<'a> TextSource<'a> {
         matches!(self, Self::Stream(stream) if stream.is_pipe)
     }
 
-    /// A stream's blocks are those that it was opened for, whatever the `request`.
+    /// Starts reading the text. A stream ignores `request`: it starts at the top, with the block size
+    /// that it was opened with.
     pub(crate) fn into_blocks(self, request: Request) -> Box<dyn Blocks<'a> + 'a> {
         match self {
             Self::Seekable(seekable) => seekable.blocks(request),

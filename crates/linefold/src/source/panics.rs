@@ -1,4 +1,8 @@
-//! A user's reader may panic or miscount. Either travels as an I/O error, which keeps its place in the input.
+//! Guards against a user's reader that panics, or reports more bytes than it had room for.
+//!
+//! Both become I/O errors. An error keeps its place in the input, so the text before it is still
+//! delivered, and an earlier error still wins. If a panic's error does end the run, [`or_panic`]
+//! turns it back into the panic.
 
 use std::any::Any;
 use std::io;
@@ -12,7 +16,7 @@ use crate::sync::lock;
 #[error("the reader panicked")]
 struct Panicked(Mutex<Option<Box<dyn Any + Send>>>);
 
-/// Has a user's code read into `buffer`.
+/// Calls `read`, which is a user's code, and turns a panic or an impossible count into an error.
 pub(super) fn guarded(
     buffer: &mut [u8],
     read: impl FnOnce(&mut [u8]) -> io::Result<usize>,

@@ -1,4 +1,7 @@
-//! Reading on a thread of its own, so that a run can end while a read is blocked.
+//! Reads a pipe on a thread of its own.
+//!
+//! A blocked read can't be interrupted. If a worker made it, a run that has failed or been cancelled
+//! could not return until the pipe's writer sent more. This thread can simply be left behind.
 
 use std::io;
 use std::thread::{self, JoinHandle};
@@ -9,16 +12,20 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use super::decode::Reader;
 use super::{Buffer, Stop};
 
-/// How often a wait looks whether the run has ended, and how long a read may hold up the return.
+/// How long dropping a [`Pipe`] waits for its thread, which may be blocked in a read, before leaving
+/// it behind.
 const PATIENCE: Duration = Duration::from_millis(10);
+/// How many finished reads may wait for a worker.
 const READS_AHEAD: usize = 2;
 
 pub(super) struct Pipe {
     /// What each read gave. An empty buffer is the end.
     reads: Receiver<io::Result<Buffer>>,
+    /// Sends used buffers back to the thread.
     spares: Sender<Buffer>,
     thread: Option<JoinHandle<()>>,
-    /// Disconnects when the thread is done.
+    /// Nothing is sent on this. It disconnects when the thread ends, which unlike `join` can be
+    /// waited for with a timeout.
     alive: Receiver<()>,
 }
 
@@ -42,6 +49,7 @@ impl Pipe {
         Ok(Self { reads, spares, thread: Some(thread.map_err(cannot_start)?), alive })
     }
 
+    /// Whether [`receive`](Self::receive) would return at once with a read.
     pub(super) fn has_more_now(&self) -> bool {
         !self.reads.is_empty()
     }
@@ -71,9 +79,11 @@ impl Pipe {
 
 impl Drop for Pipe {
     fn drop(&mut self) {
+        // Dropping the receiver makes the thread end at its next send.
         self.reads = crossbeam_channel::never();
         if self.alive.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected) {
-            // A panic in text that was never asked for is not this run's.
+            // The thread may have panicked while reading ahead. The run never asked for that text, so
+            // the panic is ignored.
             let _ = self.thread.take().map(JoinHandle::join);
         }
     }
@@ -83,7 +93,8 @@ pub(crate) fn cannot_start(error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot start a thread: {error}"))
 }
 
-/// Lets a writer run further ahead, which halves the cost of a busy pipe. Does nothing to other files.
+/// Grows a pipe's buffer to 1 MiB. That lets its writer run further ahead, which halves the cost of a
+/// busy pipe. It does nothing to other files.
 #[cfg(target_os = "linux")]
 pub(super) fn widen(pipe: impl std::os::fd::AsFd) {
     const WIDE: usize = 1 << 20;

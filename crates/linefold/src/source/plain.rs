@@ -7,15 +7,20 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::read_at::Stored;
 use super::{Block, Blocks, Buffer, Request, Stop, Text};
 
+/// Each worker takes the next index from a counter, and reads that block itself, with no lock.
 pub(super) struct Plain<'a> {
     stored: Stored<'a>,
     /// All of the text, if it is in memory: blocks are then views of it.
     memory: Option<Memory<'a>>,
     request: Request,
     next_index: AtomicU64,
+    /// The index of the first block that was found to be short, or `u64::MAX` until one is. It can't
+    /// be worked out beforehand, since a file may grow.
     last_index: AtomicU64,
 }
 
+/// All the bytes of an input that is in memory: a user's slice, a mapped file, or a small file that
+/// was read whole.
 #[derive(Clone)]
 pub(super) enum Memory<'a> {
     Slice(&'a [u8]),
@@ -51,7 +56,8 @@ impl<'a> Plain<'a> {
     }
 
     fn read(&self, buffer: &mut Buffer, offset: u64, room: usize) -> io::Result<()> {
-        // One byte past the known end shows whether the file has grown, with no buffer for the rest.
+        // The first read asks for at most one byte past the known end. Only if that byte is there has
+        // the file grown, and is space made for the rest of the block.
         let expected = (self.stored.len + 1).saturating_sub(offset).min(room as u64) as usize;
         for wanted in [expected, room - expected] {
             let at = offset + buffer.len() as u64;

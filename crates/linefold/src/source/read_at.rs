@@ -54,10 +54,10 @@ pub trait ReadAt: Send + Sync {
     /// As for [`size`](Self::size), but [`Interrupted`](ErrorKind::Interrupted) is tried again.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 
-    /// What tells these bytes from earlier and later ones of the same name, such as an ETag.
+    /// A string that changes whenever these bytes do, such as an ETag.
     ///
-    /// Partial results from different versions refuse to [merge](crate::Ledger::check). To fail a read
-    /// once the version has changed is up to the source.
+    /// Partial results from different versions refuse to [merge](crate::Ledger::check). It is up to
+    /// the source to fail a read once the version has changed.
     fn version(&self) -> Option<&str> {
         None
     }
@@ -115,7 +115,8 @@ macro_rules! forward_read_at {
 
 forward_read_at!(&T, Box<T>, Arc<T>);
 
-/// A user's source, which is never asked for bytes past its end.
+/// Wraps a user's source. It keeps the promise that no bytes past the end are asked for, and turns a
+/// panic or an impossible count into an error.
 pub(super) struct Bounded<'a> {
     pub(super) bytes: Arc<dyn ReadAt + 'a>,
     pub(super) len: u64,
@@ -143,7 +144,8 @@ impl ReadAt for Bounded<'_> {
     }
 }
 
-/// A positioned source with the length that it had when the run started.
+/// The stored bytes of an input that can be read at any offset, and the length that they had when it
+/// was opened. A local file may have grown since.
 #[derive(Clone)]
 pub(crate) struct Stored<'a> {
     pub(crate) bytes: Arc<dyn ReadAt + 'a>,
@@ -151,7 +153,8 @@ pub(crate) struct Stored<'a> {
 }
 
 impl Stored<'_> {
-    /// Fills `buffer` from `offset`, short only at the end. To end before `len` is an error.
+    /// Fills `buffer` from `offset`, and returns how much was read, which is less only at the end. It
+    /// is an error if the source ends before `len`.
     pub(crate) fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let (filled, result) = self.fill_until_error(buffer, offset);
         result.map(|()| filled)
@@ -189,7 +192,7 @@ pub(super) fn shrank(len: u64) -> io::Error {
     io::Error::new(ErrorKind::UnexpectedEof, message)
 }
 
-/// A positioned source, read from its start to the length that it had.
+/// Reads a [`Stored`] in order, from its start up to its `len`.
 pub(super) struct InOrder<'a> {
     stored: Stored<'a>,
     offset: u64,

@@ -1,9 +1,9 @@
-//! Reading in order what many threads decode, for a further layer such as tar or UTF-16.
+//! Lets one reader consume, in order, the blocks that many threads decode.
 //!
-//! That layer is a [`Read`], which one thread at a time runs under a lock. If it waited for its input
-//! there, no other thread could decode meanwhile. So a read that comes too early fails at once with
-//! [`NotYet`]. Its thread then lets go of the lock, helps to decode with [`Relay::fetch`], and tries
-//! again.
+//! This is for a second layer inside compression, such as tar or UTF-16. That layer is a [`Read`],
+//! which one thread at a time runs under a lock. If it waited there for its input, no other thread
+//! could decompress meanwhile. So a read that comes too early fails at once with [`NotYet`]. Its
+//! thread then releases the lock, helps to decompress with [`Relay::fetch`], and tries again.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -24,6 +24,7 @@ impl NotYet {
     }
 }
 
+/// Holds the blocks of a source as they arrive, in any order, until they have been read in order.
 pub(super) struct Relay<'a> {
     blocks: Box<dyn Blocks<'a> + 'a>,
     state: Mutex<State<'a>>,
@@ -34,15 +35,17 @@ pub(super) struct Relay<'a> {
 
 #[derive(Default)]
 struct State<'a> {
-    /// The blocks that have arrived, by index. Those before `current` have been dropped.
+    /// The blocks that have arrived and not been read to their end, by index.
     blocks: BTreeMap<u64, Block<'a>>,
+    /// The index of the block that reads need next. All before it have been dropped.
     current: u64,
-    /// How many threads are getting a block, and whether there is none left to get.
+    /// How many threads are getting a block from the source.
     fetching: usize,
+    /// Set once the source has no more blocks to give, or has panicked.
     is_exhausted: bool,
     /// The offset after the last byte that was read.
     position: u64,
-    /// As in the latest block that was read from.
+    /// The `stored_offset` and `checked` of the latest block that was read from.
     stored_offset: u64,
     checked: u64,
     spares: Vec<Buffer>,
@@ -59,7 +62,8 @@ impl<'a> Relay<'a> {
         Arc::new(Self { blocks, state, arrived, most_ahead: 2 * threads })
     }
 
-    /// Copies bytes from `offset`, and drops all that come before it. Zero means that they have ended.
+    /// Copies bytes from `offset` into `buffer`, and drops the blocks that end before it. Returns
+    /// zero at the end, and fails with [`NotYet`] if the block has not arrived.
     pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let state = &mut *lock(&self.state);
         while let Some(mut entry) =
@@ -70,7 +74,8 @@ impl<'a> Relay<'a> {
             (state.stored_offset, state.checked) = (block.stored_offset, block.checked);
             state.position = state.position.max(offset.min(end));
             if offset < end {
-                // Only a reader whose text is no longer wanted can have fallen behind.
+                // An offset before this block has been dropped. Only the reader of an entry that the
+                // run has given up on can ask for one.
                 let start = offset.checked_sub(block.offset).ok_or(io::ErrorKind::NotSeekable)?;
                 let len = (&block.text[start as usize..]).read(buffer)?;
                 state.position = state.position.max(offset + len as u64);
@@ -89,7 +94,8 @@ impl<'a> Relay<'a> {
         Err(io::Error::other(NotYet))
     }
 
-    /// Gets one more block, or waits for the one that reads need next. `None` if `stop` ended that.
+    /// Gets one more block from the source, or if enough are on their way, waits for the one that
+    /// reads need next. Returns `None` if `stop` ended the wait, or if that block will never come.
     pub(super) fn fetch(&self, stop: Stop<'_>) -> Option<()> {
         while !stop() {
             let mut state = lock(&self.state);
@@ -97,7 +103,8 @@ impl<'a> Relay<'a> {
                 return Some(());
             }
             if state.is_exhausted || state.blocks.len() + state.fetching >= self.most_ahead {
-                // With nothing on its way, the source has given up after a panic.
+                // If the block is missing and no thread is getting one, a thread must have panicked
+                // with it.
                 (state.fetching > 0).then_some(())?;
                 drop(wait(&self.arrived, state, Some(STOP_POLL)));
                 continue;
@@ -122,6 +129,7 @@ impl<'a> Relay<'a> {
         None
     }
 
+    /// Notes that this thread panicked while it was getting a block.
     fn give_up(&self) {
         let mut state = lock(&self.state);
         (state.fetching, state.is_exhausted) = (state.fetching - 1, true);
@@ -146,7 +154,7 @@ impl<'a> Relay<'a> {
         lock(&self.state).position
     }
 
-    /// How far into the stored bytes the source was at that point.
+    /// How far into the stored bytes the source had got with the block that was read last.
     pub(super) fn stored_offset(&self) -> u64 {
         lock(&self.state).stored_offset
     }
@@ -159,6 +167,8 @@ impl<'a> Relay<'a> {
     pub(super) fn find_damage(&self, stop: Stop<'_>) -> Option<io::Error> {
         let position = self.position();
         while lock(&self.state).checked < position {
+            // A read past the end drops every block that has arrived, and takes note of its
+            // `checked`.
             match self.read_at(&mut [], u64::MAX) {
                 Err(error) if NotYet::is(&error) => {
                     if lock(&self.state).checked < position {
@@ -172,12 +182,13 @@ impl<'a> Relay<'a> {
     }
 }
 
-/// Takes `error`, which can't be cloned, and leaves its kind and message for whoever comes later.
+/// Takes `error`, and leaves a copy of its kind and message for later callers. An I/O error can't be
+/// cloned.
 pub(super) fn take_error(error: &mut io::Error) -> io::Error {
     std::mem::replace(error, io::Error::new(error.kind(), error.to_string()))
 }
 
-/// All the bytes of a relay.
+/// Reads all the bytes of a relay in order.
 pub(super) struct Relayed<'a>(pub(super) Arc<Relay<'a>>);
 
 impl Read for Relayed<'_> {

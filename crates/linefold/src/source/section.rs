@@ -17,7 +17,7 @@ impl<'a> Section<'a> {
         Self { stored: stored.clone(), range: range.start..range.end.min(stored.len) }
     }
 
-    /// Reads all of it in one call, to the end of `bytes`.
+    /// Appends the whole section to `bytes`.
     pub(super) fn append_to(&self, bytes: &mut Vec<u8>) -> io::Result<()> {
         let start = bytes.len();
         bytes.resize(start + self.size()? as usize, 0);

@@ -15,6 +15,7 @@ use super::{Blocks, Cached, Encoding, ReadAt, Reading, Request, TextSource};
 /// A file shorter than this is read whole, in one call.
 pub(super) const SMALL_FILE: u64 = 1 << 16;
 
+/// An open input with its outer compression, if any, ready to be undone by many threads.
 #[derive(Clone)]
 pub(crate) struct Seekable<'a> {
     pub(super) stored: Stored<'a>,
@@ -26,7 +27,8 @@ pub(crate) struct Seekable<'a> {
 }
 
 impl<'a> Seekable<'a> {
-    /// `memory` is all of `stored`, if that is in memory.
+    /// Reads the first bytes of `stored` to learn its format. `memory` holds all of it, if it is in
+    /// memory.
     pub(super) fn new(stored: Stored<'a>, memory: Option<Memory<'a>>) -> io::Result<Self> {
         let raw = Uncompressed::new(stored.clone(), memory)?;
         let decoded = match Format::of(raw.head()) {
@@ -43,18 +45,20 @@ impl<'a> Seekable<'a> {
         })
     }
 
+    /// Makes an input whose `contents` are decoded from `stored`.
     pub(super) fn decoded(stored: Stored<'a>, contents: Arc<dyn Contents + 'a>) -> Self {
         Self { stored, format: Format::of(contents.head()), contents, is_compressed: true }
     }
 
-    /// Whether the contents are the text itself, if they are said to be in `encoding`.
+    /// Whether the contents are the text itself, with no archive, further compression or `encoding`
+    /// to undo.
     ///
-    /// The methods below describe the contents, and so the text only if this holds.
+    /// The methods below describe the contents, so they describe the text only if this is true.
     pub(crate) fn is_text(&self, encoding: Option<Encoding>) -> bool {
         matches!(self.format, Format::Plain) && encoding.is_none()
     }
 
-    /// Their length, if they are stored as they are.
+    /// The length of the contents, if they are not compressed.
     pub(crate) fn plain_len(&self) -> Option<u64> {
         (!self.is_compressed).then_some(self.stored.len)
     }
@@ -67,7 +71,9 @@ impl<'a> Seekable<'a> {
         self.contents.estimate_len()
     }
 
-    /// Tells `cached` about where `text` is in it, if that can be told and it is no archive around this.
+    /// Tells the read-ahead cache roughly which stored bytes hold the range `text`, so that it can
+    /// start fetching them. It does nothing if the text's length can't be estimated, or if `cached`
+    /// is a whole archive of which this is one entry.
     pub(crate) fn announce(&self, text: Range<u64>, cached: &Cached<'_>) -> io::Result<()> {
         if cached.size()? != self.stored.len {
             return Ok(());
@@ -87,11 +93,13 @@ impl<'a> Seekable<'a> {
         self.contents.blocks(request)
     }
 
+    /// A relay of all the contents, for a further layer to read in order.
     pub(super) fn relay(&self, threads: usize) -> Arc<Relay<'a>> {
         Relay::new(self.blocks(Relay::request(threads)), threads)
     }
 
-    /// Its text, which is a stream if it lies under further layers.
+    /// Returns the text. If the contents have further layers to undo, it can only be read as a
+    /// stream.
     pub(super) fn into_text(self, reading: Reading) -> TextSource<'a> {
         if self.is_text(reading.decoding.encoding) {
             return TextSource::Seekable(self);

@@ -1,4 +1,12 @@
 //! Blocks from a source that can only be read in order.
+//!
+//! Workers take turns under a lock, and each reads and decodes one block. Two kinds of source need
+//! more than that:
+//!
+//! - A pipe's read may block for ever. So once the run might need to end during one, the reading
+//!   moves to a thread of its own (see `pipe`).
+//! - A source that reads from a [`Relay`] may fail with [`NotYet`]. The worker then leaves its
+//!   unfinished block for whoever comes next, releases the lock, and helps the relay.
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,13 +20,15 @@ use crate::sync::lock;
 
 /// The most that one read asks for, so that a huge chunk size costs a small input nothing.
 const LARGEST_READ: usize = 1 << 20;
-/// A buffer is cleared before its first use, so reads grow to that from this, as the text does.
+/// The size of the first read. A new buffer has to be zeroed, which would cost a tiny input more than
+/// reading it, so reads start short and grow with the text that has been read.
 const FIRST_READ: u64 = 4000;
 
 /// How to treat a source whose reads may block for any length of time.
 #[derive(Clone, Copy)]
 pub(crate) struct PipePolicy {
-    /// Hand on what has arrived when the source goes idle, instead of waiting for a full block.
+    /// Whether to hand on what has arrived when the source goes idle, instead of waiting for a full
+    /// block.
     pub(crate) eager: bool,
     /// Text before this offset is read on the worker itself, and the rest on a thread of its own. A
     /// blocked read can only be abandoned on such a thread, which matters once the run can be
@@ -36,41 +46,48 @@ pub(crate) struct Stream<'a> {
     request: Request,
     pipes: PipePolicy,
     gauge: Arc<Gauge>,
-    /// The relay that the supply reads from, if it does, and the stored bytes that don't count.
+    /// The relay that `input` reads from, if any. With it is the stored offset at which this text
+    /// starts, which is subtracted for progress, since earlier entries have counted those bytes.
     relay: Option<(Arc<Relay<'a>>, u64)>,
     /// Whether reading may block for any length of time.
     pub(super) is_pipe: bool,
+    /// Set once the last block has been made. Workers that are helping the relay read it without the
+    /// lock.
     has_ended: AtomicBool,
 }
 
 struct State<'a> {
     supply: Supply<'a>,
-    /// Those of the next block to be filled.
+    /// The index and the offset of the next block to be filled.
     index: u64,
     offset: u64,
-    /// The start of that block, if a thread had to leave it unfinished.
+    /// The text that has been read for that block, if a worker had to leave it unfinished.
     unfinished: Buffer,
-    /// The first block, if it has been looked at but not claimed.
+    /// The first block, if [`Stream::holds_tar`] has read it and no worker has claimed it yet.
     first: Option<Block<'a>>,
 }
 
+/// Where a stream's text is read from.
 enum Supply<'a> {
-    /// Never blocks for long.
+    /// A reader that never blocks for long, which workers always read themselves.
     Steady(Reader<'a>),
-    /// May block, and has not been given its thread yet.
+    /// A reader that may block. Workers read it themselves until it needs a thread.
     Inline(Reader<'static>),
-    /// With what the last block had no room for.
+    /// That reader on its own thread, and the part of its latest read that the last block had no room
+    /// for.
     Piped(Pipe, Buffer),
     Ended,
 }
 
 impl<'a> Stream<'a> {
+    /// The text in `stored`, whose reads never block for long.
     pub(super) fn steady(stored: impl Read + Send + 'a, reading: Reading) -> Self {
         let gauge = Arc::default();
         let supply = Supply::Steady(decode(stored, reading.decoding, Arc::clone(&gauge)));
         Self::new(supply, reading.whole(), gauge)
     }
 
+    /// The text in `stored`, whose reads may block for any length of time.
     pub(super) fn blocking(stored: Reader<'static>, reading: Reading) -> Self {
         let gauge = Arc::default();
         let supply = Supply::Inline(decode(stored, reading.decoding, Arc::clone(&gauge)));
@@ -89,7 +106,8 @@ impl<'a> Stream<'a> {
         Self { pipes, is_pipe, relay: Some((relay, stored_before)), ..Self::steady(bytes, reading) }
     }
 
-    /// What `decoder` makes of `stored`, in whatever format that is. It has a checksum at its end.
+    /// The output of `decoder` for `stored`, with no further layers undone. It counts as unchecked
+    /// until its end, where the decoder is expected to check it.
     pub(super) fn decoded_by(
         stored: impl Read + Send + 'a,
         decoder: impl FnOnce(Reader<'a>) -> Reader<'a>,
@@ -107,23 +125,25 @@ impl<'a> Stream<'a> {
         Self { state, request, pipes, gauge, relay: None, is_pipe: false, has_ended }
     }
 
-    /// Whether its blocks are those of a tar archive, which takes the first of them to tell.
-    ///
-    /// `None` if `stop` ended the wait for that.
+    /// Whether the stream holds a tar archive rather than text. This reads the first block, and keeps
+    /// it for the next caller. Returns `None` if `stop` ended the wait for it.
     pub(super) fn holds_tar(&self, stop: Stop<'_>) -> Option<bool> {
         let first = self.next(&mut Buffer::default(), stop)?;
         lock(&self.state).first = Some(first);
         Some(self.gauge.is_tar.load(Relaxed))
     }
 
-    /// Whether the run could want to end during a read at `offset`, which then needs a thread.
+    /// Whether a read at `offset` needs a thread of its own, because the run might have to end while
+    /// it is blocked.
     fn needs_a_thread(&self, offset: u64) -> bool {
-        // An archive's next entry may be read while the one before is being mapped.
+        // In an archive, one worker may be reading the next entry while another fails in the one
+        // before, however short that is.
         let has_company = self.request.threads > 1 && self.gauge.is_tar.load(Relaxed);
         offset >= self.pipes.inline_until || has_company
     }
 
-    /// Fills `text` as the next block, and tells whether the source has ended.
+    /// Reads the next block into `text`, and returns whether the source has ended. Returns `None` if
+    /// it had ended before, or if `stop` ended a wait.
     fn fill(
         &self,
         state: &mut State<'a>,
@@ -153,6 +173,8 @@ impl<'a> Stream<'a> {
                 }
                 Supply::Piped(pipe, rest) => {
                     let received = if rest.is_empty() { pipe.receive(rest, stop)? } else { Ok(()) };
+                    // If the whole read can start this block, the buffers are swapped, which spares a
+                    // copy.
                     let whole = text.is_empty() && (self.pipes.eager || rest.len() <= room);
                     received.map(|()| {
                         if whole { hand_over(rest, text) } else { rest.move_to(text, wanted) }
@@ -166,7 +188,8 @@ impl<'a> Stream<'a> {
                 Err(error) => return Some(Err(error)),
             }
             let more_now = matches!(&state.supply, Supply::Piped(pipe, _) if pipe.has_more_now());
-            // Small reads that are waiting are worth joining; a large one isn't worth the copy.
+            // An eager block ends as soon as no further read is waiting. It also ends once it is
+            // long, since joining reads is only worth the copy while they are short.
             if self.pipes.eager && (!more_now || text.len() >= read_size / 4) {
                 break;
             }
@@ -175,6 +198,7 @@ impl<'a> Stream<'a> {
     }
 }
 
+/// Moves all of `from` to the empty buffer `to`, and returns its length.
 fn hand_over(from: &mut Buffer, to: &mut Buffer) -> usize {
     std::mem::swap(from, to);
     to.len()
@@ -202,7 +226,8 @@ impl<'a> Blocks<'a> for Stream<'a> {
                 std::mem::swap(spare, &mut state.unfinished);
             }
             drop(state);
-            // Another thread may end this stream meanwhile, and then no more is needed.
+            // Another worker may make the last block meanwhile, and then there is nothing to wait
+            // for.
             relay?.0.fetch(&|| stop() || self.has_ended.load(Relaxed))?;
         };
         let (index, offset) = (state.index, state.offset);

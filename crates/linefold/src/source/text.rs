@@ -3,14 +3,16 @@
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-/// Room in front of a block for the unfinished record before it.
+/// The room that is left in front of a block. The start of its first record, which came with the
+/// block before, can then be put there without moving the block.
 const HEADROOM: usize = 4096;
 
 /// A reusable run of bytes that can grow at either end.
 #[derive(Default)]
 pub(crate) struct Buffer {
-    /// Initialised throughout, so that reuse needs no clearing.
+    /// All of this is initialised, so a reused buffer can be read into without being zeroed again.
     memory: Vec<u8>,
+    /// The part of `memory` that holds the contents.
     filled: Range<usize>,
 }
 
@@ -23,7 +25,8 @@ impl Buffer {
         self.memory.len()
     }
 
-    /// `len` bytes of space after the contents, for [`advance`](Self::advance) to add to them.
+    /// Returns `len` bytes of space after the contents. Once they are written,
+    /// [`advance`](Self::advance) adds them to the contents.
     pub(crate) fn space(&mut self, len: usize) -> &mut [u8] {
         if len == 0 {
             return &mut [];
@@ -89,7 +92,10 @@ impl Deref for Buffer {
     }
 }
 
-/// Bytes of a source's text. In the two views, what lies before the range is the text before it.
+/// Some of a source's text, either in a buffer of its own or as a range of longer bytes.
+///
+/// In `Borrowed` and `Shared`, the bytes before the range are always the text that comes before it in
+/// the source. So [`prepend`](Self::prepend) can often just widen the range.
 pub(crate) enum Text<'a> {
     Owned(Buffer),
     Borrowed(&'a [u8], Range<usize>),
@@ -137,7 +143,7 @@ impl Text<'_> {
         buffer
     }
 
-    /// Gives the buffer, if there is one, back for reuse.
+    /// Keeps the text's buffer in `spare` for reuse, if it has one and that is the larger of the two.
     pub(crate) fn recycle(self, spare: &mut Buffer) {
         if let Self::Owned(buffer) = self
             && buffer.capacity() > spare.capacity()

@@ -6,19 +6,22 @@ use glob::Pattern;
 
 use super::Wanted;
 
-/// How many names an error lists, unless there are more kinds than that; and how many even then.
+/// An error lists the first few names in the archive. After those it lists only names of a new kind,
+/// up to the second limit.
 const FEW_NAMES: usize = 4;
 const MOST_NAMES: usize = 12;
 
-/// Sees an archive's files in order, and tells which to read.
+/// Is shown an archive's files in order, and decides which to read.
 pub(super) struct Choice {
     wanted: Wanted,
     patterns: Vec<Pattern>,
-    /// How many files have been chosen, and whether any has matched, even an empty one.
+    /// How many files have been chosen.
     chosen: usize,
+    /// Whether any file has matched, even an empty one, which is never chosen.
     has_matched: bool,
-    /// How many files have been seen, and some of their names, each with its kind.
+    /// How many files have been seen, not counting clutter and empty files.
     seen: usize,
+    /// Some of their names, each with its [kind](kind_of), for error messages.
     names: Vec<(String, String)>,
 }
 
@@ -28,7 +31,8 @@ impl Choice {
         Self { wanted, patterns, chosen: 0, has_matched: false, seen: 0, names: Vec::new() }
     }
 
-    /// The number of the file at `path` and the name to show for it, if it is to be read.
+    /// Decides on the next file, which has `len` bytes. If it is to be read, returns its number among
+    /// the chosen files and the name to show for it.
     pub(super) fn choose(&mut self, path: &[u8], len: u64) -> Option<(usize, String)> {
         let path = String::from_utf8_lossy(path);
         let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
@@ -89,13 +93,15 @@ impl Choice {
     }
 }
 
-/// What a file's name says that it holds: its extension, but for compression and log rotation.
+/// The kind of data that a file's name suggests. That is its last extension, ignoring those that
+/// compression and log rotation add.
 fn kind_of(file_name: &str) -> String {
     const PROSE: [&str; 8] =
         ["readme", "license", "licence", "copying", "notice", "changelog", "citation", "manifest"];
     let name = file_name.to_lowercase();
     let (stem, extensions) = name.split_once('.').unwrap_or((&name, ""));
-    // Such a file often has the extension of the data beside it, or like the data has none.
+    // A README or a licence gets a kind of its own. It often has the same extension as the data
+    // beside it, or like the data has none, and would then be read as data.
     if PROSE.contains(&stem) || stem.contains("readme") {
         return "/prose".into();
     }

@@ -21,11 +21,12 @@ use super::{Reading, Stop, TextSource};
 /// Which of an archive's entries a run reads.
 #[derive(Clone, Default)]
 pub(crate) struct Wanted {
-    /// Valid glob patterns, any of which an entry must match. With none, all must be of one kind.
+    /// Glob patterns, already known to be valid. An entry is read if it matches any of them. If there
+    /// are none, every entry is read, but they must all be of one kind, going by their names.
     pub(crate) patterns: Vec<String>,
-    /// The entries before this number may be left out.
+    /// The number of the first entry that the run needs. Those before it may be left out.
     pub(crate) first: usize,
-    /// If it is an error to find more than one, what it is that needs just one.
+    /// Set if the run can only read a single entry. It names what needs that, for the error message.
     pub(crate) one_for: Option<&'static str>,
 }
 
@@ -37,7 +38,7 @@ pub(crate) struct Entry<'a> {
     pub(crate) name: String,
     /// How much of the archive it takes. Unknown in an archive that can only be read in order.
     pub(crate) stored_len: Option<u64>,
-    /// In such an archive, what comes after this entry.
+    /// In an archive that can only be read in order, the way to the entries after this one.
     pub(crate) rest: Option<Arc<dyn Rest<'a> + 'a>>,
     open: Open<'a>,
 }

@@ -15,19 +15,21 @@ pub(crate) struct Step {
 }
 
 pub(crate) trait Decoder: Send {
-    /// Decodes some of `input` to `out`. What it leaves of the input is offered again.
+    /// Decodes some of `input` to `out`. Whatever it leaves of the input is offered again in the next
+    /// call.
     ///
-    /// To read and write nothing asks for more input. If `is_last` says that there is no more, it
-    /// means instead that the text has ended well.
+    /// A step that reads and writes nothing asks for more input. If `is_last` says that there is no
+    /// more, such a step means instead that the text has ended without a fault.
     fn decode(&mut self, input: &[u8], is_last: bool, out: &mut [u8]) -> io::Result<Step>;
 
-    /// Whether its text has ended before its input.
+    /// Whether the text has ended although input is left, as it does at the end of a segment.
     fn has_ended(&self) -> bool {
         false
     }
 }
 
-/// The text that `decoder` makes of `source`, which is read only when there is no text to give.
+/// Reads the text that `decoder` makes of `source`. It reads from `source` only when it has no text
+/// to give, so text from a slow pipe is never held back.
 pub(crate) struct Decoded<R, D> {
     source: R,
     pub(super) decoder: D,

@@ -1,4 +1,8 @@
-//! Compression formats. To add one, implement [`Codec`] in a new file and list it in [`ALL`].
+//! Compression formats.
+//!
+//! To add one, implement [`Codec`] in a new file, declare its module below, list it in [`ALL`], and
+//! give the crate a feature of the same name. `decoder` makes a reader out of a decoder that does no
+//! I/O, and `segments` decodes any format of independent parts in parallel.
 
 #[cfg(feature = "bzip2")]
 mod bzip2;
@@ -22,7 +26,8 @@ use super::read_at::Stored;
 pub(super) trait Codec: Sync {
     /// Decodes a stream in order, on the thread that reads it.
     ///
-    /// An error from `stored` must come back unchanged, and leave the reader able to go on.
+    /// An error from `stored` must come back unchanged, and leave the reader able to go on, since it
+    /// may only mean that the bytes are [not there yet](super::relay::NotYet).
     fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a>;
 
     /// Prepares a file for decoding by many threads. `None` leaves it to [`reader`](Self::reader).
@@ -31,7 +36,7 @@ pub(super) trait Codec: Sync {
 
 /// A compression format, whether or not this build can decode it.
 pub(super) struct Compression {
-    /// Also the name of the feature that adds its codec.
+    /// The format's name, which is also that of the feature that adds its codec.
     pub(super) name: &'static str,
     /// How its files start. `?` stands for any byte.
     pub(super) signatures: &'static [&'static [u8]],

@@ -1,4 +1,5 @@
-//! xz. A file's index tells where each block is, in the file and in the text.
+//! xz. The index at the end of each stream tells where its blocks are, in the file and in the text. A
+//! segment is one or more of those blocks.
 
 use std::io::{self, Cursor, ErrorKind, Read, Seek, SeekFrom};
 use std::sync::Arc;
@@ -107,8 +108,10 @@ impl<'a> Layout<'a> for Index<'a> {
     }
 }
 
-/// Some adjacent `blocks` of one stream, wrapped as a stream of their own. Its decoder then checks
-/// them against the sizes that the file's index gave.
+/// Makes a segment of some adjacent `blocks` of one stream.
+///
+/// The decoder only takes whole streams, so the blocks are given a made-up header, index and footer.
+/// It then also checks them against the sizes that the file's own index gave.
 fn segment<'a>(stored: &Stored<'a>, blocks: &[BlockInfo]) -> Segment<'a> {
     let start = blocks[0].compressed_offset;
     let end = start + blocks.iter().map(BlockInfo::total_size).sum::<u64>();
@@ -123,7 +126,8 @@ fn segment<'a>(stored: &Stored<'a>, blocks: &[BlockInfo]) -> Segment<'a> {
     }
 }
 
-/// What comes before `blocks` in a stream that has no others, and what comes after them.
+/// Makes the stream header that goes before `blocks`, and the index and footer that go after them,
+/// for a stream with no other blocks.
 fn wrapping(blocks: &[BlockInfo]) -> (Vec<u8>, Vec<u8>) {
     let crc = |bytes: &[u8]| crc32(bytes, 0).to_le_bytes();
     let flags = [0, blocks[0].check.id()];
@@ -142,6 +146,7 @@ fn wrapping(blocks: &[BlockInfo]) -> (Vec<u8>, Vec<u8>) {
     (header, [&index[..], &crc(&index), &crc(&footer), &footer, b"YZ"].concat())
 }
 
+/// The reader of one segment.
 struct SomeBlocks<R> {
     text: Decoded<R, Streams>,
     /// Where the last block ends in the file.
@@ -160,7 +165,7 @@ impl<R: Read + Send> SegmentReader for SomeBlocks<R> {
     }
 }
 
-/// A whole file, as the reader of its index wants it.
+/// Gives a whole file the [`Seek`] that the reader of its index needs.
 struct Seeking<'a>(Section<'a>);
 
 impl Read for Seeking<'_> {

@@ -1,4 +1,7 @@
-//! zstd. A file's frames are found by stepping from each block's header to the next.
+//! zstd. A file is a series of independent frames, and a segment is one or more of those.
+//!
+//! A frame doesn't state its stored length, but each of its blocks does. So frames are found by
+//! stepping from each block's header to the next, with no decoding.
 
 use std::io::{self, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
@@ -21,8 +24,9 @@ use crate::sync::lock;
 /// The largest window that the `zstd` program writes, with `--long=31`.
 const WINDOW_LOG: u32 = if cfg!(target_pointer_width = "64") { 31 } else { 30 };
 
-/// The longest frame that is held in memory, in stored bytes and in text. From a longer one on, the
-/// file is decoded in order.
+/// The longest frame that can be a segment, in stored bytes and in text, since a segment is held in
+/// memory. From the first longer frame on, the rest of the file is one segment, which is read as it
+/// is decoded.
 const LONGEST_FRAME: u64 = 16 << 20;
 const LONGEST_FRAME_TEXT: u64 = 64 << 20;
 
@@ -78,10 +82,11 @@ impl Decoder for Frames {
     }
 }
 
-/// The contexts and input buffers of finished segments. Fresh memory costs a fifth of the decoding.
+/// The contexts and input buffers of finished segments, kept for reuse. Allocating new ones would
+/// cost a fifth as much as the decoding.
 type Spares = Arc<Mutex<Vec<(DCtx<'static>, Vec<u8>)>>>;
 
-/// Some adjacent frames.
+/// The reader of one segment, which is one or more adjacent frames.
 struct SomeFrames<'a> {
     text: Decoded<Section<'a>, Frames>,
     spares: Spares,
@@ -100,6 +105,7 @@ impl SegmentReader for SomeFrames<'_> {
 
     fn finish(self: Box<Self>) -> ChecksumStep {
         let (Frames { context, .. }, input) = self.text.into_parts();
+        // A context that has grown for a huge window is not worth keeping.
         if context.sizeof() < LONGEST_FRAME as usize {
             lock(&self.spares).push((context, input));
         }
@@ -115,9 +121,11 @@ struct Frame {
     text_len: Option<u64>,
 }
 
-/// The frame at offset `start`, where `bytes_at` returns the eight bytes at any offset as a number.
+/// Reads the headers of the frame at offset `start`. `bytes_at` returns the eight bytes at any
+/// offset, as a little-endian number.
 ///
-/// `None` if there is no frame there, or it is too long. Its end may be past the end of the file.
+/// Returns `None` if there is no frame there, or it is too long. Its end may be past the end of the
+/// file.
 fn frame_at(
     start: u64,
     mut bytes_at: impl FnMut(u64) -> io::Result<u64>,
@@ -130,6 +138,8 @@ fn frame_at(
         }
         _ => return Ok(None),
     }
+    // The flags say which of a window size, a dictionary id and the text's length follow, and how
+    // long each is.
     let flags = (header >> 32) as u8 as usize;
     let (has_window_size, has_checksum) = (flags & 0x20 == 0, flags & 4 != 0);
     let size_at = start + 5 + u64::from(has_window_size) + [0, 1, 2, 4][flags & 3];
@@ -148,7 +158,8 @@ fn frame_at(
             return Ok(Some(Frame { end: at + 4 * u64::from(has_checksum), text_len }));
         }
         if header == 0 {
-            // No compressor writes such a block, but it is what lies past the end of the file.
+            // No compressor writes an empty block that isn't the last, but `bytes_at` gives zeros
+            // past the end of the file.
             break;
         }
     }
@@ -177,7 +188,8 @@ impl<'a> Layout<'a> for ZstdFile<'a> {
         Box::new(std::iter::from_fn(move || walk.next_segment().transpose()))
     }
 
-    /// None for a file with one frame of text, which is not worth dividing among shards.
+    /// Returns `None` unless the file starts with two frames of text that are short enough to be
+    /// segments. Any other is not worth dividing among shards.
     fn estimate_len(&self) -> io::Result<Option<u64>> {
         let (mut start, mut with_text) = (0, 0);
         while with_text < 2 {
@@ -188,13 +200,16 @@ impl<'a> Layout<'a> for ZstdFile<'a> {
     }
 }
 
-/// Reads a file once, in order, and hands its bytes to the segments.
+/// Finds a file's segments in order. The bytes that it reads on the way go to each segment's decoder,
+/// so the file is read only once.
 struct Walk<'a> {
     file: ZstdFile<'a>,
     /// Frames whose text is known to end before this offset are not wanted.
     from: u64,
-    /// Where the next segment starts in the file, and in the text if every frame so far has said.
+    /// Where the next segment starts in the file.
     start: u64,
+    /// Where it starts in the text. That is known only if every frame before it has stated its
+    /// length.
     offset: Option<u64>,
     /// The bytes from `start` on that have been read.
     held: Vec<u8>,
@@ -207,6 +222,7 @@ impl<'a> Walk<'a> {
         if self.start == file_len {
             return Ok(None);
         }
+        // Skip the frames whose text ends before the part that is wanted.
         while let Some(offset) = self.offset.filter(|&offset| offset < self.from)
             && let Some(Frame { end, text_len: Some(len) }) = self.file.frame_at(self.start)?
             && offset + len <= self.from
@@ -217,7 +233,8 @@ impl<'a> Walk<'a> {
         let (start, offset) = (self.start, self.offset);
         let mut end = start;
         while end < file_len.min(start + LEAST_STORED) {
-            // What is wrong with a frame that is not found is for its decoder to tell.
+            // If no frame is found, the segment takes the rest of the file. Its decoder then reports
+            // the fault, unless the frame was only too long.
             let frame = frame_at(end, |at| self.bytes_at(at))?;
             end = frame.as_ref().map_or(file_len, |frame| frame.end.min(file_len));
             self.offset = self.offset.zip(frame.and_then(|it| it.text_len)).map(|(a, b)| a + b);

@@ -21,7 +21,8 @@ const CHECKSUM: Range<usize> = 148..156;
 const TYPE: usize = 156;
 const MAGIC: Range<usize> = 257..263;
 const NAME_PREFIX: Range<usize> = 345..500;
-/// In GNU's header of a sparse file, and in each block of its map, whether another such block follows.
+/// A sparse file in GNU's format has a map of its holes, which may go on in extra blocks. These are
+/// the places of the flag that says so: in the header, and in each extra block.
 const HEADER_MAP_CONTINUES: usize = 482;
 const MAP_CONTINUES: usize = 504;
 
@@ -34,23 +35,28 @@ pub(super) struct File {
     pub(super) is_whole: bool,
 }
 
+/// What comes next in the archive.
 #[derive(Default)]
 enum Expected {
     #[default]
     Header,
-    /// Data of this length that describes the next member.
+    /// The next member's name, in GNU's format, of this length.
     LongName(u64),
+    /// Records that describe the next member, in the pax format, of this length.
     Pax(u64),
-    /// A block of the map that comes between a sparse file's header and its data, of this length.
+    /// A block of the map that comes between a sparse file's header and its data. The number is the
+    /// length of that data.
     SparseMap(u64),
 }
 
+/// Parses an archive's headers. The caller fetches the bytes that are [`wanted`](Self::wanted),
+/// passes them to [`take`](Self::take), and repeats. A file's data is never asked for.
 #[derive(Default)]
 pub(super) struct Headers {
     /// Where the next part starts, and what it is.
     position: u64,
     expected: Expected,
-    /// What earlier members have said of the next.
+    /// The path, the size and the sparseness that extension members have given for the next file.
     path: Option<Vec<u8>>,
     size: Option<u64>,
     is_sparse: bool,
@@ -68,7 +74,8 @@ impl Headers {
         self.position..self.position + len
     }
 
-    /// Whether the archive may end at offset `len`, with only `rest` of the bytes that are wanted.
+    /// Checks that the archive may end at offset `len`, where `rest` is all that it had of the bytes
+    /// that were wanted.
     pub(super) fn finish(&self, rest: &[u8], len: u64) -> io::Result<()> {
         match self.is_after_end {
             true if is_zeros(rest) => Ok(()),
@@ -172,7 +179,8 @@ fn until_nul(field: &[u8]) -> &[u8] {
     &field[..memchr::memchr(0, field).unwrap_or(field.len())]
 }
 
-/// A field in octal, or if its first bit is set in binary. `None` if it is neither, or 2⁶² or more.
+/// Parses a numeric field, which is in octal, or in binary if its first byte is 0x80. Returns `None`
+/// if it is neither, or is 2⁶² or more.
 fn number(field: &[u8]) -> Option<u64> {
     let number = match field {
         [0x80, bytes @ ..] => bytes.iter().fold(0, |high, &byte| high << 8 | u128::from(byte)),
@@ -184,8 +192,8 @@ fn number(field: &[u8]) -> Option<u64> {
     (number < 1 << 62).then_some(number as u64)
 }
 
-/// The checksum is the sum of the header's bytes, with spaces in its own place. Some old programs
-/// took the bytes for signed.
+/// The checksum is the sum of the header's bytes, with spaces in the place of the checksum itself.
+/// Some old programs summed them as signed bytes, so either sum is accepted.
 fn has_right_checksum(header: &[u8]) -> bool {
     let bytes =
         || header[..CHECKSUM.start].iter().chain(b"        ").chain(&header[CHECKSUM.end..]);

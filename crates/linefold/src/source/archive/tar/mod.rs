@@ -15,6 +15,7 @@ use crate::source::read_at::Stored;
 use crate::source::section::Section;
 use crate::source::{Seekable, Unpacked};
 
+/// Lists the wanted entries of an uncompressed tar file, by stepping from header to header.
 pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Result<Unpacked<'a>> {
     let (mut headers, mut choice, mut entries) =
         (Headers::default(), Choice::new(wanted), Vec::new());
@@ -45,6 +46,7 @@ impl File {
         self.data.end - self.data.start
     }
 
+    /// Refuses a file whose bytes in the archive are not all of its contents.
     fn check(&self) -> io::Result<()> {
         let what = "a sparse file, or part of a file, in a tar archive";
         if self.is_whole { Ok(()) } else { Err(crate::source::format::refusal(what)) }

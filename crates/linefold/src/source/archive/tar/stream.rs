@@ -16,10 +16,12 @@ use crate::source::stream::Stream;
 use crate::source::{Stop, TextSource, Unpacked};
 use crate::sync::lock;
 
-/// How much further a failed run looks for files of another kind.
+/// How much further into the archive a failed run looks for files of another kind, which would
+/// explain the failure.
 const LOOK_AHEAD: u64 = 64 << 20;
 
-/// The first entry that is wanted, if any is. `None` if `stop` ended the wait for it.
+/// Reads up to the first entry that is wanted, and returns a list of that one alone, or an empty
+/// list. Returns `None` if `stop` ended the wait.
 pub(in crate::source) fn stream<'a>(
     relay: Arc<Relay<'a>>,
     is_pipe: bool,
@@ -38,12 +40,14 @@ pub(in crate::source) fn stream<'a>(
     Some(found.map(|()| Unpacked::Archive(archive.next().into_iter().collect())))
 }
 
+/// An archive that is being read in order. Its entries share it, and read it one after another.
 struct Archive<'a> {
     relay: Arc<Relay<'a>>,
     is_pipe: bool,
     walk: Mutex<Walk>,
 }
 
+/// The state of the search for the next entry.
 struct Walk {
     /// The number of the first entry that is wanted.
     first: usize,
@@ -56,14 +60,17 @@ struct Walk {
 
 /// What comes after the entry that is being read.
 enum Found {
+    /// It has not been found yet.
     Nothing,
+    /// An entry, with its number and name.
     File(usize, String, File),
     End,
     Fault(io::Error),
 }
 
 impl Archive<'_> {
-    /// Reads on until something is found, but no further than offset `limit`.
+    /// Reads headers until the next entry, the end or a fault is found, but none that starts past
+    /// offset `limit`. After a [`NotYet`] it can be called again.
     fn find_next(&self, limit: u64) -> io::Result<()> {
         let walk = &mut *lock(&self.walk);
         loop {
@@ -81,6 +88,7 @@ impl Archive<'_> {
 }
 
 impl Walk {
+    /// Reads and parses one header, or one extension's data.
     fn step(&mut self, relay: &Relay<'_>) -> io::Result<Found> {
         let wanted = self.headers.wanted();
         while let missing @ 1.. = wanted.end - wanted.start - self.bytes.len() as u64 {
@@ -129,6 +137,7 @@ impl<'a> Rest<'a> for Archive<'a> {
     }
 
     fn find_fault(&self, stop: Stop<'_>) -> Option<io::Error> {
+        // With no entry wanted, the search goes on past them all, and checks each one's name.
         lock(&self.walk).first = usize::MAX;
         lock(&self.walk).found.forget_file();
         let limit = self.relay.position() + LOOK_AHEAD;
@@ -144,11 +153,12 @@ impl Found {
     }
 }
 
+/// Reads the bytes of one entry.
 struct EntryBytes<'a> {
     archive: Arc<Archive<'a>>,
-    /// Where they are in the archive.
+    /// Where the bytes that have not been read yet are in the archive.
     unread: Range<u64>,
-    /// Once set, the archive belongs to the next entry.
+    /// Set once the search has gone on to the next entry. This reader must not move it any further.
     has_ended: bool,
 }
 

@@ -41,7 +41,8 @@ impl Packed {
         self.place.compressed_size_hint()
     }
 
-    /// At least 1 unless the CRC too is that of an empty file, so that damage can't hide an entry.
+    /// The stated length of the text. Empty entries are skipped, so this is at least 1 unless the CRC
+    /// too is that of an empty file. A damaged length then can't hide an entry.
     pub(super) fn text_len(&self) -> u64 {
         self.place.uncompressed_size_hint().max(u64::from(self.crc != 0))
     }
@@ -95,6 +96,7 @@ struct Deflated<'a>(GzipFile<'a>, Expected);
 
 const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\xff";
 
+/// An entry's DEFLATE data between a made-up gzip header and trailer.
 struct AsGzip<'a> {
     data: Stored<'a>,
     trailer: [u8; 8],
@@ -144,7 +146,7 @@ impl Contents for Deflated<'_> {
     }
 }
 
-/// Blocks whose errors speak of zip, not of gzip.
+/// The blocks of a DEFLATE entry, with their gzip errors reworded to speak of zip.
 struct Reworded<'a>(Box<dyn Blocks<'a> + 'a>, Expected);
 
 impl<'a> Blocks<'a> for Reworded<'a> {
@@ -171,8 +173,8 @@ impl<'a> Blocks<'a> for Reworded<'a> {
     }
 }
 
-/// An entry that is stored as it is, or with a rarer method. It is always read from its start, so
-/// that whoever reads its end has checked its CRC.
+/// An entry that is not compressed, or is compressed with a method other than DEFLATE. It is always
+/// read in order from its start, so that its CRC can be checked at its end.
 struct InOrder<'a> {
     data: Stored<'a>,
     codec: Option<&'static dyn Codec>,
@@ -223,9 +225,10 @@ impl Contents for InOrder<'_> {
     }
 }
 
+/// Reads an entry's text, and fails at the end if its length or CRC is wrong.
 struct Checked<'a> {
     text: Box<dyn Read + Send + 'a>,
-    /// Of the text so far.
+    /// The CRC and the length of the text so far.
     crc: crc32fast::Hasher,
     len: u64,
     expected: Expected,

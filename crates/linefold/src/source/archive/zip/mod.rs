@@ -47,7 +47,8 @@ pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Re
     choice.finish().map(|()| Unpacked::Archive(entries))
 }
 
-/// Only zeros may follow the directory. Some programs pad a file with them.
+/// Checks that the file ends with its directory. Zeros may follow, since some programs pad a file
+/// with them.
 fn check_end(archive: &Archive<'_>, stored: &Stored<'_>) -> io::Result<()> {
     let (end, mut rest) = (archive.end_offset(), Vec::new());
     Section::new(stored, end..stored.len).append_to(&mut rest)?;
@@ -75,11 +76,12 @@ fn read_directory(archive: &Archive<'_>, buffer: &mut [u8]) -> io::Result<Vec<(V
         return Err(corrupt("zip", directory, "the directory is damaged"));
     }
     all.sort_by_key(|(_, packed, _)| packed.start);
-    // What comes first would be lost if two archives were joined, since only the last is listed.
+    // If two archives were joined, only the second one's directory is found, and the first one's
+    // files would be lost without a word.
     if all.first().map_or(directory, |(_, packed, _)| packed.start) != 0 {
         return Err(corrupt("zip", 0, "the directory leaves out the start of the file"));
     }
-    // Entries that overlap could repeat a few bytes without limit.
+    // Overlapping entries are how a zip bomb makes a few bytes give text without limit.
     let starts = all.iter().map(|(_, packed, _)| packed.start).skip(1).chain([directory]);
     for ((_, packed, _), next) in all.iter().zip(starts) {
         if packed.stored_len() >= next.saturating_sub(packed.start) {
@@ -89,7 +91,8 @@ fn read_directory(archive: &Archive<'_>, buffer: &mut [u8]) -> io::Result<Vec<(V
     Ok(all.into_iter().filter(|it| it.2).map(|(path, packed, _)| (path, packed)).collect())
 }
 
-/// Office documents are zip archives too, but their XML is not what anyone means to read.
+/// Names the kind of office document that `files` make up, if they do. Those are zip archives too,
+/// but their XML is not what anyone means to read.
 fn document_kind(files: &[(Vec<u8>, Packed)]) -> Option<&'static str> {
     let has = |start: &[u8]| files.iter().any(|(path, _)| path.starts_with(start));
     if has(b"[Content_Types].xml") {
@@ -100,7 +103,8 @@ fn document_kind(files: &[(Vec<u8>, Packed)]) -> Option<&'static str> {
     }
 }
 
-/// rawzip's error about what is at `offset`, as one of ours. That of a failed read stays as it was.
+/// Rewords rawzip's error about the data at `offset` as one of ours. The error of a failed read is
+/// passed on unchanged.
 fn fault(error: rawzip::Error, offset: u64) -> io::Error {
     match error.into_kind() {
         rawzip::ErrorKind::IO(error) if error.kind() != io::ErrorKind::UnexpectedEof => error,

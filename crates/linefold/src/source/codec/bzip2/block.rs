@@ -1,4 +1,6 @@
-//! Decoding one bzip2 block. mibz2 reads and checks its symbols, and does the last steps.
+//! Decodes one bzip2 block, in three steps. The mibz2 crate reads its Huffman-coded symbols,
+//! `transform` turns those into text whose runs are still shortened, and mibz2 expands the runs and
+//! works out the CRC.
 
 use std::io::Read;
 use std::mem;
@@ -18,8 +20,8 @@ pub(super) const LONGEST_BLOCK: usize = 4 << 20;
 /// About the most that a [`Workspace`] holds.
 pub(super) const WORKSPACE_MEMORY: u64 = 14 << 20;
 
-/// A block's last step expands runs of up to 259 bytes from 5, so 900 kB may become 45 MB. That is
-/// done a slice at a time, and pauses once there is enough text.
+/// Expanding turns 5 bytes into a run of up to 259, so a block of 900 kB may become 45 MB. It is
+/// therefore done a slice at a time, and pauses once there is enough text to give out.
 const SLICE: usize = 32 << 10;
 const ENOUGH_TEXT: usize = 2 << 20;
 
@@ -31,10 +33,10 @@ pub(super) type Workspaces = Arc<Mutex<Vec<Workspace>>>;
 pub(super) struct Workspace {
     symbols: Vec<u16>,
     inverse: Inverse,
-    /// The text with its runs still shortened, of which `expanded` bytes have become `text`.
+    /// The block's text with its runs still shortened. Its first `expanded` bytes have been expanded.
     shortened: Vec<u8>,
     expanded: usize,
-    /// Of which `given` bytes have been read.
+    /// The latest stretch of expanded text. Its first `given` bytes have been read.
     text: Vec<u8>,
     given: usize,
     /// The CRC that the block states, and that of its text so far.
@@ -47,10 +49,11 @@ impl Workspace {
         lock(free).pop().unwrap_or_default()
     }
 
-    /// Starts on the block at `bits`, and moves them past it. If they have then overrun their input,
-    /// the error is [`Truncated`](ErrorKind::Truncated).
+    /// Reads the block at `bits`, and moves `bits` past it. If the input ends within the block, the
+    /// error is [`Truncated`](ErrorKind::Truncated).
     pub(super) fn start(&mut self, bits: &mut Bits<'_>) -> Result<(), ErrorKind> {
-        // A stream's level only limits its blocks' length. One that starts mid-file doesn't know it.
+        // A stream's level only limits the length of its blocks. A segment in the middle of a stream
+        // doesn't know the level, so the highest is assumed.
         let item = read_item(bits, 9, mem::take(&mut self.symbols));
         let block = match item {
             _ if bits.overran() => return Err(ErrorKind::Truncated),
@@ -64,8 +67,8 @@ impl Workspace {
         Ok(())
     }
 
-    /// Gives some of the block's text, or none at its end. The last 2 MiB of it come only if its CRC
-    /// is right, which is all of it unless it is mostly runs.
+    /// Copies some of the block's text to `out`, and returns 0 at its end. The CRC is checked before
+    /// the last stretch is given out. Unless the block is mostly runs, that stretch is all of it.
     pub(super) fn read(&mut self, out: &mut [u8]) -> Result<usize, ErrorKind> {
         if self.given == self.text.len() && self.expanded < self.shortened.len() {
             self.expand()?;
@@ -105,7 +108,8 @@ fn cut_between_runs(shortened: &[u8], wanted: usize) -> usize {
     if shortened.len() <= wanted + 64 {
         return shortened.len();
     }
-    // A byte that differs from the one before starts afresh, unless it could be a count.
+    // A cut is safe before a byte that differs from the one before it, unless that byte could be a
+    // count. If none is near, the runs are followed from the start.
     let is_fresh =
         |&at: &usize| shortened[at] != shortened[at - 1] && !is_run(&shortened[at - 4..]);
     (wanted..wanted + 64).find(is_fresh).unwrap_or_else(|| {

@@ -13,7 +13,8 @@ pub(super) static END: LazyLock<Magic> = LazyLock::new(|| Magic::new(END_MAGIC))
 
 pub(super) struct Magic {
     number: u64,
-    /// For each bit of a byte at which the number can start, the five whole bytes after that byte.
+    /// A number that starts within one byte always covers the next five whole. These search for those
+    /// five bytes, one for each of the eight bits at which it can start.
     finders: [Finder<'static>; 8],
 }
 
@@ -24,7 +25,8 @@ impl Magic {
         Self { number, finders: std::array::from_fn(finder) }
     }
 
-    /// The bits of `bytes` at which the number starts, in order, if the [`SPAN`] from there is whole.
+    /// Returns the bits of `bytes` at which the number starts, in order. It is found only where all
+    /// [`SPAN`] bytes from its first are in `bytes`.
     pub(super) fn find_all(&self, bytes: &[u8]) -> Vec<u64> {
         let mut found = Vec::new();
         let Some(middle) = bytes.get(1..bytes.len().saturating_sub(1)) else { return found };

@@ -43,7 +43,8 @@ impl Codec for Bzip2 {
 struct Bzip2File<'a>(Stored<'a>);
 
 impl<'a> Layout<'a> for Bzip2File<'a> {
-    /// Lists them all, since a block's place in the text is known only once those before are decoded.
+    /// Lists the segments from the top, since a block's offset in the text is known only once all
+    /// before it are decoded.
     fn segments(&self, _: u64) -> Finder<'a> {
         let mut search = Search {
             stored: self.0.clone(),
@@ -61,9 +62,11 @@ impl<'a> Layout<'a> for Bzip2File<'a> {
     }
 }
 
-/// Reads a file once, in order, and hands each segment the bytes up to the next one's start.
+/// Finds a file's segments in order. The bytes that it reads on the way go to each segment's decoder,
+/// so the file is read only once.
 ///
-/// A segment is one block, with any trailers and headers after it. The first has only a header.
+/// A segment is one block, with any stream trailers and headers after it. The first segment has only
+/// the file's header.
 struct Search<'a> {
     stored: Stored<'a>,
     workspaces: Workspaces,
@@ -81,7 +84,8 @@ impl<'a> Search<'a> {
         let Some(start) = self.starts.pop_front() else { return Ok(None) };
         while self.starts.is_empty() && self.searched < self.stored.len {
             if self.searched > start / 8 + LONGEST_BLOCK as u64 {
-                // A false start here bounds the memory that a file with no further blocks takes.
+                // No block is this long, so the file is damaged. A made-up start ends the segment
+                // here, so that the rest of the file isn't read into memory.
                 self.starts.push_back(self.searched * 8 - 1);
             } else {
                 self.search_on()?;
@@ -101,11 +105,13 @@ impl<'a> Search<'a> {
         Ok(Some(Segment { start, offset: None, memory, text: Box::new(text) }))
     }
 
+    /// Reads more of the file, and adds the magic numbers in it to `starts`.
     fn search_on(&mut self) -> io::Result<()> {
         let read_until = self.held_from + self.held.len() as u64;
         Section::new(&self.stored, read_until..read_until + READ_LEN).append_to(&mut self.held)?;
         let is_last = read_until + READ_LEN >= self.stored.len;
-        // A file may be cut off right after a magic number, which needs a byte after it to be found.
+        // The search needs a byte after each magic number, which a file that was cut short may lack.
+        // So a zero is added for it at the end.
         self.held.extend(is_last.then_some(0));
         let found = magic::BLOCK.find_all(&self.held[(self.searched - self.held_from) as usize..]);
         self.held.truncate(self.held.len() - usize::from(is_last));

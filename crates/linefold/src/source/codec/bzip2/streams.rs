@@ -19,22 +19,26 @@ use crate::sync::lock;
 enum Stage {
     Header,
     BlockOrTrailer,
-    /// The block's bits are behind, and its text is being given.
+    /// A block has been read, and its text is being given out.
     Text(Box<Workspace>),
     Ended,
 }
 
+/// Decodes either a whole file or one segment of it.
 pub(super) struct Streams {
     stage: Stage,
     /// The next bit of the file. The input always starts with the byte that holds it.
     pub(super) position: u64,
-    /// How many more blocks it decodes. It ends at the start of the one after those.
+    /// How many more blocks it may decode. It ends on coming to the start of the block after those.
     blocks_left: u64,
-    /// How much input has been searched for the next block's end. `None` if the caller saw to that.
+    /// How much of the input has been searched for the magic number that follows the next block. It
+    /// is `None` for a new segment, whose finder has done that search.
     searched: Option<usize>,
     /// The CRC of the stream's blocks so far, if its header was seen.
     stream_crc: Option<u32>,
-    /// If not, the CRC of the block, and that in any trailer after it, are kept for `checksum`.
+    /// A segment that starts in the middle of a stream can't check the stream's CRC. These are the
+    /// CRC of its block, and the one in any trailer after that, kept for
+    /// [`checksum`](Self::checksum).
     unchecked: (Option<u32>, Option<u32>),
     workspaces: Workspaces,
 }
@@ -70,7 +74,8 @@ impl Streams {
         corrupt("bzip2", self.position / 8, why)
     }
 
-    /// Passes one header, block or trailer. False if `input` doesn't hold all of it.
+    /// Reads one header, block or trailer. Returns false, and stays where it was, if `input` doesn't
+    /// hold all of it.
     fn advance(&mut self, input: &[u8], is_last: bool) -> io::Result<bool> {
         let mut bits = Bits::at(input, self.position % 8);
         let mut at_byte_start = false;
@@ -119,7 +124,8 @@ impl Streams {
         input: &[u8],
         is_last: bool,
     ) -> io::Result<bool> {
-        // An attempt on part of a block is wasted, so none is made until a magic number follows it.
+        // Reading a block can't be paused, so an attempt with only part of it is wasted. None is made
+        // until a later magic number shows that the block is probably all here.
         let is_too_long = input.len() > LONGEST_BLOCK;
         if let Some(searched) = self.searched.replace(input.len())
             && let unsearched = &input[searched.saturating_sub(magic::SPAN - 1).max(1)..]

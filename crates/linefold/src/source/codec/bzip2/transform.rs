@@ -1,12 +1,16 @@
-//! Undoing bzip2's move-to-front coding and its Burrows-Wheeler transform.
+//! Undoes bzip2's move-to-front coding and its Burrows-Wheeler transform.
 //!
 //! mibz2 can do both, and the tests compare with it, but this takes half the time.
 //!
-//! The transform sorts all rotations of the text, and keeps the last byte of each: the *last column*.
-//! That byte comes just before the rotation's first. Equal bytes are in the same order in the last
-//! column as in the first, which is sorted. So if a row ends in the `k`th `b` of the last column, the
-//! rotation that starts one byte earlier is `k` rows after the first that starts with `b`. Going from
-//! row to row in that way spells the text backwards.
+//! The transform sorts all rotations of the text into *rows*, and keeps the last byte of each: the
+//! *last column*. That byte comes just before the rotation's first. Equal bytes are in the same order
+//! in the last column as in the first, which is sorted. So if a row ends in the `k`th `b` of the last
+//! column, the rotation that starts one byte earlier is `k` rows after the first that starts with
+//! `b`. Going from row to row in that way, which is called a *walk*, spells the text backwards.
+//!
+//! Each step of a walk is a load that misses the cache, and the next step depends on it. So many
+//! short walks are made at once, from evenly spaced rows, without knowing where in the text each
+//! belongs. The pieces that they spell are then joined in order.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x32, u32x4, u32x16};
@@ -18,11 +22,12 @@ use crate::simd::gather::prefetch;
 /// More than a block's 900,000 rows, and a power of two, so that a mask replaces a bounds check.
 const TABLE_LEN: usize = 1 << 20;
 
-/// Each step of a walk waits for a load that misses the cache, so this many walks go on at once.
+/// How many walks go on at once, so that their cache misses overlap.
 const WALKS: usize = 16;
-/// They start at every so many rows, and each stops at the next such row that it meets.
+/// A walk starts at one row in this many, and stops at the next such row that it meets.
 const START_SPACING: usize = 256;
-/// Room for a walk's steps, which a `u16` counts. The excess keeps the walks in different cache sets.
+/// The room for the bytes of one walk, whose steps a `u16` counts. The extra 64 bytes keep the walks'
+/// writes in different cache sets.
 const TRAIL_LEN: usize = (1 << 16) + 64;
 
 /// For each of the first 32 places, the shuffle that moves the byte at that place to the front.
@@ -42,11 +47,12 @@ pub(super) struct Inverse {
     rows: Box<[u32; TABLE_LEN]>,
     /// The bytes that each walk has passed, from the end backwards, so that they read as the text does.
     trails: Box<[u8; TRAIL_LEN * WALKS]>,
-    /// What the walk from each starting row came to.
+    /// The piece of text that was spelled from each starting row.
     stretches: Vec<Stretch>,
 }
 
-/// Some steps of one walk, which are at `start..end` of its trail, and the row that they led to.
+/// The bytes that were spelled from one starting row. They are at `start..end` in the trail of
+/// `walk`, and the text before them goes on from `next_row`.
 #[derive(Clone, Copy, Default)]
 struct Stretch {
     walk: u8,
@@ -86,7 +92,8 @@ impl Inverse {
         Ok(())
     }
 
-    /// Walks from `first_start` and every [`START_SPACING`] rows after it, until few walks are left.
+    /// Walks from `first_start` and from every [`START_SPACING`] rows after it. It stops as soon as a
+    /// walk finds no new row to start from, and leaves the unfinished parts to [`join`](Self::join).
     #[inline(never)]
     fn walk(&mut self, first_rows: &[u32; 256], first_start: usize, len: usize) {
         let mut starts = (first_start..len).step_by(START_SPACING);
@@ -128,7 +135,8 @@ impl Inverse {
         (0..WALKS).for_each(|walk| stretch(walk, origins[walk], at, rows[walk]));
     }
 
-    /// Fills `text` from its end, with the stretches in order, and step by step where there is none.
+    /// Fills `text` from its end, starting at the row `origin`. It copies a piece wherever one
+    /// starts, and elsewhere walks a step at a time.
     fn join(&self, first_rows: &[u32; 256], origin: usize, mut text: &mut [u8]) {
         let mut row = origin;
         while !text.is_empty() {
@@ -163,9 +171,10 @@ fn step(rows: &[u32; TABLE_LEN], first_rows: &[u32; 256], row: usize) -> (u8, us
 
 /// Fills [`Inverse::rows`] from the block's symbols, and returns how often each byte occurs.
 ///
-/// The bytes are kept in a list. A symbol of 2 or more moves the byte at one less than that place to
-/// the front, and gives it once. Symbols 0 and 1 give the byte at the front again, in a count whose
-/// binary digits are worth 1 and 2. The two kinds alternate unpredictably, so they share one path.
+/// Move-to-front coding keeps the bytes in a list. A symbol `n` of 2 or more moves the byte at index
+/// `n - 1` to the front, and outputs it once. Symbols 0 and 1 repeat the byte at the front: they are
+/// the digits of a count, lowest first, and are worth 1 and 2 times their place value. The two kinds
+/// alternate unpredictably, so they share one path with no branch.
 #[inline(always)]
 fn fill_rows<S: Simd>(
     simd: S,
@@ -175,7 +184,8 @@ fn fill_rows<S: Simd>(
     let ranks = u32x16::load_array(simd, std::array::from_fn(|rank| (rank as u32) << 8));
     // The entry of the next row that ends in each byte.
     let mut entries: [u32; 256] = std::array::from_fn(|byte| byte as u32);
-    // The list's first 32 bytes are only in `front`, but while a later one is moved.
+    // The list's first 32 bytes live in the vector `front`. They are written back to `list` only
+    // while a later byte is moved.
     let mut list = block.seq_to_unseq;
     let mut front = u8x32::from_slice(simd, &list[..32]);
     let (mut len, mut digit, most) = (0, 0, block.max_len.min(900_000));

@@ -1,4 +1,5 @@
-//! Raw DEFLATE, from sirocco or else from flate2. No other file names either crate.
+//! Raw DEFLATE, from the sirocco crate or else from flate2. Both are given the same interface here,
+//! so that the rest of the reader names neither.
 
 pub(super) use chosen::{Deflater, Inflater};
 
@@ -27,9 +28,10 @@ mod chosen {
     /// Inflates into the caller's buffer, which also holds the text that matches copy from.
     pub(crate) struct Inflater {
         decoder: Box<inflate::Decoder>,
-        /// How many bytes of text the decoder expects to find in the buffer, and where they ended in
-        /// the last call's.
+        /// How many bytes of earlier text the decoder expects to find in the buffer, just before
+        /// where it writes next.
         held: usize,
+        /// Where the text ended in the last call's buffer.
         end: usize,
     }
 
@@ -52,15 +54,18 @@ mod chosen {
             Some(Self { decoder: self.decoder.clone(), ..*self })
         }
 
-        /// Lets the next call have a new buffer, with only the last window of the text so far.
+        /// Makes the decoder forget all but the last 32 KiB of its text, so that the next call can be
+        /// given a new buffer that starts with only those.
         ///
-        /// `out` is the last call's buffer, and is left as it was.
+        /// `out` must be the last call's buffer. Its contents are the same afterwards.
         pub(crate) fn keep_only_window(&mut self, out: &mut [u8]) {
             if self.held <= WINDOW {
                 return;
             }
-            // sirocco makes room only in the last call's buffer, and only once that is full. So it
-            // gets a call with no input and no space, and then moves the window to the buffer's front.
+            // sirocco's `make_room` works only on the last call's buffer, and only if that was full.
+            // So the decoder first gets a call with no input and no free space. `make_room` then
+            // moves the window to the front, over text that the caller still needs, which is saved
+            // and put back.
             let full = &mut out[self.end - self.held..self.end];
             let _ = self.decoder.decompress(&[], full, false);
             let front: [u8; WINDOW] = *full.first_chunk().expect("it holds over a window");
@@ -77,7 +82,9 @@ mod chosen {
             out: &mut [u8],
             at: usize,
         ) -> Result<Inflated, Invalid> {
-            // A call that fails loses its output, so it is tried again from here with less to do.
+            // When sirocco meets a fault, the text that the same call wrote is lost. So the decoder
+            // is copied first, and a failed call is repeated from the copy with less input, and then
+            // with less room, until it stops short of the fault.
             let before = (self.decoder.total_in() > 0).then(|| (*self.decoder).clone());
             let (mut room, mut is_last_try) = (out.len() - at, false);
             loop {
@@ -140,6 +147,8 @@ mod chosen {
 
     pub(crate) struct Inflater {
         decoder: Decompress,
+        /// Set once a fault has been met. If that call also did some work, the next one reports the
+        /// fault.
         failed: bool,
     }
 
@@ -159,7 +168,7 @@ mod chosen {
             None
         }
 
-        /// flate2 has its own copy of the window.
+        /// There is nothing to do, since flate2 keeps its own copy of the window.
         pub(crate) fn keep_only_window(&mut self, _: &mut [u8]) {}
 
         pub(crate) fn inflate(

@@ -1,4 +1,6 @@
-//! BGZF: gzip whose members are short, and each say how long they are.
+//! BGZF, the kind of gzip that `bgzip` writes. Each member has at most 64 KiB of text, and states its
+//! own length in an extra field of its header. So a reader can step from member to member without
+//! inflating.
 
 use std::io;
 
@@ -8,10 +10,11 @@ use super::member::{Checksum, HAS_EXTRA, MEMBER_MAGIC, Trailer};
 use super::splice::Bits;
 use crate::source::read_at::Stored;
 
-/// The text in a full member. With this little, even a stored one is within the format's limit.
+/// How much text a full member holds. This is little enough that a member stays within the format's
+/// limit even if its text doesn't compress.
 pub(crate) const BLOCK_TEXT: usize = 0xff00;
 
-/// The limit on a member, and on its text.
+/// The format's limit on the length of a member, and on that of its text.
 pub(super) const MAX_BLOCK: usize = 64 << 10;
 
 /// The empty member that ends a file.
@@ -40,13 +43,16 @@ pub(super) fn is_bgzf(stored: &Stored) -> io::Result<bool> {
 }
 
 /// Steps from each member's header to the next, up to the member that holds text offset `from`.
-/// Returns where that starts in the file, and in the text. In other gzip files both are 0.
+/// Returns that member's position in the file, and its offset in the text. Both are 0 if the file is
+/// not BGZF.
 ///
-/// Whatever stops the walk is left for the decoder to read, and to report if it is a fault.
+/// The walk stops early at anything unexpected. The decoder then reads that, and reports it if it is
+/// a fault.
 pub(super) fn seek(stored: &Stored, from: u64) -> (u64, u64) {
     let (mut position, mut offset) = (0, 0);
     let first = (from > 0).then(|| array_at::<HEADER_LEN>(stored, 0).ok()?).flatten();
     let mut len = first.and_then(|header| member_len(&header));
+    // One read gets both the length of a member's text, which ends its trailer, and the next header.
     while let Some(next) = len.map(|len| position + len as u64)
         && let Ok(Some(bytes)) = array_at::<{ 4 + HEADER_LEN }>(stored, next - 4)
         && let Some((text_len, header)) = bytes.split_first_chunk()
@@ -68,7 +74,8 @@ impl Compressor {
         Self(Deflater::new(LEVEL))
     }
 
-    /// Appends `text` to `out` as the fewest members that hold it, of even lengths.
+    /// Appends `text` to `out` as the fewest members that can hold it, with about the same amount in
+    /// each.
     pub(crate) fn compress(&mut self, text: &[u8], out: &mut Vec<u8>) {
         let members = text.len().div_ceil(BLOCK_TEXT).max(1);
         for text in text.chunks(text.len().div_ceil(members).max(1)) {

@@ -1,8 +1,16 @@
-//! The lanes in file order, and which of them are confirmed. No I/O, no threads.
+//! The lanes in file order, and which of them are confirmed. It does no I/O and starts no threads.
 //!
-//! The confirmed lanes are those up to `last_confirmed`. That one and the later ones each run toward
-//! the start of the next. Each earlier one has a gap to fill: the text that the next only scouted.
-//! When the first lane's gap is filled, it is retired.
+//! The lanes up to and including `last_confirmed` are known to be right, and the rest are guesses. A
+//! lane's job depends on its *place*, which is its index in the chain:
+//!
+//! - The last confirmed lane and each later one run toward the start of the next lane, and stop
+//!   there. If the last confirmed one arrives exactly, that confirms the next. A lane that misses the
+//!   next one's start drops it from the chain, which only ever loses work that was done ahead.
+//! - Each earlier lane has confirmed the next one already, and now fills the *gap*: the text that the
+//!   next one only scouted before it got its window. The gap is empty if that one never had to scout.
+//!
+//! Only the first lane's text goes to the queue. Once its gap is filled it is retired, and the next
+//! lane becomes the first.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -14,32 +22,39 @@ use super::queue::Queue;
 use super::task::{Start, Task};
 
 enum State {
-    /// A task has the lane.
+    /// A task has the lane, and will give it back.
     Busy,
+    /// The lane is free for a thread to take.
     Idle(Box<Lane>),
-    /// It has reached the next lane's start, and waits to be confirmed itself.
+    /// The lane has reached the next one's start. That proves nothing until this lane is confirmed
+    /// itself, so it waits.
     Arrived(Box<Lane>),
+    /// The lane has come to the end of the file, or to a fault.
     Ended,
 }
 
-/// A lane's place in the chain.
+/// What the chain knows of one lane. It stays here while a task has the lane itself.
 pub(super) struct Link {
+    /// Lets a task find the link again, since places change. The run's first lane has 0.
     id: u64,
     state: State,
-    /// Where it started. `None` for the first lane of all, and while a lane is being opened.
+    /// Where the lane started. It is `None` for the run's first lane, and while a lane is being
+    /// opened.
     start: Option<Start>,
-    /// How far into the file it has got.
+    /// How far into the file the lane had got at the end of its last task.
     pub(super) position: u64,
-    /// Where it starts in the text. Known from an index, or else once it is confirmed.
+    /// The text offset of the lane's start. An index gives it at once. Otherwise it is known only
+    /// once the lane is confirmed.
     start_offset: Option<u64>,
-    /// How much text it has made or scouted since.
+    /// How much text the lane has decoded since its start, whether it kept that or only scouted it.
     passed: u64,
-    /// How much of that it only scouted. That part always comes first.
+    /// How much of `decoded_len` was only scouted. That part always comes first.
     pub(super) scouted: u64,
     pub(super) is_scouting: bool,
-    /// The window before its start, kept here if a task had the lane when it was confirmed.
+    /// The 32 KiB before a scouting lane's start. They are put here when the lane is confirmed, and
+    /// passed on to it as soon as no task has it.
     window: Option<Vec<u8>>,
-    /// The text that it has made, which waits here until it is the first lane.
+    /// The text that the lane has made, which waits here until this is the first lane.
     pub(super) fragments: Vec<Fragment>,
 }
 
@@ -59,12 +74,13 @@ impl Link {
         }
     }
 
-    /// How far into the text it has got, if that is known.
+    /// The text offset that the lane has reached, if that is known.
     pub(super) fn offset(&self) -> Option<u64> {
         Some(self.start_offset? + self.passed)
     }
 
-    /// Whether a thread is now opening it or scouting with it, which are short tasks.
+    /// Whether a thread is now opening this lane or scouting with it. Those tasks are short, so that
+    /// thread will soon be free.
     pub(super) fn has_a_short_task(&self) -> bool {
         matches!(self.state, State::Busy)
             && (self.is_scouting || self.id > 0 && self.start.is_none())
@@ -76,14 +92,16 @@ impl Link {
 }
 
 pub(super) struct Chain {
+    /// The lanes in file order. There is always at least one.
     pub(super) links: VecDeque<Link>,
-    /// A place in `links`.
+    /// The place in `links` of the last lane that is known to be right. All before it are right too.
     last_confirmed: usize,
     next_id: u64,
 }
 
 impl Chain {
-    /// Starts with a lane that is known to be right, at text offset `offset`, unless it has ended.
+    /// Makes a chain of one confirmed lane, which has reached text offset `offset`. `first` is `None`
+    /// if that lane has already come to the end of the file.
     pub(super) fn new(first: Option<Box<Lane>>, offset: u64) -> Self {
         let position = first.as_ref().map_or(0, |lane| lane.position());
         let state = first.map_or(State::Ended, State::Idle);
@@ -91,19 +109,20 @@ impl Chain {
         Self { links: VecDeque::from([first]), last_confirmed: 0, next_id: 1 }
     }
 
-    /// How much more text the lane at `place` must make to reach the first that the next one kept.
-    /// That grows for as long as the next one is still scouting.
+    /// How much more text the lane at `place` must make to reach the first byte that the next lane
+    /// kept. Both must be confirmed. The gap grows for as long as the next lane is still scouting.
     fn gap_after(&self, place: usize) -> u64 {
         let (link, next) = (&self.links[place], &self.links[place + 1]);
         (next.start_offset.unwrap_or(0) + next.scouted).saturating_sub(link.offset().unwrap_or(0))
     }
 
+    /// Whether the lane at `place` is free and has something to decode.
     pub(super) fn can_run(&self, place: usize) -> bool {
         matches!(self.links[place].state, State::Idle(_))
             && (place >= self.last_confirmed || self.gap_after(place) > 0)
     }
 
-    /// Hands out the lane at `place`, to inflate up to `room` bytes of text.
+    /// Moves the lane at `place` into a task that decodes up to `room` bytes of text, if it can run.
     pub(super) fn advance<'a>(&mut self, place: usize, room: usize) -> Option<Task<'a>> {
         if !self.can_run(place) {
             return None;
@@ -120,7 +139,8 @@ impl Chain {
         }
     }
 
-    /// Adds a place for a lane that is about to be opened, and returns its id.
+    /// Adds a link at the end for a lane that is about to be opened near `position`, and returns its
+    /// id.
     pub(super) fn reserve(&mut self, position: u64, start_offset: Option<u64>) -> u64 {
         self.links.push_back(Link::new(self.next_id, position, start_offset));
         self.next_id += 1;
@@ -131,6 +151,7 @@ impl Chain {
         self.links.iter().position(|link| link.id == id)
     }
 
+    /// Puts a newly opened lane into the link that was reserved for it.
     pub(super) fn opened(&mut self, id: u64, lane: Box<Lane>, start: Start) {
         if let Some(link) = self.links.iter_mut().find(|link| link.id == id) {
             (link.position, link.is_scouting) = (lane.position(), lane.is_scouting());
@@ -138,12 +159,13 @@ impl Chain {
         }
     }
 
-    /// Gives up a reserved place, and returns where in the file it was.
+    /// Removes the link of a lane that could not be opened, and returns the position that was tried.
     pub(super) fn cancel(&mut self, id: u64) -> Option<u64> {
         Some(self.links.remove(self.place_of(id)?)?.position)
     }
 
-    /// Takes a lane back after a task, and returns how much input that used.
+    /// Takes a lane back after it has decoded `fragment`, and confirms or drops later lanes
+    /// accordingly. Returns how many compressed bytes the task read.
     pub(super) fn advanced(
         &mut self,
         id: u64,
@@ -151,7 +173,7 @@ impl Chain {
         fragment: Fragment,
         outcome: Outcome,
     ) -> u64 {
-        // It may have been found false in the meantime.
+        // The lane before may have dropped this one while the task ran.
         let Some(place) = self.place_of(id) else { return 0 };
         let link = &mut self.links[place];
         let read = fragment.position - mem::replace(&mut link.position, fragment.position);
@@ -173,8 +195,9 @@ impl Chain {
         read
     }
 
-    /// Gives the last confirmed lane its window, if it still lacks that. Then, if it has arrived at the
-    /// next lane's start, confirms that lane and returns true.
+    /// Gives the last confirmed lane its window, if it still lacks that. Then, if it has arrived at
+    /// the next lane's start, confirms that lane and returns true. A lane with a wrong window from
+    /// the index is dropped instead.
     fn confirm_next(&mut self) -> bool {
         let link = &mut self.links[self.last_confirmed];
         if let State::Idle(lane) | State::Arrived(lane) = &mut link.state
@@ -192,7 +215,8 @@ impl Chain {
         };
         let start_offset = link.offset();
         let next = &mut self.links[self.last_confirmed + 1];
-        // A lane from an index took its window on trust.
+        // A lane that started at a checkpoint has been using the index's window, which may be stale
+        // or damaged. Its text is right only if that equals the true window.
         let is_right = match &next.start {
             Some(Start { point: AccessPoint::Block(_), window: Some(assumed) }) => {
                 assumed == lane.window()

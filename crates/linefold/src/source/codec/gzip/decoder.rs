@@ -1,4 +1,8 @@
-//! Serial decoding of members and the padding between them, with no I/O.
+//! A state machine that decodes members, and the zero padding between them. It does no I/O.
+//!
+//! The caller supplies input and a buffer, and checks each member's text against its trailer. The
+//! decoder can also start in the middle of a member, and test whether a block starts where it has got
+//! to. Both rely on the made-up blocks in `splice`.
 
 pub(super) use super::backend::WINDOW;
 use super::backend::{Inflated, Inflater, Invalid};
@@ -6,7 +10,8 @@ use super::fault::{Cause, Fault};
 use super::member::{Header, Trailer};
 use super::splice::{self, Bits, PROBE_TEXT};
 
-/// The room that [`Decoder::arrive`] needs: seven bits' worth of matches, and a probe's text.
+/// The room that [`Decoder::arrive`] needs after the text: enough for the matches that seven bits can
+/// hold, and for a probe's text.
 pub(super) const PROBE_ROOM: usize = 4096;
 
 /// A place in a file where decoding can start.
@@ -14,11 +19,13 @@ pub(super) const PROBE_ROOM: usize = 4096;
 pub(super) enum AccessPoint {
     /// The byte at which a member starts.
     Member(u64),
-    /// The bit at which a DEFLATE block starts, at least a window into its member's text.
+    /// The bit at which a DEFLATE block starts. Its member must have at least 32 KiB of text before
+    /// it, so that the window is always whole.
     Block(u64),
 }
 
 impl AccessPoint {
+    /// The position of the byte that holds the point.
     pub(super) fn byte(self) -> u64 {
         match self {
             Self::Member(byte) => byte,
@@ -29,29 +36,34 @@ impl AccessPoint {
 
 type Inflate = fn(&mut Inflater, &[u8], &mut [u8], usize) -> Result<Inflated, Invalid>;
 
+/// What the next byte of input belongs to.
 enum Stage {
     BetweenMembers,
     Header(Header),
-    /// A block starts `phase` bits into the next byte. The bits before it are replaced with `filler`,
-    /// the end of some made-up empty blocks, since an inflater can only be given whole bytes.
+    /// The decoder was started at a block that begins `bit_offset` bits into the next byte. An
+    /// inflater can only be given whole bytes, so the bits before the block are replaced with those
+    /// of `filler`, the end of some made-up empty blocks.
     FirstByte {
         phase: u8,
         filler: u8,
     },
+    /// The DEFLATE stream.
     Body,
     Trailer(Trailer),
 }
 
-/// What one call of [`Decoder::step`] did. With room and input, it always does something.
+/// What one call of [`Decoder::step`] did. Given both room and input, it always reads or writes
+/// something.
 #[derive(Default)]
 pub(super) struct Step {
     pub(super) read: usize,
     pub(super) wrote: usize,
-    /// A member has ended. It is for the caller to check its text.
+    /// Set if a member has just ended. The caller must check the member's text against it.
     pub(super) trailer: Option<Trailer>,
 }
 
 impl Step {
+    /// Whether nothing was done, which means that the input has run out if there was room for text.
     pub(super) fn is_starved(&self) -> bool {
         self.read + self.wrote == 0
     }
@@ -62,9 +74,10 @@ pub(super) struct Decoder {
     stage: Stage,
     /// The offset in the file of the next byte of input.
     position: u64,
-    /// How much text the member has had, counting a window that it was resumed with.
+    /// How much text the current member has given. A start at a block counts as one window of text.
     history: u64,
-    /// Whether the latest member's header was seen, and is BGZF's.
+    /// Whether the latest member has a BGZF header. It is false if the decoder started after that
+    /// header.
     is_bgzf: bool,
 }
 
@@ -78,7 +91,8 @@ impl Decoder {
         self.position
     }
 
-    /// Moves to `point`. A block is taken to follow `window`, which is copied to `scratch`.
+    /// Moves the decoder to `point`. For a block, `window` must be the 32 KiB of text before it. They
+    /// are fed to the inflater as a made-up stored block, which it copies to `scratch`.
     pub(super) fn start(&mut self, point: AccessPoint, window: &[u8], scratch: &mut [u8]) {
         self.position = point.byte();
         (self.stage, self.is_bgzf) = (Stage::BetweenMembers, false);
@@ -176,7 +190,8 @@ impl Decoder {
         Ok(step)
     }
 
-    /// Whether the input may end here.
+    /// Checks that the file may end here: between members, and in BGZF only after an empty one, which
+    /// is its end marker.
     pub(super) fn finish(&self) -> Result<(), Fault> {
         match self.stage {
             Stage::BetweenMembers if self.is_bgzf && self.history > 0 => {
@@ -187,10 +202,12 @@ impl Decoder {
         }
     }
 
-    /// Tests whether `point` is what it claims to be, once all the bytes before it are decoded.
+    /// Tests whether a member or block really starts at `point`. All the whole bytes before it must
+    /// have been decoded, and `byte` is the one that holds it.
     ///
-    /// If so, writes the text that the bits of `byte`, the point's own, hold before the point, and
-    /// returns its length. If not, decoding can carry on.
+    /// If one does, the bits of `byte` before the point may still hold some text. That is written to
+    /// `out[at..]`, and its length is returned. The decoder itself is not changed, so after a `None`
+    /// it can carry on.
     pub(super) fn arrive(
         &self,
         point: AccessPoint,
@@ -201,7 +218,8 @@ impl Decoder {
         debug_assert_eq!(self.position, point.byte());
         match (point, &self.stage) {
             (AccessPoint::Member(_), Stage::BetweenMembers) => Some(0),
-            // A decoder that started inside a BGZF member would not know to expect the end marker.
+            // A block inside a BGZF member is refused. A lane that started there would not have seen
+            // the header, and so would not notice a missing end marker.
             (AccessPoint::Block(bit), Stage::Body)
                 if self.history >= WINDOW as u64 && !self.is_bgzf =>
             {

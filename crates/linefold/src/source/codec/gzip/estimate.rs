@@ -1,4 +1,9 @@
-//! How long a file's text is, near enough to divide it evenly, from the file alone.
+//! Estimates the length of a file's text without inflating all of it, so that shards can divide it
+//! evenly.
+//!
+//! The last trailer states a length, but only that of the last member, and only modulo 4 GiB. So the
+//! compression ratio is measured in a few short samples, which shows whether the stated length is
+//! that of the whole text.
 
 use std::io;
 
@@ -17,13 +22,14 @@ const SAMPLE_INPUT: usize = 32 << 10;
 const SAMPLE_TEXT: usize = 1 << 20;
 const SAMPLES: u64 = 12;
 
-/// DEFLATE's limit: 258 bytes from two bits.
+/// The highest compression ratio that DEFLATE allows, which is 258 bytes of text from two bits.
 const MAX_RATIO: u64 = 1032;
 
-/// The length that the last trailer gives, if it is near the truth, or else an estimate.
+/// Returns the length that the last trailer gives, if the samples bear it out, or else their
+/// estimate.
 ///
-/// A few short samples tell which. The result depends on the file's bytes and nothing else, since
-/// the parts of one plan may be worked out on different machines.
+/// The result depends on the file's bytes and nothing else, since the parts of one plan may be worked
+/// out on different machines.
 pub(super) fn estimate_len(stored: &Stored) -> io::Result<u64> {
     let Some(trailer) = array_at(stored, stored.len.saturating_sub(4))? else { return Ok(0) };
     let stated = u64::from(u32::from_le_bytes(trailer));
@@ -52,14 +58,17 @@ pub(super) fn estimate_len(stored: &Stored) -> io::Result<u64> {
             return Ok(stated);
         }
     }
+    // Add the multiple of 4 GiB that brings the stated length nearest to the estimate.
     let wraps = (estimate + (1 << 31)).saturating_sub(stated) >> 32;
     let unwrapped = stated + (wraps << 32);
-    // No member is longer than the whole text, so a length above the estimate is the better one.
+    // No member is longer than the whole text, so a stated length above the estimate is believed if
+    // it is possible at all. One far below it is probably that of the last of several members.
     let plausible = estimate - estimate / 4..=stored.len.saturating_mul(MAX_RATIO);
     Ok(if stated > 0 && plausible.contains(&unwrapped) { unwrapped } else { estimate })
 }
 
-/// The lengths of the text and the input of a short stretch, found from byte `from` on.
+/// Inflates a short sample from the first access point at or after position `from`. Returns the
+/// lengths of its text and of its input. `text` is a buffer that the samples share.
 fn inflate_sample(
     stored: &Stored,
     from: u64,
@@ -78,7 +87,9 @@ fn inflate_sample(
     let mut decoder = Decoder::new();
     decoder.start(point, &PLACEHOLDERS[0], text);
     let (mut read, mut at) = (0, WINDOW);
-    // Whole steps of input keep the result the same with either inflater.
+    // Inflaters differ in how far they read ahead of their output. So the input is given in short
+    // pieces, each sure to fit in the buffer, and only pieces that were wholly decoded count. The
+    // result is then the same with either inflater.
     'sample: for input in input.chunks(SAMPLE_TEXT / MAX_RATIO as usize / 2) {
         if at > SAMPLE_TEXT / 2 {
             break;
@@ -96,7 +107,7 @@ fn inflate_sample(
     Ok((read > 0).then_some(((at - WINDOW) as u64, read as u64)))
 }
 
-/// The same for BGZF, where lengths can be read without inflating.
+/// Like [`inflate_sample`], but for BGZF, where a member's header and trailer give both lengths.
 fn bgzf_sample(stored: &Stored, from: u64) -> io::Result<Option<(u64, u64)>> {
     let bytes = bytes_at(stored, from, bgzf::MAX_BLOCK)?;
     for at in memmem::find_iter(&bytes, &MEMBER_MAGIC) {

@@ -1,4 +1,12 @@
-//! The index format, and reading it. docs/gzip.md describes the layout.
+//! Reads the index of a gzip file. docs/gzip.md describes the layout.
+//!
+//! An index lists *checkpoints*, about 2 MiB of text apart. Each is an access point with its window,
+//! so a lane that starts there needs no search and no scouting. The text from one checkpoint to the
+//! next is a *span*.
+//!
+//! An index may be stale, damaged or another file's, and must never change a result. So it also holds
+//! what is needed to check it against the file: the CRC of the text at each checkpoint, and a copy of
+//! every trailer.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -16,15 +24,18 @@ pub(super) const VERSION: u64 = 1;
 /// The bytes that a trailer takes in the index, with its offset.
 const LISTED_TRAILER: usize = 8 + Trailer::LEN;
 
-/// A place to start inflating, and the span of text from there to the next.
+/// A place to start inflating, and what the index holds for the span that starts there.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Checkpoint {
     pub(super) point: AccessPoint,
     /// Where it is in the text.
     pub(super) offset: u64,
-    /// The checksum of its member's text up to it. A lane continues that to check the next one's.
+    /// The checksum of the text from its member's start up to here. A run that starts here continues
+    /// it, and so can check the next checkpoint and the member's trailer.
     pub(super) member: Checksum,
-    /// Where in the index its window is, and then the trailers in its span.
+    /// Where the span's data starts in the index. That is its compressed window, of `window_len`
+    /// bytes, and then a list of the `trailer_count` trailers in the span, which has the CRC
+    /// `trailers_crc`.
     pub(super) data: u64,
     pub(super) window_len: u64,
     pub(super) trailer_count: u64,
@@ -36,6 +47,7 @@ impl Checkpoint {
         Self { point, offset, member, data: 0, window_len: 0, trailer_count: 0, trailers_crc: 0 }
     }
 
+    /// Its entry in the index's table.
     pub(super) fn to_words(self) -> [u64; 7] {
         let bit = match self.point {
             AccessPoint::Member(byte) => byte * 8,
@@ -62,7 +74,7 @@ impl Checkpoint {
 /// The index of a gzip file. Nothing in it is believed without a check against the file.
 pub(super) struct Index<'a> {
     stored: Stored<'a>,
-    /// In order, starting with the start of the file.
+    /// The checkpoints in order of offset. In an intact index the first is at the start of the file.
     checkpoints: Vec<Checkpoint>,
     text_len: u64,
 }
@@ -82,6 +94,8 @@ impl<'a> Index<'a> {
         )
     }
 
+    /// Reads the table of the index in `stored`. Returns `None` if that is damaged, of another
+    /// version, or for a file whose length is not `file_len`.
     pub(super) fn open(stored: Stored<'a>, file_len: u64) -> Option<Self> {
         const ENTRY: usize = 7 * 8;
         const FOOTER: usize = 4 * 8;
@@ -89,7 +103,8 @@ impl<'a> Index<'a> {
         let footer_at = stored.len.checked_sub(FOOTER as u64)?;
         let [indexed_len, text_len, count, crc] =
             words(&array_at::<FOOTER>(&stored, footer_at).ok()??);
-        // Checkpoints are further apart than this, which bounds what a damaged count can cost.
+        // Real checkpoints are far more than 16 bytes apart. The limit on `count` keeps a damaged one
+        // from causing a huge read.
         let fits = indexed_len == file_len && count <= 1 + file_len / 16 && text_len < 1 << 62;
         if !fits || header.strip_prefix(INDEX_MAGIC)? != VERSION.to_le_bytes() {
             return None;
@@ -119,17 +134,21 @@ impl<'a> Index<'a> {
         &self.checkpoints[self.checkpoints.partition_point(|at| at.offset <= offset)..]
     }
 
+    /// Where the span that holds text offset `offset` ends.
     pub(super) fn span_end(&self, offset: u64) -> u64 {
         self.after(offset).first().map_or(self.text_len, |next| next.offset)
     }
 
-    /// Whether a reader that stops at `until` may never come to the last trailer.
+    /// Whether a run that stops at text offset `until` might not read the file's last trailer.
     pub(super) fn outlasts(&self, until: u64) -> bool {
         until <= self.text_len
     }
 
-    /// The last checkpoint, other than the file's start, that is not after `from` and whose span
-    /// ends at most `overhang` bytes after it.
+    /// The checkpoint at which a run that wants the text from `from` on should start, unless that is
+    /// the start of the file.
+    ///
+    /// The run has to hold its text until the first span's CRC is known. So if the span around `from`
+    /// goes on for more than `max_held` bytes after it, the run starts one checkpoint earlier.
     pub(super) fn start_for(&self, from: u64, overhang: u64) -> Option<Checkpoint> {
         let too_long = self.span_end(from).saturating_sub(from) > overhang;
         let before = self.checkpoints.len() - self.after(from).len();
@@ -137,14 +156,18 @@ impl<'a> Index<'a> {
         (checkpoint.offset > 0).then_some(checkpoint)
     }
 
-    /// Whether `file` has the text that was indexed, up to and around `checkpoint`.
+    /// Whether `file` still has the text that was indexed, up to the end of the member that holds
+    /// `checkpoint`.
     ///
-    /// A span's CRC would not show a change before the span. The trailers of the members up to the
-    /// checkpoint's own do: they cover all of that text, and its length.
+    /// A span's CRC would not show a change before the span, which may have moved every offset. So
+    /// the trailers of all the members up to that one are compared with the index's copies. Together
+    /// they cover all of that text, and its length.
     pub(super) fn describes(&self, file: &Stored, checkpoint: &Checkpoint) -> bool {
         self.compare_trailers(file, checkpoint.point.byte()).is_some()
     }
 
+    /// Returns `Some` if the trailers match, up to and including the first one at or after
+    /// `position`.
     fn compare_trailers(&self, file: &Stored, position: u64) -> Option<()> {
         /// Where members are shorter than this, one long read is cheaper than one for each.
         const NEAR: u64 = 4096;
@@ -169,7 +192,8 @@ impl<'a> Index<'a> {
         None
     }
 
-    /// The text before `checkpoint`, unless the index is damaged there. A member needs none.
+    /// The 32 KiB of text before `checkpoint`, or `None` if the index is damaged there. The start of
+    /// a member needs no window, and gets an empty one.
     pub(super) fn window(&self, checkpoint: &Checkpoint) -> Option<Vec<u8>> {
         if let AccessPoint::Member(_) = checkpoint.point {
             return Some(Vec::new());
@@ -177,7 +201,8 @@ impl<'a> Index<'a> {
         let member =
             bytes_at(&self.stored, checkpoint.data, checkpoint.window_len as usize).ok()?;
         let mut window = Vec::with_capacity(WINDOW + 1);
-        // It is stored as a BGZF member, but with no end marker.
+        // The window is stored as one BGZF member, and the reader insists on an end marker after
+        // that.
         let file = member.chain(&bgzf::END_MARKER[..]);
         let reader = Reader::with_capacity(file, member.len().max(1), WINDOW);
         reader.take(WINDOW as u64 + 1).read_to_end(&mut window).ok()?;

@@ -1,4 +1,9 @@
-//! Making an index.
+//! Writes the index of a gzip file.
+//!
+//! One lane inflates the whole file. Whenever a checkpoint is due, a search finds a likely access
+//! point a little further on, and the lane tests it on arriving there, just as it would test another
+//! lane's start. Each span's window and trailers are written as they come, and the table of
+//! checkpoints last.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -76,7 +81,8 @@ fn open_if(path: &Path, magic: &[u8]) -> io::Result<Option<Stored<'static>>> {
     Ok((bytes_at(&stored, 0, magic.len())? == magic).then_some(stored))
 }
 
-/// Notes whether an error was the index's, and not the gzip file's.
+/// The index's draft. It notes whether a write has failed, so that an error can name the right one of
+/// the two files.
 struct Noting {
     draft: Draft,
     failed: bool,
@@ -92,7 +98,8 @@ impl Write for Noting {
     }
 }
 
-/// Inflates and checks all of `stored`, with a checkpoint about every `span` bytes of text.
+/// Inflates and checks all of `stored`, and writes its index to `out`, with a checkpoint about every
+/// `span` bytes of text.
 pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<()> {
     let mut writer = Writer { out, len: 0, checkpoints: Vec::new() };
     writer.put(INDEX_MAGIC)?;
@@ -101,7 +108,10 @@ pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<(
     let fragment_len = (span as usize / 8).max(1);
     let mut lane = Lane::new(&BufferPool::new(fragment_len));
     let mut compressor = Compressor::new();
+    // `offset` is the length of the text so far, and `member` the checksum of the current member's
+    // part of it. The next search is due at offset `due`, and `target` is the point that it found.
     let (mut offset, mut member, mut due, mut target) = (0, Checksum::default(), span, None);
+    // Members are only searched for if one has ended since the last search.
     let mut has_members = false;
     loop {
         if offset >= due && target.is_none() {
@@ -137,6 +147,7 @@ pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<(
 
 struct Writer<W> {
     out: W,
+    /// How many bytes have been written.
     len: u64,
     checkpoints: Vec<Checkpoint>,
 }

@@ -7,7 +7,8 @@ use crate::source::read_at::Stored;
 /// The most that is read at a time.
 const READ_LEN: usize = 128 << 10;
 
-/// The stretch of a file that was read last.
+/// Keeps the stretch of the file that was read last: `buffer[..len]` holds the bytes from `offset`
+/// on.
 #[derive(Default)]
 pub(super) struct ReadBuffer {
     buffer: Vec<u8>,
@@ -16,7 +17,9 @@ pub(super) struct ReadBuffer {
 }
 
 impl ReadBuffer {
-    /// Some bytes from `from`, short of `to`. None if there are none, in the range or in the file.
+    /// Returns some of the bytes in `from..to`, starting at `from`, and reads the file only if it
+    /// doesn't hold that byte. The result is empty only if the range is empty or starts at or past the
+    /// file's end.
     pub(super) fn between(&mut self, stored: &Stored, from: u64, to: u64) -> io::Result<&[u8]> {
         let wanted = to.min(stored.len).saturating_sub(from).min(READ_LEN as u64) as usize;
         if wanted == 0 {

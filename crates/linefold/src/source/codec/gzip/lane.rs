@@ -1,4 +1,13 @@
-//! One decoder's way through a file, a fragment at a time, from a point to the next lane's.
+//! A lane: a decoder that works through a part of the file, one fragment at a time.
+//!
+//! Each fragment goes into a buffer of its own, so the lane keeps a copy of its latest window, and
+//! puts that in front of the next. While it scouts it runs two decoders side by side, as `markers`
+//! explains. The scouting ends in one of three ways:
+//!
+//! - The lane is confirmed, and is given its true window.
+//! - Its member ends, and the next member needs no window.
+//! - The two decoders' latest 32 KiB become equal, so that nothing depends on the missing window any
+//!   more.
 
 use std::io;
 use std::sync::Arc;
@@ -16,11 +25,11 @@ const MOST_INPUT: u64 = 4 << 20;
 /// How a call of [`Lane::advance`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outcome {
-    /// There is more to come.
+    /// The fragment is full, or the task has read enough. The lane can go on.
     Paused,
-    /// No member or block starts at the target, or the lane is past it. There is more to come.
+    /// No member or block starts at the target, or the lane is already past it. The lane can go on.
     Missed,
-    /// The text runs exactly to the target.
+    /// A member or block does start at the target, and the fragment's text runs exactly up to it.
     Arrived,
     /// The file has ended or has a fault, as the fragment says.
     Ended,
@@ -47,7 +56,8 @@ impl WindowedDecoder {
         self.window.extend_from_slice(&text[text.len().saturating_sub(WINDOW)..]);
     }
 
-    /// A buffer in which to carry on, at [`WINDOW`].
+    /// Takes a buffer from `pool` and copies the window into it, so that decoding can go on at index
+    /// [`WINDOW`].
     fn buffer(&self, pool: &Arc<BufferPool>) -> PooledBuffer {
         let mut buffer = pool.take();
         buffer[WINDOW - self.window.len()..WINDOW].copy_from_slice(&self.window);
@@ -59,11 +69,12 @@ pub(super) struct Lane {
     pool: Arc<BufferPool>,
     input: ReadBuffer,
     main: WindowedDecoder,
-    /// While the lane scouts, a second decoder of the same input, which began with the other made-up
-    /// window. It is dropped once the two windows agree, since no byte is then unknown.
+    /// While the lane scouts, this is a second decoder of the same input, which began with the other
+    /// placeholder window. It is `None` when the lane makes real text.
     twin: Option<WindowedDecoder>,
-    /// The target that it has just reached, if any. The decoder reads whole bytes and so stopped up to
-    /// seven bits before it, but the text runs to the target. So the lane restarts there to go on.
+    /// The target that the lane has just arrived at, if any. The decoder takes whole bytes, so it
+    /// stopped up to seven bits before the target, and a copy of it decoded the text of those bits.
+    /// To avoid making that text twice, the lane restarts at the target before it goes on.
     arrival: Option<AccessPoint>,
 }
 
@@ -79,7 +90,8 @@ impl Lane {
         }
     }
 
-    /// Moves to `point`. A block with no `window` can only be scouted.
+    /// Moves the lane to `point`. If that is a block and its `window` is not given, the lane will
+    /// scout.
     pub(super) fn start(&mut self, point: AccessPoint, window: Option<&[u8]>) {
         let mut scratch = self.pool.take();
         (self.twin, self.arrival) = (None, None);
@@ -105,19 +117,22 @@ impl Lane {
         self.twin.is_some()
     }
 
-    /// The end of the text so far.
+    /// The last 32 KiB of the text so far, or less near its start. They hold markers while the lane
+    /// scouts.
     pub(super) fn window(&self) -> &[u8] {
         &self.main.window
     }
 
-    /// Ends the scouting, now that the `window` before the lane's start is known.
+    /// Ends the scouting. `window` is the true text before the lane's start, from which the markers
+    /// in its latest window are resolved.
     pub(super) fn set_window(&mut self, window: &[u8]) {
         if let Some(twin) = self.twin.take() {
             markers::resolve(&mut self.main.window, &twin.window, window);
         }
     }
 
-    /// Inflates about `room` bytes of text, or up to `target`.
+    /// Decodes the next fragment. It ends after `room` bytes of text, or at `target` if that comes
+    /// first. The last few bits before a target may add a little more than `room`.
     pub(super) fn advance(
         &mut self,
         stored: &Stored,
@@ -153,7 +168,8 @@ impl Lane {
         (fragment, outcome)
     }
 
-    /// Inflates into `fragment`, and the twin into `second`.
+    /// Decodes into `fragment` until it is full or the input ends. While the lane scouts, the twin
+    /// decodes the same input into `twin_buffer`.
     fn fill(
         &mut self,
         fragment: &mut Fragment,
@@ -173,13 +189,15 @@ impl Lane {
             let input = self.input.between(stored, self.main.decoder.position(), limit)?;
             let step = self.main.decoder.step(input, &mut fragment.buffer[..full], at)?;
             if let (Some(twin), Some(second)) = (&mut self.twin, &mut second) {
-                // The twin reads and writes as many bytes, since only their values depend on the window.
+                // The twin reads and writes just as many bytes, since the window affects only the
+                // values of the bytes.
                 twin.decoder.step(input, &mut second[..full], at)?;
                 fragment.skip(step.wrote);
             } else {
                 fragment.grow(step.wrote);
             }
             if let Some(trailer) = step.trailer {
+                // Any member after the first lies wholly in this fragment, so it can be checked here.
                 if !fragment.trailers.is_empty() {
                     trailer.check(fragment.rest)?;
                     fragment.rest = Checksum::default();
@@ -200,7 +218,8 @@ impl Lane {
         Ok(Outcome::Paused)
     }
 
-    /// Tests `target` once all the bytes before it are decoded, and adds the text of its last bits.
+    /// Tests whether a member or block starts at `target`, once all the whole bytes before it are
+    /// decoded. If so, adds the text of the remaining bits before it to `fragment`.
     fn arrive(
         &self,
         fragment: &mut Fragment,

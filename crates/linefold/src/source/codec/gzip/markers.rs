@@ -1,13 +1,16 @@
 //! Inflating before the window is known.
 //!
-//! The data is inflated twice, after two different made-up windows. A byte that came from a literal
-//! is the same in both texts. One that was copied out of the window, however indirectly, differs:
-//! the pair is a marker, which spells the byte's place in the window. So the ordinary inflater does
-//! all the decoding, and can switch to the true window at any moment.
+//! The data is inflated twice, after two different placeholder windows. A byte that came from a
+//! literal is the same in both texts. A byte that was copied out of the window, however indirectly,
+//! differs between them. That pair of bytes is a *marker*, and tells which byte of the window belongs
+//! there: the first of the pair is the low byte of its index, and the XOR of the two is the high byte
+//! plus one.
+//!
+//! So the ordinary inflater does all the decoding, and the true window can be put in at any moment.
 
 use super::decoder::WINDOW;
 
-/// The made-up window for the first text, and for its twin.
+/// The placeholder windows for a lane's main decoder and for its twin. They differ in every byte.
 pub(super) static PLACEHOLDERS: [[u8; WINDOW]; 2] = {
     let mut windows = [[0; WINDOW]; 2];
     let mut place = 0;
@@ -19,9 +22,11 @@ pub(super) static PLACEHOLDERS: [[u8; WINDOW]; 2] = {
     windows
 };
 
-/// Replaces the markers in `text` with the bytes of `window` that they stand for.
+/// Replaces the markers in `text` with the bytes of the true `window` that they stand for. `twin` is
+/// the same stretch of the other decoder's text.
 pub(super) fn resolve(text: &mut [u8], twin: &[u8], window: &[u8]) {
-    // A literal is a pair whose difference is zero, so one table serves for both.
+    // The table is indexed by a pair's XOR and then by its first byte. The XOR of a literal is zero,
+    // so the first 256 entries map each literal to itself, and the loop needs no branch.
     let mut meanings = [0; 1 << 16];
     meanings[..256].copy_from_slice(&PLACEHOLDERS[0][..256]);
     meanings[256..][..WINDOW].copy_from_slice(window);

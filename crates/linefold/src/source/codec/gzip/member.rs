@@ -28,11 +28,12 @@ enum Field {
 /// Checks and skips a header that arrives in pieces of any size.
 pub(super) struct Header {
     field: Field,
-    /// How many bytes of the field have been seen.
+    /// How many bytes of the current field have been seen.
     seen: usize,
     /// The latest two bytes, as a little-endian number.
     latest: u16,
     flags: u8,
+    /// The CRC of the header so far, for a header that ends with one.
     crc: Hasher,
     /// Whether the first of its extra fields is BGZF's.
     pub(super) is_bgzf: bool,
@@ -48,7 +49,8 @@ impl Header {
         self.field == Field::Done
     }
 
-    /// Takes what belongs to the header from `input`, which is at `offset`, and returns how much.
+    /// Parses the bytes of `input` that belong to the header, and returns how many those were.
+    /// `offset` is where `input` starts in the file, for errors.
     pub(super) fn take(&mut self, input: &[u8], offset: u64) -> Result<usize, Fault> {
         let mut taken = 0;
         while !self.is_done() && taken < input.len() {
@@ -124,20 +126,20 @@ impl Checksum {
         *self = Self { crc: hasher.finalize(), len: self.len + text.len() as u64 };
     }
 
-    /// Extends the sum over the stretch that comes next.
+    /// Extends this checksum by that of the text that comes next, without needing the text itself.
     pub(super) fn join(&mut self, next: Self) {
         let mut hasher = Hasher::new_with_initial(self.crc);
         hasher.combine(&Hasher::new_with_initial_len(next.crc, next.len));
         *self = Self { crc: hasher.finalize(), len: self.len + next.len };
     }
 
-    /// The trailer of a member with this text.
+    /// The trailer of a member with this text: its CRC, and the low 32 bits of its length.
     pub(super) fn trailer(self) -> [u8; Trailer::LEN] {
         (self.len << 32 | u64::from(self.crc)).to_le_bytes()
     }
 }
 
-/// The end of a member, and where in the file it is.
+/// The last eight bytes of a member, and where in the file they start.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trailer {
     pub(super) bytes: [u8; Self::LEN],

@@ -1,4 +1,9 @@
-//! The dispatcher behind a lock, worked by whichever threads ask for blocks.
+//! Shares a [`Dispatcher`] among the threads that ask for blocks.
+//!
+//! No thread is started here. A thread that wants a block asks the dispatcher what to do, under the
+//! lock. It runs the task that it is given with the lock released, hands in the result, and asks
+//! again, until it is given a block. A thread that is given work wakes one waiting thread, which in
+//! turn wakes the next if it finds work too.
 
 use std::sync::{Condvar, Mutex, MutexGuard};
 
@@ -12,6 +17,7 @@ pub(super) struct Parallel<'a> {
     stored: Stored<'a>,
     shared: Mutex<Shared<'a>>,
     changed: Condvar,
+    /// The answer to [`Blocks::is_serial`].
     serial: bool,
 }
 
@@ -19,7 +25,8 @@ struct Shared<'a> {
     dispatcher: Dispatcher<'a>,
     /// How many threads are waiting for `changed`.
     waiting: usize,
-    /// Set once a thread has panicked in a task, which will then never be finished.
+    /// Set once a thread has panicked in a task. That task's result will never come, so the other
+    /// threads must not wait for it.
     abandoned: bool,
 }
 
@@ -42,7 +49,8 @@ impl<'a> Parallel<'a> {
         }
     }
 
-    /// Runs the dispatcher's tasks until it gives this thread a block.
+    /// Runs the dispatcher's tasks until it gives this thread a block. Returns `None` if there are no
+    /// more blocks, if `stop` says so, or if another thread has panicked.
     fn work_for_block(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
         let mut shared = self.lock();
         while !shared.abandoned {

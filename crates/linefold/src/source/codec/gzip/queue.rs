@@ -1,4 +1,10 @@
-//! Confirmed fragments in the order of the text: checked against their CRCs, and cut into blocks.
+//! Takes the confirmed fragments in the order of the text, checks their CRCs, and cuts them into
+//! blocks.
+//!
+//! Each fragment comes with the CRC of its own text, which the thread that inflated it worked out.
+//! Here those are only combined, which is cheap enough to do under the lock. The result is compared
+//! with each member's trailer, and with each checkpoint if there is an index. Blocks don't wait for
+//! those checks: each says how much of the text has been checked so far.
 
 use std::collections::VecDeque;
 use std::io;
@@ -11,39 +17,48 @@ use super::index::{Checkpoint, Index};
 use super::member::Checksum;
 use crate::source::{Block, Buffer, Request, Text};
 
-/// A fragment that has text for blocks to come.
+/// A fragment with text that has not all been given out in blocks.
 struct Ready {
     view: Arc<SharedText>,
-    /// Its offsets in the whole text. `view` ends with these bytes, and starts a little before them.
+    /// The offsets of its text. `view` ends with these bytes, and may start up to 4 KiB before them.
     text: Range<u64>,
     position: u64,
 }
 
 pub(super) struct Queue<'a> {
     request: Request,
+    /// The fragments in order, with no gaps, up to offset `len`. Those that end before the requested
+    /// text are left out.
     ready: VecDeque<Ready>,
-    /// Where the text so far ends, and how much of it is checked.
+    /// The offset at which the text so far ends.
     pub(super) len: u64,
+    /// The offset up to which a trailer or the index has confirmed the text. It is at most `len`,
+    /// unless the queue has failed.
     pub(super) checked: u64,
     /// How far into the file the fragments go.
     position: u64,
-    /// The checksum so far of the member that has not yet ended.
+    /// The checksum of the text from the start of the current member up to `len`.
     member: Checksum,
     /// Whether a member has been seen to end.
     pub(super) has_members: bool,
-    /// Kept for as long as the text agrees with it.
+    /// The file's index, if it has one. It is dropped as soon as the text disagrees with it.
     pub(super) index: Option<Arc<Index<'a>>>,
-    /// An offset at which the text's CRC differed from the index's. Either may be wrong. A run that
-    /// reads to the file's end learns which from the trailer, so this is set only for one that doesn't.
-    /// No block from there on is given until the whole file has been verified.
+    /// The offset at which the text's CRC differed from the index's, which means that one of the two
+    /// is damaged. No block that reaches this offset is given out until the whole file has been
+    /// verified.
+    ///
+    /// A run that reads to the end of the file learns the answer from the trailer anyway, so this is
+    /// set only for a run that stops earlier.
     pub(super) mismatch: Option<u64>,
-    /// Set when the last fragment has come.
+    /// How the text ends, set once the last fragment has come. The last block takes it.
     end: Option<io::Result<()>>,
+    /// The index of the next block to be claimed.
     next_block: u64,
     finished: bool,
 }
 
 impl<'a> Queue<'a> {
+    /// Makes an empty queue for the text from `start` on.
     pub(super) fn new(request: Request, start: &Checkpoint, index: Option<Arc<Index<'a>>>) -> Self {
         Self {
             request,
@@ -94,6 +109,8 @@ impl<'a> Queue<'a> {
         !self.is_closed() && !self.has_blocks(1)
     }
 
+    /// Adds the next fragment, and checks the trailer of the first member that ends in it. If that is
+    /// wrong, the text ends with that member, and is followed by the error.
     pub(super) fn push(&mut self, mut fragment: Fragment) {
         if self.is_closed() {
             return;
@@ -128,11 +145,14 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// Compares the CRC at each checkpoint after `start`. Fragments are cut to end at them.
+    /// Compares the text's checksum with the index's at each checkpoint that the last fragment, which
+    /// began at `start`, has reached. The dispatcher cuts fragments so that they end at checkpoints.
     fn compare_with_index(&mut self, start: u64) {
         let Some(index) = self.index.take() else { return };
         let passed = index.after(start).iter().take_while(|next| next.offset <= self.len);
         for checkpoint in passed {
+            // A checkpoint at a member's start has no CRC to disagree with. Nor does a wrong CRC
+            // matter where a trailer has already confirmed the text.
             if checkpoint.offset == self.len && checkpoint.member == self.member {
                 self.checked = self.len;
             } else if checkpoint.member.len > 0 && checkpoint.offset > self.checked {
@@ -148,14 +168,16 @@ impl<'a> Queue<'a> {
         self.mismatch.is_some_and(|offset| offset <= self.next_block_end())
     }
 
-    /// Ends the text where the next block starts.
+    /// Drops the text that has not been claimed, so that the next block is empty and ends with
+    /// `error`.
     pub(super) fn fail(&mut self, error: io::Error) {
         self.len = self.request.offset_of(self.next_block);
         self.ready.clear();
         self.end = Some(Err(error));
     }
 
-    /// Claims the next block, if all of it is ready.
+    /// Claims the next block, if all of its text is here. Nothing is copied yet, since the lock is
+    /// held.
     pub(super) fn claim(&mut self) -> Option<ClaimedBlock> {
         let full = self.has_blocks(1);
         if self.finished || self.awaits_verification() || !(full || self.end.is_some()) {
@@ -185,9 +207,10 @@ impl<'a> Queue<'a> {
     }
 }
 
-/// A block whose text is still in the fragments.
+/// A block that has been claimed, but whose text is still in the fragments.
 pub(super) struct ClaimedBlock {
     block: Block<'static>,
+    /// The fragments that the block spans, each with the range of it that belongs to the block.
     parts: Vec<(Arc<SharedText>, Range<usize>)>,
 }
 
@@ -196,6 +219,8 @@ impl ClaimedBlock {
         self.parts.iter().map(|(_, part)| part.len()).sum()
     }
 
+    /// Makes the block. Text that lies in one fragment is shared with it, and any other is copied
+    /// into `spare`.
     pub(super) fn into_block(mut self, spare: &mut Buffer) -> Block<'static> {
         if self.parts.len() > 1 {
             spare.clear();

@@ -11,16 +11,22 @@ use super::member::Checksum;
 const INPUT_LEN: usize = 128 << 10;
 const TEXT_LEN: usize = 256 << 10;
 
-/// The text of every member of a gzip stream. It reads input only when it has no text to give.
+/// Reads the text of all the members of a gzip stream. It reads from `source` only when it has no
+/// text left to give, so text from a slow pipe is never held back.
 pub(crate) struct Reader<R> {
     source: R,
     input: Vec<u8>,
+    /// The part of `input` that the decoder has not taken yet.
     undecoded: Range<usize>,
     decoder: Decoder,
+    /// The decoder's output. When it is full, its last 32 KiB move to the front, as the window.
     text: Vec<u8>,
+    /// The part of `text` that has not been read yet. Decoding goes on from its end.
     unread: Range<usize>,
-    /// Covers the current member's text so far.
+    /// The checksum of the current member's text so far.
     sum: Checksum,
+    /// A fault that has been met. It is returned once the text before it has been read, and from then
+    /// on.
     fault: Option<Fault>,
 }
 
@@ -29,7 +35,7 @@ impl<R: Read> Reader<R> {
         Self::with_capacity(source, INPUT_LEN, TEXT_LEN)
     }
 
-    /// `text_len` is at least a window.
+    /// Makes a reader with buffers of the given lengths. `text_len` must be at least [`WINDOW`].
     pub(super) fn with_capacity(source: R, input_len: usize, text_len: usize) -> Self {
         Self {
             source,
@@ -43,7 +49,7 @@ impl<R: Read> Reader<R> {
         }
     }
 
-    /// Decodes what input there is, and returns whether that achieved anything.
+    /// Decodes some of the buffered input. Returns false if nothing could be done without more.
     fn step(&mut self) -> Result<bool, Fault> {
         let mut at = self.unread.end;
         if at == self.text.len() {

@@ -1,6 +1,15 @@
-//! Looking for a place to start inflating in the middle of a file.
+//! Searches the middle of a file for a place where decoding can start.
 //!
-//! What is found here may be chance. It counts only once the lane before has arrived at it.
+//! A member is recognised by its three magic bytes. A block has no magic number and starts at any
+//! bit, so the search looks only for dynamic Huffman blocks, whose headers can be told from random
+//! bits. A candidate has to pass three tests, each slower and stricter than the last:
+//!
+//! 1. The first fields of its header have possible values. This tests 48 bit positions at once.
+//! 2. The lengths of the header's first Huffman code make a complete code.
+//! 3. A trial decodes a little from there without a fault.
+//!
+//! What passes may still be chance, or gzip data stored inside the text. So it counts only once the
+//! lane before has arrived at it.
 
 use std::io;
 
@@ -13,9 +22,10 @@ use super::markers::PLACEHOLDERS;
 use super::member::MEMBER_MAGIC;
 use crate::source::read_at::Stored;
 
-/// How much is searched for each read.
+/// How many bytes are read and searched at a time.
 const STRIDE: usize = 32 << 10;
-/// How much a candidate has to decode without a fault. Any block header is shorter.
+/// A trial passes once it has decoded this much input, which is more than any block's header, or this
+/// much text.
 const TRIAL_INPUT: usize = 1024;
 const TRIAL_TEXT: usize = 4096;
 
@@ -30,13 +40,15 @@ pub(super) struct SearchLimits {
 }
 
 impl SearchLimits {
-    /// For the start of a lane. Only an inflater that forks can confirm a block.
+    /// The limits for the start of a lane, which search `member` bytes for a member. Blocks are
+    /// searched for only if the inflater can be copied, since a block can't be confirmed otherwise.
     pub(super) fn for_lane(member: u64) -> Self {
         Self { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } }
     }
 }
 
-/// The first likely point from byte `from` on. A member is preferred, as it needs no window.
+/// Returns a likely access point at or after position `from`. A member is preferred, since it needs
+/// no window.
 pub(super) fn find(
     stored: &Stored,
     from: u64,
@@ -53,6 +65,7 @@ pub(super) fn find(
             }
         }
     }
+    // The first pass takes only the usual kind of header, which leaves far fewer candidates to test.
     for (shape, reach) in
         [(usual_headers as fn(u64) -> u64, reach.block / 2), (valid_headers, reach.block)]
     {
@@ -69,19 +82,22 @@ pub(super) fn find(
     Ok(None)
 }
 
-/// Marks each of the low 48 bits at which a dynamic block other than the last could start: the
-/// header reads 0, 0, 1, and neither of its five-bit counts of codes is 30 or 31.
+/// Returns a mask of those of the low 48 bits at which a dynamic block other than the last could
+/// start. The header's first bits must be 0, 0 and 1, and neither of the two five-bit counts of codes
+/// after them may be 30 or 31.
 fn valid_headers(bits: u64) -> u64 {
     let four_ones = bits & bits >> 1 & bits >> 2 & bits >> 3;
     !bits & !bits >> 1 & bits >> 2 & !four_ones >> 4 & !four_ones >> 9 & ((1 << 48) - 1)
 }
 
-/// Those of them that have codes for the farthest distances, and a codeword of four bits or fewer.
-/// That is nearly every real block, but one in twenty of the chance ones.
+/// Like [`valid_headers`], but keeps only the headers that have codes for the farthest distances, and
+/// some codeword of four bits or fewer. That is true of nearly every real block, but of only one in
+/// twenty chance matches.
 fn usual_headers(bits: u64) -> u64 {
     valid_headers(bits) & bits >> 10 & bits >> 11 & bits >> 12 & bits >> 16
 }
 
+/// A decoder and a buffer for trying candidates.
 struct Trial {
     decoder: Decoder,
     text: Vec<u8>,
@@ -103,7 +119,8 @@ impl Trial {
     }
 }
 
-/// The first bit in a stride that `shape` marks, starts a plausible header, and `passes`.
+/// Returns the first bit in one stride of `bytes` that `shape` marks as a possible header, whose
+/// first code is complete, and for which `passes` is true.
 fn find_header(
     bytes: &[u8],
     shape: fn(u64) -> u64,
@@ -117,6 +134,7 @@ fn find_header(
             let shift = starts.trailing_zeros() as usize;
             starts &= starts - 1;
             let bit = 8 * byte + shift;
+            // Bits 13 to 16 of a header count the 3-bit lengths that follow from bit 17.
             let count = (word((bit + 13) / 8) >> ((bit + 13) % 8) & 15) + 4;
             let lengths = word((bit + 17) / 8) >> ((bit + 17) % 8) & ((1 << (3 * count)) - 1);
             if is_complete_code(lengths) && passes(bit) {
@@ -127,9 +145,11 @@ fn find_header(
     None
 }
 
-/// Whether these 3-bit lengths use up every codeword, as those of a header's first code must.
+/// Whether the 3-bit codeword lengths packed in `lengths` make a complete Huffman code, as those of a
+/// header's first code must. A codeword of length `n` is a prefix of `128 >> n` of the 128 seven-bit
+/// words, and in a complete code those shares add up to 128. A length of 0 means an unused symbol.
 fn is_complete_code(lengths: u64) -> bool {
-    /// For any four lengths, how many of the 128 seven-bit words their codewords begin.
+    /// The sum of the shares of any four lengths.
     static SHARES: [u16; 1 << 12] = {
         let mut shares = [0; 1 << 12];
         let mut four = 1;

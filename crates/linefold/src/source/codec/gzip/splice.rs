@@ -1,17 +1,26 @@
-//! Made-up DEFLATE blocks, spliced into a real stream to do what an inflater has no call for:
-//! to start at any bit with any window, and to tell whether a block ends at a given bit.
+//! Made-up DEFLATE blocks, which are spliced into a real stream to get two things that inflaters
+//! don't offer.
+//!
+//! - **Starting at any bit.** An inflater takes whole bytes. To start it three bits into a byte, it
+//!   is first given empty blocks that end three bits into a byte. Their last bits replace the first
+//!   three of the real byte. See [`filler`].
+//! - **Telling whether a block ends at a given bit.** A copy of the inflater is given the real bits
+//!   up to there, followed by a made-up final block, called a *probe*. If a block did end there, the
+//!   copy writes the probe's text and finishes. See [`probes`].
 
 /// The text of a probe. Its bytes are below 144, so each has an 8-bit fixed code.
 pub(super) const PROBE_TEXT: &[u8] = b"\x07linefold\x83probe\x1c";
 
-/// Bits in DEFLATE's order, lowest first.
+/// Packs bits into bytes in DEFLATE's order, lowest bit first.
 #[derive(Default)]
 pub(super) struct Bits {
     pub(super) bytes: Vec<u8>,
+    /// How many bits have been written.
     len: usize,
 }
 
 impl Bits {
+    /// Appends the low `count` bits of `value`.
     pub(super) fn push(&mut self, value: u64, count: usize) -> &mut Self {
         for bit in 0..count {
             self.bytes.resize(self.len / 8 + 1, 0);
@@ -21,14 +30,15 @@ impl Bits {
         self
     }
 
-    /// A stored block's header, for the `len` bytes that the caller puts after it.
+    /// Appends the header of a stored block. The caller puts its `len` bytes of text after it.
     pub(super) fn stored_header(&mut self, last: bool, len: u16) -> &mut Self {
         self.push(last.into(), 3);
         self.len = self.len.next_multiple_of(8);
         self.push(len.into(), 16).push((!len).into(), 16)
     }
 
-    /// Ten bits and eight for each byte of `text`.
+    /// Appends a block in the fixed Huffman code. It takes ten bits, and eight more for each byte of
+    /// `text`, all of which must be below 144.
     fn fixed_block(&mut self, last: bool, text: &[u8]) -> &mut Self {
         self.push(last.into(), 1).push(1, 2);
         for byte in text {
@@ -37,7 +47,8 @@ impl Bits {
         self.push(0, 7)
     }
 
-    /// 93 bits: an odd number, which no run of empty fixed blocks gives.
+    /// Appends an empty block of 93 bits. Empty fixed blocks have ten bits each, so this one is
+    /// needed to reach an odd bit.
     fn empty_dynamic_block(&mut self) -> &mut Self {
         // Not the last block; 257 literal codes, 1 distance code, 19 lengths of length codes.
         self.push(0b100, 3).push(0, 10).push(15, 4);
@@ -49,7 +60,8 @@ impl Bits {
     }
 }
 
-/// Empty blocks that end `phase` bits into a byte: the whole bytes, and the unfinished one.
+/// Makes empty blocks that end `bit_offset` bits into a byte. Returns their whole bytes, and the
+/// last, unfinished byte.
 pub(super) fn filler(phase: u8) -> (Vec<u8>, u8) {
     let mut bits = Bits::default();
     if phase % 2 == 1 {
@@ -62,10 +74,12 @@ pub(super) fn filler(phase: u8) -> (Vec<u8>, u8) {
     (bits.bytes, unfinished.unwrap_or(0))
 }
 
-/// Two ways to end a stream with [`PROBE_TEXT`], after the low `phase` bits of `byte`.
+/// Makes two probes, a fixed block and a stored one. Each starts with the low `bit_offset` bits of
+/// `byte`, and then ends the stream with [`PROBE_TEXT`].
 ///
-/// Either alone can pass where no block ends: the fixed block inside another fixed block, and
-/// the stored one just after the header of another stored block. No place passes both.
+/// Both are needed, because either alone can pass where no block ends: the fixed block inside another
+/// fixed block, and the stored one just after the header of another stored block. No such place
+/// passes both.
 pub(super) fn probes(byte: u8, phase: u8) -> [Vec<u8>; 2] {
     let [mut fixed, mut stored] = [Bits::default(), Bits::default()];
     fixed.push(byte.into(), phase.into()).fixed_block(true, PROBE_TEXT);

@@ -1,4 +1,8 @@
-//! Where a run starts inflating: as near to the text that it wants as can be trusted.
+//! Chooses where the first lane starts.
+//!
+//! A shard, a range or a resumed run wants the text from some offset on, and whatever is inflated
+//! before that is thrown away. No earlier lane confirms the first one, so it can only skip ahead to a
+//! point that is checked in some other way.
 
 use std::sync::Arc;
 
@@ -13,11 +17,16 @@ use super::queue::Queue;
 use crate::source::Request;
 use crate::source::read_at::Stored;
 
-/// The most text that is held back until its span's CRC is known.
+/// The most text that is held in memory while the CRC that would confirm a checkpoint is still to
+/// come.
 const MOST_HELD: u64 = 16 << 20;
 
-/// Starts at a checkpoint of the `index` if the text there has the CRC that the index gives, or else
-/// at a BGZF member, or else at the start of the file.
+/// Makes a dispatcher whose first lane starts at the first of these that works:
+///
+/// 1. A checkpoint of the `index`, if the file's trailers are those that were indexed, and the text
+///    after the checkpoint has the CRC that the index gives.
+/// 2. The BGZF member that holds the first byte that is wanted.
+/// 3. The start of the file.
 pub(super) fn dispatcher<'a>(
     stored: &Stored<'a>,
     request: Request,
@@ -40,6 +49,8 @@ pub(super) fn dispatcher<'a>(
         match check_first_span(stored, &mut first, &mut queue) {
             Some(Outcome::Ended) => return dispatcher(queue, None),
             Some(_) => return dispatcher(queue, Some(first)),
+            // Either the index or the file is damaged. The run goes on without the index, and if it
+            // won't come to the last trailer by itself, the file must be verified.
             None => mismatch = known.outlasts(request.until).then_some(request.from),
         }
         index = None;
@@ -52,12 +63,14 @@ pub(super) fn dispatcher<'a>(
     dispatcher(queue, Some(first))
 }
 
-/// Inflates from a checkpoint until a CRC has matched. `None` if one doesn't.
+/// Inflates from a checkpoint into `queue`, until a CRC in the index or in a trailer has matched.
+/// Returns how the lane's last fragment ended, or `None` if the text is not what the index describes.
 fn check_first_span(stored: &Stored, lane: &mut Lane, queue: &mut Queue) -> Option<Outcome> {
     let start = queue.len;
     let end = queue.index.as_ref()?.span_end(start);
     loop {
-        // The fragment that ends the file may be empty, but still needs room.
+        // At the end of the text `room` is 0. The lane then allows itself one byte, which lets it
+        // read on to the trailer.
         let room = end.checked_sub(queue.len)?.min(usize::MAX as u64) as usize;
         let (fragment, outcome) = lane.advance(stored, None, room);
         queue.push(fragment);

@@ -1,4 +1,7 @@
-//! The work that threads do for the dispatcher, outside its lock.
+//! The slow work, which a thread does for the dispatcher without holding its lock.
+//!
+//! A task owns its lane while it runs, and gives it back in its result. `id` names the lane's link in
+//! the chain, which may have moved or been dropped in the meantime.
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -14,23 +17,20 @@ use crate::source::read_at::{InOrder, Stored};
 
 /// Where a new lane is to start.
 pub(super) enum StartHint<'a> {
+    /// At the first likely access point from position `from` on.
     Search { from: u64, reach: SearchLimits },
+    /// At a checkpoint of the index, which also has the window.
     Checkpoint(Arc<Index<'a>>, Checkpoint),
 }
 
 pub(super) enum Task<'a> {
-    Open {
-        id: u64,
-        lane: Box<Lane>,
-        hint: StartHint<'a>,
-    },
-    Advance {
-        id: u64,
-        lane: Box<Lane>,
-        target: Option<AccessPoint>,
-        room: usize,
-    },
-    /// Read the whole file, to learn whether it or its index is at fault.
+    /// Find where a new lane starts, and move its decoder there.
+    Open { id: u64, lane: Box<Lane>, hint: StartHint<'a> },
+    /// Decode one fragment of about `room` bytes at most. `target` is the next lane's start, if this
+    /// lane has to stop there and test it.
+    Advance { id: u64, lane: Box<Lane>, target: Option<AccessPoint>, room: usize },
+    /// Decode the whole file and check its trailers. This is needed when the text disagrees with the
+    /// index, to learn which of the two is damaged.
     Verify,
 }
 
@@ -40,7 +40,9 @@ pub(super) struct Start {
     pub(super) window: Option<Vec<u8>>,
 }
 
+/// The result of each kind of [`Task`].
 pub(super) enum Done {
+    /// `start` is `None` if no place to start was found.
     Opened {
         id: u64,
         lane: Box<Lane>,
@@ -52,7 +54,8 @@ pub(super) enum Done {
         fragment: Fragment,
         outcome: Outcome,
     },
-    /// `None` if it was stopped.
+    /// Holds the file's fault, if it has one. It is `None` if the run was stopped before the answer
+    /// was known.
     Verified(Option<io::Result<()>>),
 }
 
@@ -76,7 +79,9 @@ impl Task<'_> {
 }
 
 impl StartHint<'_> {
-    /// A read that fails here is left for the first lane to repeat, and to report.
+    /// Finds the access point, or returns `None`. A failed read is not reported here, since that
+    /// would put the error ahead of the text before it. The first lane will come to the same bytes in
+    /// order.
     fn start(self, stored: &Stored) -> Option<Start> {
         match self {
             Self::Search { from, reach } => {

@@ -1,10 +1,10 @@
 //! Parallel decoding of files that are made of independent *segments*: bzip2 blocks, xz blocks or
 //! zstd frames.
 //!
-//! A codec supplies a [`Finder`], which lists the segments in order, and a reader for each. The
-//! threads that ask for blocks of text do all the work, a fragment of text at a time: one decodes the first
-//! unfinished segment, and the others decode later ones into memory, within a budget. `queue`
-//! decides who does what, and this file adds the lock.
+//! A codec implements [`SegmentedFile`], which lists a file's segments in order, each with a reader.
+//! No thread is started here. The threads that ask for blocks of text do all the work, one *fragment*
+//! of text at a time: one decodes the first unfinished segment, and the others decode later ones into
+//! memory, within a budget. `dispatcher` decides who does what, and this file adds the lock.
 
 mod queue;
 
@@ -19,7 +19,8 @@ use crate::source::format::HEAD_LEN;
 use crate::source::{Block, Blocks, Buffer, Request, Stop};
 use crate::sync::{lock, releasing_on_panic, wait};
 
-/// Segments that are shorter than this many stored bytes are best joined, where a codec can.
+/// A codec should join its blocks or frames into segments of at least this many stored bytes, if it
+/// can, since each segment has a cost of its own.
 pub(super) const LEAST_STORED: u64 = 128 << 10;
 
 /// A stretch of a file that can be decoded without what precedes it.
@@ -28,7 +29,8 @@ pub(super) struct Segment<'a> {
     pub(super) start: u64,
     /// Where it starts in the text, if the file says.
     pub(super) offset: Option<u64>,
-    /// About how many bytes its reader needs until it has ended, but for its window of past text.
+    /// About how many bytes of memory its reader holds until it has ended, not counting its window of
+    /// past text.
     pub(super) memory: u64,
     pub(super) text: Box<dyn SegmentReader + 'a>,
 }
@@ -38,36 +40,41 @@ pub(super) trait SegmentReader: Read + Send {
     /// The bit of the file that it has reached. At its end, that is where the next segment starts.
     fn position(&self) -> u64;
 
-    /// Frees its memory at its end, and returns its share of any checksum that spans segments.
+    /// Frees the reader's memory once its text has ended. Returns the segment's part in any checksum
+    /// that spans several segments.
     fn finish(self: Box<Self>) -> ChecksumStep {
         Box::new(|_| Ok(()))
     }
 }
 
-/// Adds a segment to the checksum of those before it, and checks that if the file states it there.
+/// Adds one segment to the running checksum of those before it, and compares that with the file's, if
+/// the segment states one. These are called in file order. Only bzip2 has such a checksum.
 pub(super) type ChecksumStep = Box<dyn FnOnce(&mut u32) -> io::Result<()> + Send>;
 
 /// Lists a file's segments in order.
 ///
-/// It may also list false ones: a segment that starts before the one before it ends is dropped.
+/// It may also list false ones, as a search for a magic number does. A segment that starts inside the
+/// one before it is dropped.
 pub(super) type Finder<'a> = Box<dyn Iterator<Item = io::Result<Segment<'a>>> + Send + 'a>;
 
-/// What a codec knows of one file.
+/// A file whose codec can list its segments.
 pub(super) trait Layout<'a>: Send + Sync {
-    /// A finder for the text from offset `from` on. It may leave out segments that end before that,
-    /// if it gives the offset of the first that it does list.
+    /// Lists the segments that hold the text from offset `from` on. It may leave out those that end
+    /// before that, but only if the first that it does list has an `offset`.
     fn segments(&self, from: u64) -> Finder<'a>;
 
     /// As [`Contents::estimate_len`].
     fn estimate_len(&self) -> io::Result<Option<u64>>;
 }
 
-/// A file of segments.
+/// The [`Contents`] of a [`SegmentedFile`].
 pub(super) struct Segmented<'a, L> {
     layout: L,
     head: Vec<u8>,
-    /// The decoding that `head` came from, for the first reader to go on with.
+    /// The dispatcher that decoded `head`. The first run over the file carries on with it, if that
+    /// starts at the top, so that nothing is decoded twice.
     begun: Mutex<Option<Queue<'a>>>,
+    /// The estimated length of the text, once it has been asked for.
     estimate: OnceLock<Option<u64>>,
 }
 
@@ -111,7 +118,8 @@ impl<'s, L: Layout<'s>> Contents for Segmented<'s, L> {
     }
 }
 
-/// The length of the text of a file of `stored_len` bytes, going by its first segments.
+/// Estimates the length of the text of a file of `stored_len` bytes, from the compression ratio of
+/// its first segments.
 ///
 /// A fault among them is left for the run to report.
 pub(super) fn extrapolate(segments: Finder<'_>, stored_len: u64) -> u64 {
@@ -131,15 +139,17 @@ pub(super) fn extrapolate(segments: Finder<'_>, stored_len: u64) -> u64 {
     (u128::from(text_len) * u128::from(stored_len) / u128::from(position / 8).max(1)) as u64
 }
 
-/// The queue behind a lock, worked by whichever threads ask for blocks.
+/// Shares a [`Dispatcher`] among the threads that ask for blocks. Each runs its tasks with the lock
+/// released, until it is given a block.
 struct Parallel<'a> {
     queue: Mutex<Queue<'a>>,
     changed: Condvar,
     /// How many threads wait for `changed`. Only changed with the lock held.
     waiting: AtomicUsize,
-    /// The queue's latest answer, which can be asked for without the lock.
+    /// A copy of [`Dispatcher::is_serial`], which can be read without the lock.
     is_serial: AtomicBool,
-    /// Set once a thread has panicked in a task, which will then never be finished.
+    /// Set once a thread has panicked in a task. That task's result will never come, so the other
+    /// threads must not wait for it.
     is_abandoned: AtomicBool,
 }
 
@@ -160,7 +170,8 @@ impl Parallel<'_> {
                 self.waiting.fetch_sub(1, Relaxed);
             } else {
                 drop(queue);
-                // There may be something for another thread too. If so, that one wakes the next.
+                // There may be work for another thread too. If it finds some, it wakes the next in
+                // turn.
                 if self.waiting.load(Relaxed) > 0 {
                     self.changed.notify_one();
                 }

@@ -1,4 +1,10 @@
-//! Which segment is decoded next, and how their text becomes blocks. No threads and no waiting.
+//! Decides which segment is decoded next, and cuts the segments' text into blocks. It starts no
+//! threads and never waits.
+//!
+//! Each segment that has been found gets a *slot*. The first slot's text is in order, and goes
+//! straight to `ready`, from which blocks are cut. A later slot keeps its text until all before it
+//! have ended. Only then is it known to be a true segment, and one that starts before the end of the
+//! last is dropped.
 
 use std::collections::VecDeque;
 use std::io;
@@ -7,27 +13,32 @@ use std::mem;
 use super::{ChecksumStep, Finder, Segment, SegmentReader};
 use crate::source::{Block, Buffer, Request, Text};
 
-/// What the segments after the first may take, in text and in their readers, for each thread.
+/// How much memory the segments after the first may take for each thread, counting their text and
+/// their readers.
 const MEMORY_PER_THREAD: u64 = 48 << 20;
 
 /// The bounds on the text of one task.
 const SHORTEST_FRAGMENT: usize = 64 << 10;
 const LONGEST_FRAGMENT: usize = 1 << 20;
 
+/// What [`Dispatcher::next`] tells a thread to do.
 pub(super) enum Next<'a> {
     Block(Block<'static>),
     Task(Task<'a>),
-    /// Nothing can be done until a running task is.
+    /// Wait, since nothing can be done until another thread finishes its task.
     Wait,
     Finished,
 }
 
-/// Work to do without the lock. It owns the finder or the reader meanwhile.
+/// Work that a thread does without the lock. The task owns the finder or the reader meanwhile.
 pub(super) enum Task<'a> {
+    /// Find the next segment.
     Find(Finder<'a>),
+    /// Decode up to `len` bytes of the segment that starts at bit `start`, into `text`.
     Decode { start: u64, reader: Box<dyn SegmentReader + 'a>, text: Buffer, len: usize },
 }
 
+/// The result of each kind of [`Task`].
 pub(super) enum Done<'a> {
     Found(Finder<'a>, Option<io::Result<Segment<'a>>>),
     Decoded { start: u64, state: State<'a>, fragment: Fragment },
@@ -64,25 +75,27 @@ pub(super) struct Fragment {
     stored_offset: u64,
 }
 
+/// How far a segment's reader has got.
 pub(super) enum State<'a> {
     /// A task has the reader.
     Busy,
     Idle(Box<dyn SegmentReader + 'a>),
-    /// At this bit of the file.
+    /// The segment has ended, at this bit of the file.
     Ended(u64, ChecksumStep),
     Failed(io::Error),
 }
 
 /// A segment that has been found, and whose text is not all in order yet.
 struct Slot<'a> {
-    /// As in [`Segment`]. No two slots have the same `start`.
+    /// This and the next two fields are the [`Segment`]'s. No two slots have the same `start`, so a
+    /// task uses it to find its slot again.
     start: u64,
     offset: Option<u64>,
     memory: u64,
     state: State<'a>,
-    /// How much text it has given.
+    /// How much text the segment has given so far.
     len: u64,
-    /// That text, until the slot is the first.
+    /// That text, which waits here until this is the first slot.
     fragments: Vec<Fragment>,
 }
 
@@ -99,29 +112,33 @@ impl Slot<'_> {
 
 pub(super) struct Queue<'a> {
     pub(super) request: Request,
-    /// `None` while a task has it, and once `is_all_found`.
+    /// It is `None` while a task has it, and once `is_all_found` is set.
     finder: Option<Finder<'a>>,
     is_all_found: bool,
-    /// In file order. The first is a true segment, and has passed its fragments on to `ready`.
+    /// The unfinished segments, in file order. The first is known to be a true segment, and its text
+    /// so far has been moved to `ready`.
     slots: VecDeque<Slot<'a>>,
     /// The bit at which the last finished segment ended.
     position: u64,
-    /// What their [`ChecksumStep`]s have come to.
+    /// The running checksum, after the [`ChecksumStep`]s of all the finished segments.
     checksum: u32,
-    /// Text in order that no block has taken. It ends at `len`, and none is before `request.from`.
+    /// The text that is in order and that no block has taken yet. Text before `request.from` is left
+    /// out.
     ready: VecDeque<Fragment>,
     len: u64,
-    /// Where the text of the finished segments ends, all of whose checksums were right.
+    /// Where the text of the finished segments ends. Their checksums have confirmed it up to here.
     checked: u64,
-    /// Set once `ready` has the last of the text.
+    /// How the text ends, set once the last of it is in `ready`. The last block takes it.
     end: Option<io::Result<()>>,
     next_block: u64,
+    /// Set once the last block has been given out.
     is_finished: bool,
     spares: Vec<Buffer>,
 }
 
 impl<'a> Queue<'a> {
-    /// Until `request` is set, it decodes for one thread and blocks of the usual size.
+    /// Makes a dispatcher for one thread and blocks of the usual size. That serves for
+    /// [`peek`](Self::peek), and a run then sets its own `request`.
     pub(super) fn new(finder: Finder<'a>) -> Self {
         Self {
             request: Request { block_size: 512 << 10, from: 0, until: u64::MAX, threads: 1 },
@@ -155,10 +172,11 @@ impl<'a> Queue<'a> {
         self.is_all_found && self.slots.len() <= 1
     }
 
-    /// What the calling thread should do now. A block may take `spare`.
+    /// Returns what the calling thread should do now. A block may take `spare` as its buffer.
     ///
-    /// If it `has_relief`, another thread is waiting for work. That one is then left to take a block
-    /// that has just become ready, so that decoding neither pauses nor moves to another core's cache.
+    /// `can_leave_block` says that this thread has just finished a task, and that another is waiting
+    /// for work. A block that is ready is then left for that one, unless three are. So this thread
+    /// goes on decoding, which neither pauses nor moves to another core's cache.
     pub(super) fn next(&mut self, spare: &mut Buffer, has_relief: bool) -> Next<'a> {
         let has_blocks = |count| self.len >= self.request.offset_of(self.next_block + count);
         if self.is_finished {
@@ -202,7 +220,9 @@ impl<'a> Queue<'a> {
         }
     }
 
-    /// The task that is needed soonest, unless it would be too far ahead.
+    /// Returns the task that is needed soonest: to decode the earliest segment that no thread has, or
+    /// else to find another. Work ahead of the first segment is done only within the memory budget,
+    /// and only for text that the run expects to read.
     fn task(&mut self) -> Option<Task<'a>> {
         if self.end.is_some() {
             return None;
@@ -264,7 +284,7 @@ impl<'a> Queue<'a> {
             }
             Done::Found(_, None) => self.is_all_found = true,
             Done::Decoded { start, state, fragment } => {
-                // The segment may have proved false meanwhile.
+                // The segment may have been dropped as false while the task ran.
                 if let Some(slot) = self.slots.iter_mut().find(|slot| slot.start == start) {
                     slot.state = state;
                     slot.len += fragment.text.len() as u64;
@@ -283,7 +303,7 @@ impl<'a> Queue<'a> {
             if slot.start < self.position {
                 continue;
             }
-            // This only changes anything after segments that the finder left out.
+            // If the finder left out the segments before this one, skip their text.
             self.len = self.len.max(slot.offset.unwrap_or(0));
             slot.fragments.drain(..).for_each(|fragment| self.push_ready(fragment));
             match slot.state {
@@ -307,7 +327,8 @@ impl<'a> Queue<'a> {
         self.len += len;
         match self.ready.back_mut() {
             _ if fragment.text.is_empty() => {}
-            // Each fragment has a long buffer, so the many short ones that a block may need are joined.
+            // A short fragment is appended to the one before. A block may need many of them, and each
+            // would otherwise hold a long buffer.
             Some(last)
                 if fragment.text.len() < SHORTEST_FRAGMENT
                     && last.text.len() < LONGEST_FRAGMENT =>

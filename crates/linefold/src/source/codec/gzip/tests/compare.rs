@@ -1,4 +1,5 @@
-//! Any bytes against flate2, and any index against none, for the tests and the fuzz targets.
+//! Checks for the tests and the fuzz targets: any bytes must read as they do with flate2, and a file
+//! must read the same with any index as with none.
 
 use std::io::Read;
 
@@ -55,7 +56,8 @@ pub(super) fn part(from: usize, until: usize) -> Request {
     Request { from: from as u64, until: until as u64, ..whole(1000, 3) }
 }
 
-/// Gives a changed copy of `intact` the CRC of its own table.
+/// Recomputes the table's CRC in `index`, a damaged copy of `intact`, so that the damage is not
+/// noticed on opening.
 pub(super) fn mend_crc(index: &mut [u8], intact: &[u8]) {
     let len = index.len();
     let table = len - 32 - 56 * usize::from(intact[len - 16]);
@@ -90,7 +92,8 @@ impl Indexed {
         let from = rng.usize(..self.text.len());
         let until = rng.usize(from + 1..=self.text.len());
         let got = run(&file, Some(&index), part(from, until), rng.u64(..)).0;
-        // A part can't tell where it is without the text before it, so a forgery need only end.
+        // A part can't check its own offset without the text before it. So with an index whose table
+        // was changed and given a matching CRC, the read only has to end.
         if is_intact && (!forged || index == self.index) {
             assert_eq!(got, Got::ok(&self.text[from..until]), "{from}..{until}");
         }

@@ -1,4 +1,4 @@
-//! The length that plans divide.
+//! The estimate of the text's length, which plans and shards divide.
 
 use fastrand::Rng;
 

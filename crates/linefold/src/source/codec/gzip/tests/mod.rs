@@ -64,7 +64,7 @@ impl Got {
     }
 }
 
-/// What happened on the way.
+/// Counts of what the tasks of one read did.
 #[derive(Debug, Default)]
 struct Seen {
     arrivals: usize,
