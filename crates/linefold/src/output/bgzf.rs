@@ -121,7 +121,7 @@ struct BlockWriter<'p> {
     /// has been.
     unwritten: VecDeque<(Arc<PendingBlock>, Bookmark)>,
     /// With more unwritten blocks than this, the writing thread compresses them itself.
-    most_unwritten: usize,
+    max_unwritten: usize,
     /// When everything was last written out. Only set if the input is a pipe, whose output must not
     /// be held back for long while the pipe is idle.
     flushed: Option<Instant>,
@@ -134,7 +134,7 @@ impl<'p> BlockWriter<'p> {
             joined: Vec::new(),
             reached: start,
             unwritten: VecDeque::new(),
-            most_unwritten: 8 * threads,
+            max_unwritten: 8 * threads,
             flushed: has_pipe.then(|| Instant::now().checked_sub(IDLE_INTERVAL)).flatten(),
         }
     }
@@ -177,7 +177,7 @@ impl<'p> BlockWriter<'p> {
             self.flushed = Some(Instant::now());
             return self.write_all(writer, bookmark);
         }
-        self.write_down_to(self.most_unwritten, writer, bookmark)
+        self.write_down_to(self.max_unwritten, writer, bookmark)
     }
 
     fn write_all(&mut self, writer: &mut dyn Write, bookmark: &mut Bookmark) -> io::Result<()> {

@@ -36,7 +36,7 @@ pub(super) fn render_ordered<T: Send>(
     deliver: Deliver<'_, T>,
 ) -> Result<(), Error> {
     // Output buffers are reused, except one that an unusually long chunk has made large.
-    let most_kept = 4 * work.rules.ordinary_len();
+    let max_capacity = 4 * work.rules.ordinary_len();
     let spares = Mutex::new(Vec::<Vec<u8>>::new());
     let spares = || lock(&spares);
     let map = |(): &mut (), chunk: &Chunk<'_>| {
@@ -47,7 +47,7 @@ pub(super) fn render_ordered<T: Send>(
     let mut sink = |(prepared, mut output, reached): (T, Vec<u8>, Bookmark)| {
         edit.iter_mut().for_each(|edit| edit(&mut output));
         deliver(&output, prepared, reached).map_err(|error| Error::new(ErrorKind::Sink, error))?;
-        if output.capacity() <= most_kept {
+        if output.capacity() <= max_capacity {
             output.clear();
             spares().push(output);
         }

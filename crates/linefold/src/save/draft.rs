@@ -9,7 +9,7 @@ use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::hidden::{self, Hidden, Wait};
+use super::hidden::{self, HiddenFile, Wait};
 use super::{DRAFT, follow_links};
 
 /// The next contents of a file. They take its place on [`commit`](Self::commit), and dropping the
@@ -28,7 +28,7 @@ pub struct Draft {
 enum DraftFile {
     #[cfg(target_os = "linux")]
     Unnamed(File),
-    Named(Hidden),
+    Named(HiddenFile),
 }
 
 impl Draft {
@@ -59,7 +59,7 @@ impl Draft {
         #[cfg(not(target_os = "linux"))]
         let draft = Self::named(target, options)?;
         if let Some(like) = like {
-            share_like(draft.file()?, like);
+            copy_access(draft.file()?, like);
         }
         Ok(draft)
     }
@@ -68,7 +68,7 @@ impl Draft {
     pub(super) fn named(target: PathBuf, mut options: OpenOptions) -> io::Result<Self> {
         options.create_new(true);
         let name = hidden::beside(&target, DRAFT);
-        let hidden = Hidden::create(name, Wait::Yes, |name| options.open(name))?;
+        let hidden = HiddenFile::create(name, Wait::Yes, |name| options.open(name))?;
         Ok(Self { target, file: DraftFile::Named(hidden) })
     }
 
@@ -116,7 +116,7 @@ impl Draft {
         }
     }
 
-    fn into_named(self) -> io::Result<(PathBuf, Hidden)> {
+    fn into_named(self) -> io::Result<(PathBuf, HiddenFile)> {
         let hidden = match self.file {
             #[cfg(target_os = "linux")]
             DraftFile::Unnamed(file) => {
@@ -124,7 +124,7 @@ impl Draft {
                 // abandoned and remove it, and a file that has lost its name can't be linked again.
                 let _ = file.try_lock();
                 let name = hidden::beside(&self.target, DRAFT);
-                Hidden::create(name, Wait::Yes, |name| unnamed::link(&file, name))?
+                HiddenFile::create(name, Wait::Yes, |name| unnamed::link(&file, name))?
             }
             DraftFile::Named(hidden) => hidden,
         };
@@ -150,7 +150,7 @@ fn folder_of(target: &Path) -> &Path {
 /// group, its own group gets no access. A file system that has no owners or modes may refuse, which
 /// does no harm.
 #[cfg(unix)]
-fn share_like(file: &File, like: &Metadata) {
+fn copy_access(file: &File, like: &Metadata) {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
     // Only root can give a file away, and only a member can give it to a group.
@@ -160,7 +160,7 @@ fn share_like(file: &File, like: &Metadata) {
 }
 
 #[cfg(not(unix))]
-fn share_like(_: &File, _: &Metadata) {}
+fn copy_access(_: &File, _: &Metadata) {}
 
 /// Files with no name, which the system removes when they are closed.
 #[cfg(target_os = "linux")]

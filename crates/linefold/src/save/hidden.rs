@@ -58,7 +58,7 @@ pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
 
 /// A hidden file of ours, which is removed when this is dropped.
 #[derive(Debug)]
-pub(super) struct Hidden {
+pub(super) struct HiddenFile {
     /// The same allocation is in [`OWNED`]. The entry is found by its address, so a later file of the
     /// same name is never mistaken for this one.
     path: Arc<Path>,
@@ -66,7 +66,7 @@ pub(super) struct Hidden {
     pub(super) file: Option<File>,
 }
 
-impl Hidden {
+impl HiddenFile {
     /// Creates and locks a hidden file at `path`. `create` must make a file there, or fail if there
     /// is one. A file that is in the way is removed once no run holds it.
     pub(super) fn create(
@@ -98,12 +98,12 @@ impl Hidden {
     }
 
     pub(super) fn rename(self, target: &Path) -> io::Result<()> {
-        self.give_up(|path| fs::rename(path, target))
+        self.release_name(|path| fs::rename(path, target))
     }
 
     /// Calls `remove` to take the name away, and forgets it. If that has been done already, it fails
     /// without calling `remove`, since the name may be another run's by now.
-    fn give_up(&self, remove: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    fn release_name(&self, remove: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
         let mut owned = lock(&OWNED);
         let at = owned.iter().position(|path| Arc::ptr_eq(path, &self.path));
         let at = at.ok_or(ErrorKind::NotFound)?;
@@ -113,9 +113,9 @@ impl Hidden {
     }
 }
 
-impl Drop for Hidden {
+impl Drop for HiddenFile {
     fn drop(&mut self) {
-        let _ = self.give_up(|path| {
+        let _ = self.release_name(|path| {
             let _ = fs::remove_file(path);
             Ok(())
         });

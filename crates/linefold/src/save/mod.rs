@@ -34,7 +34,7 @@ use std::path::{Path, PathBuf};
 
 pub use draft::Draft;
 pub use hidden::clean_up;
-use hidden::{Hidden, Wait};
+use hidden::{HiddenFile, Wait};
 
 const LOCK: &str = ".linefold-lock";
 const DRAFT: &str = ".linefold-draft";
@@ -46,7 +46,7 @@ const DRAFT: &str = ".linefold-draft";
 #[derive(Debug)]
 #[must_use = "the lock is released when this is dropped"]
 pub struct Lock {
-    _file: Hidden,
+    _file: HiddenFile,
 }
 
 impl Lock {
@@ -77,7 +77,7 @@ impl Lock {
         let path = follow_links(path)?;
         let is_folder = path.is_dir();
         let name = if is_folder { path.join(LOCK) } else { hidden::beside(&path, LOCK) };
-        let file = Hidden::create(name, wait, |name| File::create_new(name))?;
+        let file = HiddenFile::create(name, wait, |name| File::create_new(name))?;
         if is_folder {
             for entry in fs::read_dir(&path)?.flatten() {
                 if entry.file_name().as_encoded_bytes().ends_with(DRAFT.as_bytes()) {
@@ -93,9 +93,9 @@ impl Lock {
 /// Follows symbolic links from `path`, even if the last one leads to nothing yet. Saving to the
 /// result replaces the link's target, and not the link.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    const MOST_LINKS: usize = 40;
+    const MAX_LINKS: usize = 40;
     let mut path = std::path::absolute(path)?;
-    for _ in 0..MOST_LINKS {
+    for _ in 0..MAX_LINKS {
         let Ok(target) = fs::read_link(&path) else { return Ok(path) };
         path.pop();
         path.push(target);

@@ -11,20 +11,20 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::encoding::{Encoding, to_utf8};
 use super::format::{Format, HEAD_LEN, refusal};
-use super::panics::guarded;
+use super::panics::guard_read;
 
 pub(super) type Reader<'a> = Box<dyn Read + Send + 'a>;
 
 /// The most layers of compression that are undone. Without a limit, a file that decompresses to
 /// itself would be decoded for ever.
-const MOST_LAYERS: usize = 3;
+const MAX_LAYERS: usize = 3;
 
 const ZIP_IN_A_STREAM: &str = "a zip archive (as .xlsx files are), which has its directory at its \
     end and so can't be read from a pipe or under compression";
 
 /// What a decoder has found so far. It is shared, since the decoder may be moved to a pipe's thread.
 #[derive(Default)]
-pub(super) struct Gauge {
+pub(super) struct DecodeStatus {
     /// How many stored bytes have been read.
     pub(super) stored_offset: AtomicU64,
     /// Set if the text is compressed, and so is not confirmed until the checksum at its end.
@@ -50,44 +50,44 @@ pub(crate) struct Decoding {
 pub(super) fn decode<'a>(
     stored: impl Read + Send + 'a,
     decoding: Decoding,
-    gauge: Arc<Gauge>,
+    status: Arc<DecodeStatus>,
 ) -> Reader<'a> {
-    let stored = Sniffed::new(metered(stored, &gauge));
-    Box::new(Layers { innermost: stored, text: None, depth: 0, decoding, gauge })
+    let stored = PeekReader::new(counted(stored, &status));
+    Box::new(Layers { innermost: stored, text: None, depth: 0, decoding, status })
 }
 
 /// Wraps `stored` so that the bytes read from it are counted in `status`.
-pub(super) fn metered<'a>(stored: impl Read + Send + 'a, gauge: &Arc<Gauge>) -> Reader<'a> {
-    Box::new(Metered { stored, gauge: Arc::clone(gauge) })
+pub(super) fn counted<'a>(stored: impl Read + Send + 'a, status: &Arc<DecodeStatus>) -> Reader<'a> {
+    Box::new(CountingReader { stored, status: Arc::clone(status) })
 }
 
 /// A reader that, on its first read, undoes one layer of compression after another until it comes to
 /// text.
 struct Layers<'a> {
     /// The output of the layers that have been found so far. It is only used while `text` is `None`.
-    innermost: Sniffed<'a>,
+    innermost: PeekReader<'a>,
     /// The reader of the text, once all the layers have been found.
     text: Option<Reader<'a>>,
     /// How many layers of compression have been found.
     depth: usize,
     decoding: Decoding,
-    gauge: Arc<Gauge>,
+    status: Arc<DecodeStatus>,
 }
 
 impl Layers<'_> {
     /// Looks at the format of `innermost`, and either puts a decoder on top of it or sets `text`.
-    fn remove_one(&mut self) -> io::Result<()> {
+    fn undo_layer(&mut self) -> io::Result<()> {
         let Decoding { encoding, has_lines, is_entry } = self.decoding;
         let format = self.innermost.format(has_lines || is_entry || encoding.is_some())?;
         let bytes =
-            Box::new(mem::replace(&mut self.innermost, Sniffed::new(Box::new(io::empty()))));
+            Box::new(mem::replace(&mut self.innermost, PeekReader::new(Box::new(io::empty()))));
         self.text = Some(match format {
-            Format::Compressed(_) if self.depth == MOST_LAYERS => {
+            Format::Compressed(_) if self.depth == MAX_LAYERS => {
                 return Err(refusal("data compressed many times over"));
             }
             Format::Compressed(compression) => {
-                self.gauge.compressed.store(true, Relaxed);
-                self.innermost = Sniffed::new(compression.codec()?.reader(bytes));
+                self.status.compressed.store(true, Relaxed);
+                self.innermost = PeekReader::new(compression.codec()?.reader(bytes));
                 self.depth += 1;
                 return Ok(());
             }
@@ -97,11 +97,11 @@ impl Layers<'_> {
                 return Err(refusal("an archive inside an archive"));
             }
             Format::Tar => {
-                self.gauge.is_tar.store(true, Relaxed);
+                self.status.is_tar.store(true, Relaxed);
                 bytes
             }
             Format::Zip => return Err(refusal(ZIP_IN_A_STREAM)),
-            Format::Index => Box::new(Discarded(bytes)),
+            Format::Index => Box::new(DiscardingReader(bytes)),
             Format::Foreign(what) => return Err(refusal(what)),
         });
         Ok(())
@@ -113,7 +113,7 @@ impl Read for Layers<'_> {
         loop {
             match &mut self.text {
                 Some(text) => return text.read(buffer),
-                None => self.remove_one()?,
+                None => self.undo_layer()?,
             }
         }
     }
@@ -121,9 +121,9 @@ impl Read for Layers<'_> {
 
 /// Gives no text, but reads its input to the end, so that the checksums of any compression around it
 /// are still checked.
-struct Discarded<R>(R);
+struct DiscardingReader<R>(R);
 
-impl<R: Read> Read for Discarded<R> {
+impl<R: Read> Read for DiscardingReader<R> {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         io::copy(&mut self.0, &mut io::sink()).map(|_| 0)
     }
@@ -131,19 +131,19 @@ impl<R: Read> Read for Discarded<R> {
 
 /// Counts the stored bytes as they are read. It also repeats a read that was interrupted, so that the
 /// decoders never see that error.
-struct Metered<R> {
+struct CountingReader<R> {
     stored: R,
-    gauge: Arc<Gauge>,
+    status: Arc<DecodeStatus>,
 }
 
-impl<R: Read> Read for Metered<R> {
+impl<R: Read> Read for CountingReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            match guarded(buffer, |buffer| self.stored.read(buffer)) {
+            match guard_read(buffer, |buffer| self.stored.read(buffer)) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 result => {
                     return result.inspect(|&read| {
-                        self.gauge.stored_offset.fetch_add(read as u64, Relaxed);
+                        self.status.stored_offset.fetch_add(read as u64, Relaxed);
                     });
                 }
             }
@@ -153,7 +153,7 @@ impl<R: Read> Read for Metered<R> {
 
 /// A reader whose first bytes can be looked at, to learn their format, and are then still there to be
 /// read.
-struct Sniffed<'a> {
+struct PeekReader<'a> {
     reader: Reader<'a>,
     head: Vec<u8>,
     /// How many bytes of `head` have been read from this reader.
@@ -163,7 +163,7 @@ struct Sniffed<'a> {
     ended: bool,
 }
 
-impl<'a> Sniffed<'a> {
+impl<'a> PeekReader<'a> {
     fn new(reader: Reader<'a>) -> Self {
         Self { reader, head: Vec::new(), replayed: 0, ended: false }
     }
@@ -178,8 +178,8 @@ impl<'a> Sniffed<'a> {
             // A tar archive starts with a name that is padded with zeros.
             let could_be_tar = is_patient || memchr::memmem::find(head, b"\0\0").is_some();
             let has_a_line = memchr::memchr2(b'\n', b'\r', head).is_some();
-            let is_open = head.len() < HEAD_LEN && matches!(Format::of(head), Format::Plain);
-            could_be_tar && is_open && !has_a_line
+            let is_unknown = head.len() < HEAD_LEN && matches!(Format::of(head), Format::Plain);
+            could_be_tar && is_unknown && !has_a_line
         };
         while !self.ended && (Format::is_undecided(&self.head) || may_wait(&self.head)) {
             self.read_head()?;
@@ -196,7 +196,7 @@ impl<'a> Sniffed<'a> {
     }
 }
 
-impl Read for Sniffed<'_> {
+impl Read for PeekReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.replayed == self.head.len() && !self.ended {
             if self.head.len() >= HEAD_LEN {

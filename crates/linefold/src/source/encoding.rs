@@ -38,7 +38,7 @@ impl Malformed {
 pub(super) fn to_utf8(text: Reader<'_>, encoding: Option<Encoding>) -> io::Result<Reader<'_>> {
     let decoder = encoding.unwrap_or(encoding_rs::UTF_16LE).new_decoder();
     let transcoder = strict::Transcoder { decoder, has_failed: false, has_ended: false };
-    let utf8 = super::codec::decoder::Decoded::new(text, transcoder);
+    let utf8 = super::codec::decoder::DecodingReader::new(text, transcoder);
     // A decoder needs room for a whole character, which a very short read would not give it. Longer
     // reads bypass this buffer.
     Ok(Box::new(io::BufReader::with_capacity(16, utf8)))

@@ -19,7 +19,7 @@ use super::read_at::{Stored, shrank};
 use super::seekable::SMALL_FILE;
 
 /// How many bytes at each end of a file are compared, to tell an append from a rewrite.
-const END: usize = 4096;
+const END_LEN: usize = 4096;
 
 /// What the system said of a file at one moment.
 #[derive(Clone, Copy)]
@@ -73,7 +73,7 @@ fn keeps_inodes(_: &File) -> Option<bool> {
 }
 
 /// An open file whose every read is followed by a check that it has at most been appended to.
-pub(crate) struct Watched {
+pub(crate) struct WatchedFile {
     pub(super) file: Arc<File>,
     /// The file's path, from which that of its gzip index is made. Standard input has none.
     path: Option<Arc<Path>>,
@@ -84,7 +84,7 @@ pub(crate) struct Watched {
     ends: OnceLock<u64>,
 }
 
-impl Watched {
+impl WatchedFile {
     pub(super) fn new(file: File, path: Option<Arc<Path>>) -> io::Result<Self> {
         let opened = Snapshot::of(&file.metadata()?);
         Ok(Self { file: Arc::new(file), path, opened, ends: OnceLock::new() })
@@ -119,7 +119,7 @@ impl Watched {
 
     fn read_ends(&self) -> io::Result<u64> {
         let stored = Stored { bytes: self.file.clone(), len: self.len() };
-        let (mut bytes, len) = ([0; 2 * END], stored.len.min(END as u64) as usize);
+        let (mut bytes, len) = ([0; 2 * END_LEN], stored.len.min(END_LEN as u64) as usize);
         stored.fill(&mut bytes[..len], 0)?;
         stored.fill(&mut bytes[len..2 * len], stored.len - len as u64)?;
         Ok(hash_ends(&bytes[..len], &bytes[len..2 * len]))
@@ -151,7 +151,7 @@ fn overwritten() -> io::Error {
     io::Error::other("the file was overwritten during the run")
 }
 
-impl ReadAt for Watched {
+impl ReadAt for WatchedFile {
     fn size(&self) -> io::Result<u64> {
         Ok(self.len())
     }
@@ -164,7 +164,7 @@ impl ReadAt for Watched {
             let read = self.file.read_at(buffer, 0)?;
             if read as u64 == self.len() {
                 let (first, last) =
-                    (&buffer[..read.min(END)], &buffer[read.saturating_sub(END)..read]);
+                    (&buffer[..read.min(END_LEN)], &buffer[read.saturating_sub(END_LEN)..read]);
                 self.ends.get_or_init(|| hash_ends(first, last));
                 return Ok(read);
             }

@@ -14,8 +14,8 @@ use std::time::SystemTime;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::decode::Reader;
-use super::file::{Snapshot, Watched};
-use super::pipe::widen;
+use super::file::{Snapshot, WatchedFile};
+use super::pipe::grow_pipe;
 use super::plain::Memory;
 use super::read_at::{Bounded, Stored};
 use super::seekable::SMALL_FILE;
@@ -45,7 +45,7 @@ pub(crate) enum Origin<'a> {
     /// A slow source behind its run's read-ahead cache.
     Cached(Arc<Cached<'a>>),
     /// A file that is already open: standard input, or one that is [held](Source::hold).
-    File(Arc<Watched>),
+    File(Arc<WatchedFile>),
     Reader(Reader<'static>),
     Stdin,
     /// A source that is already open, for another pass.
@@ -74,7 +74,7 @@ impl<'a> Source<'a> {
         if self.is_stdin()
             && let Some(file) = redirected_stdin()
         {
-            self.origin = Origin::File(Arc::new(Watched::new(file, None)?));
+            self.origin = Origin::File(Arc::new(WatchedFile::new(file, None)?));
         }
         let path = match &self.origin {
             Origin::Path(path) => path,
@@ -108,7 +108,7 @@ impl<'a> Source<'a> {
         if let (Origin::Path(path), Some(snapshot)) = (&self.origin, &self.snapshot)
             && snapshot.len > 0
         {
-            let file = Watched::open(Arc::clone(path), snapshot)?;
+            let file = WatchedFile::open(Arc::clone(path), snapshot)?;
             // This fails for a file in /sys, which is shorter than it says. `open` deals with that.
             let _ = file.note_ends();
             self.origin = Origin::File(Arc::new(file));
@@ -176,7 +176,7 @@ impl<'a> Source<'a> {
             Origin::Again(source) => Ok(Opened::Seekable(*source)),
             Origin::Reader(reader) => Ok(Opened::Pipe(reader)),
             Origin::Stdin => {
-                widen(io::stdin());
+                grow_pipe(io::stdin());
                 Ok(Opened::Pipe(Box::new(io::stdin())))
             }
             Origin::Path(path) => open_path(path, snapshot, false),
@@ -196,13 +196,13 @@ fn open_path<'a>(path: Arc<Path>, snapshot: Option<Snapshot>, map: bool) -> io::
         // Every file in /proc claims to be empty, so the length can't be trusted.
         return Ok(Opened::Unsized(Arc::new(File::open(path)?)));
     }
-    let file = Watched::open(path, &snapshot)?;
+    let file = WatchedFile::open(path, &snapshot)?;
     let (len, memory) = (file.len(), if map { Memory::map(&file.file, file.len())? } else { None });
     open_file(Arc::new(file), len, memory)
 }
 
 fn open_file<'a>(
-    file: Arc<Watched>,
+    file: Arc<WatchedFile>,
     len: u64,
     memory: Option<Memory<'a>>,
 ) -> io::Result<Opened<'a>> {
@@ -226,7 +226,7 @@ impl Read for Fifo {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(File::open(&self.path).inspect(|file| widen(file))?),
+            none => none.insert(File::open(&self.path).inspect(|file| grow_pipe(file))?),
         };
         file.read(buffer)
     }

@@ -82,7 +82,7 @@ impl<'a> Opened<'a> {
                 }
                 _ => file.into_text(reading),
             },
-            Self::Unsized(file) => TextSource::Stream(Stream::steady(file, reading).into()),
+            Self::Unsized(file) => TextSource::Stream(Stream::non_blocking(file, reading).into()),
             Self::Pipe(reader) => TextSource::Stream(Stream::blocking(reader, reading).into()),
         };
         match text {
@@ -98,7 +98,7 @@ impl<'a> Opened<'a> {
 
 impl<'a> TextSource<'a> {
     pub(crate) fn empty(reading: Reading) -> Self {
-        Self::Stream(Stream::steady(io::empty(), reading).into())
+        Self::Stream(Stream::non_blocking(io::empty(), reading).into())
     }
 
     pub(crate) fn seekable(&self) -> Option<&Seekable<'a>> {

@@ -17,7 +17,7 @@ use crate::sync::lock;
 struct Panicked(Mutex<Option<Box<dyn Any + Send>>>);
 
 /// Calls `read`, which is a user's code, and turns a panic or an impossible count into an error.
-pub(super) fn guarded(
+pub(super) fn guard_read(
     buffer: &mut [u8],
     read: impl FnOnce(&mut [u8]) -> io::Result<usize>,
 ) -> io::Result<usize> {

@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
+use super::block::STOP_POLL;
 use super::decode::Reader;
 use super::{Buffer, Stop};
 
 /// How long dropping a [`Pipe`] waits for its thread, which may be blocked in a read, before leaving
 /// it behind.
-const PATIENCE: Duration = Duration::from_millis(10);
+const JOIN_TIMEOUT: Duration = Duration::from_millis(10);
 /// How many finished reads may wait for a worker.
 const READS_AHEAD: usize = 2;
 
@@ -61,7 +62,7 @@ impl Pipe {
         stop: Stop<'_>,
     ) -> Option<io::Result<()>> {
         loop {
-            match self.reads.recv_timeout(PATIENCE) {
+            match self.reads.recv_timeout(STOP_POLL) {
                 Ok(read) => {
                     return Some(read.map(|read| {
                         let _ = self.spares.try_send(std::mem::replace(buffer, read));
@@ -81,7 +82,7 @@ impl Drop for Pipe {
     fn drop(&mut self) {
         // Dropping the receiver makes the thread end at its next send.
         self.reads = crossbeam_channel::never();
-        if self.alive.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected) {
+        if self.alive.recv_timeout(JOIN_TIMEOUT) == Err(RecvTimeoutError::Disconnected) {
             // The thread may have panicked while reading ahead. The run never asked for that text, so
             // the panic is ignored.
             let _ = self.thread.take().map(JoinHandle::join);
@@ -96,7 +97,7 @@ pub(crate) fn cannot_start(error: io::Error) -> io::Error {
 /// Grows a pipe's buffer to 1 MiB. That lets its writer run further ahead, which halves the cost of a
 /// busy pipe. It does nothing to other files.
 #[cfg(target_os = "linux")]
-pub(super) fn widen(pipe: impl std::os::fd::AsFd) {
+pub(super) fn grow_pipe(pipe: impl std::os::fd::AsFd) {
     const WIDE: usize = 1 << 20;
     if rustix::pipe::fcntl_getpipe_size(&pipe).is_ok_and(|size| size < WIDE) {
         let _ = rustix::pipe::fcntl_setpipe_size(&pipe, WIDE);
@@ -104,4 +105,4 @@ pub(super) fn widen(pipe: impl std::os::fd::AsFd) {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn widen<P>(_pipe: P) {}
+pub(super) fn grow_pipe<P>(_pipe: P) {}

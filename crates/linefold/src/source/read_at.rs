@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
-use super::panics::guarded;
+use super::panics::guard_read;
 
 /// Bytes that many threads can read at once, each at its own offset: a file, or an object in a store.
 ///
@@ -130,7 +130,9 @@ impl ReadAt for Bounded<'_> {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self.len.saturating_sub(offset).min(buffer.len() as u64) as usize {
             0 => Ok(0),
-            wanted => guarded(&mut buffer[..wanted], |buffer| self.bytes.read_at(buffer, offset)),
+            wanted => {
+                guard_read(&mut buffer[..wanted], |buffer| self.bytes.read_at(buffer, offset))
+            }
         }
     }
 
@@ -193,18 +195,18 @@ pub(super) fn shrank(len: u64) -> io::Error {
 }
 
 /// Reads a [`Stored`] in order, from its start up to its `len`.
-pub(super) struct InOrder<'a> {
+pub(super) struct StoredReader<'a> {
     stored: Stored<'a>,
     offset: u64,
 }
 
-impl<'a> InOrder<'a> {
+impl<'a> StoredReader<'a> {
     pub(super) fn new(stored: Stored<'a>) -> Self {
         Self { stored, offset: 0 }
     }
 }
 
-impl Read for InOrder<'_> {
+impl Read for StoredReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = (self.stored.len - self.offset).min(buffer.len() as u64) as usize;
         let read = self.stored.fill(&mut buffer[..wanted], self.offset)?;

@@ -30,7 +30,7 @@ pub(super) struct Relay<'a> {
     state: Mutex<State<'a>>,
     arrived: Condvar,
     /// The most blocks that may be waiting or on their way.
-    most_ahead: usize,
+    max_ahead: usize,
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl<'a> Relay<'a> {
 
     pub(super) fn new(blocks: Box<dyn Blocks<'a> + 'a>, threads: usize) -> Arc<Self> {
         let (state, arrived) = (Mutex::default(), Condvar::new());
-        Arc::new(Self { blocks, state, arrived, most_ahead: 2 * threads })
+        Arc::new(Self { blocks, state, arrived, max_ahead: 2 * threads })
     }
 
     /// Copies bytes from `offset` into `buffer`, and drops the blocks that end before it. Returns
@@ -102,7 +102,7 @@ impl<'a> Relay<'a> {
             if state.blocks.contains_key(&state.current) {
                 return Some(());
             }
-            if state.is_exhausted || state.blocks.len() + state.fetching >= self.most_ahead {
+            if state.is_exhausted || state.blocks.len() + state.fetching >= self.max_ahead {
                 // If the block is missing and no thread is getting one, a thread must have panicked
                 // with it.
                 (state.fetching > 0).then_some(())?;
@@ -189,9 +189,9 @@ pub(super) fn take_error(error: &mut io::Error) -> io::Error {
 }
 
 /// Reads all the bytes of a relay in order.
-pub(super) struct Relayed<'a>(pub(super) Arc<Relay<'a>>);
+pub(super) struct RelayReader<'a>(pub(super) Arc<Relay<'a>>);
 
-impl Read for Relayed<'_> {
+impl Read for RelayReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read_at(buffer, self.0.position())
     }

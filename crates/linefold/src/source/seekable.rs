@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::contents::Contents;
 use super::format::{Format, HEAD_LEN, refusal};
 use super::plain::{Memory, Plain};
-use super::read_at::{InOrder, Stored};
-use super::relay::{Relay, Relayed};
+use super::read_at::{Stored, StoredReader};
+use super::relay::{Relay, RelayReader};
 use super::stream::Stream;
 use super::{Blocks, Cached, Encoding, ReadAt, Reading, Request, TextSource};
 
@@ -106,9 +106,9 @@ impl<'a> Seekable<'a> {
         }
         TextSource::Stream(Box::new(if self.is_compressed {
             let relay = self.relay(reading.threads);
-            Stream::relayed(Relayed(Arc::clone(&relay)), relay, false, 0, reading)
+            Stream::relayed(RelayReader(Arc::clone(&relay)), relay, false, 0, reading)
         } else {
-            Stream::steady(InOrder::new(self.stored), reading)
+            Stream::non_blocking(StoredReader::new(self.stored), reading)
         }))
     }
 }

@@ -12,7 +12,7 @@ use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::decode::{Gauge, Reader, decode};
+use super::decode::{DecodeStatus, Reader, decode};
 use super::pipe::Pipe;
 use super::relay::{NotYet, Relay};
 use super::{Block, Blocks, Buffer, Reading, Request, Stop, Text};
@@ -38,14 +38,14 @@ pub(crate) struct PipePolicy {
 
 impl PipePolicy {
     /// For a source that never blocks for long.
-    const STEADY: Self = Self { eager: false, inline_until: u64::MAX };
+    const NON_BLOCKING: Self = Self { eager: false, inline_until: u64::MAX };
 }
 
 pub(crate) struct Stream<'a> {
     state: Mutex<State<'a>>,
     request: Request,
     pipes: PipePolicy,
-    gauge: Arc<Gauge>,
+    status: Arc<DecodeStatus>,
     /// The relay that `input` reads from, if any. With it is the stored offset at which this text
     /// starts, which is subtracted for progress, since earlier entries have counted those bytes.
     relay: Option<(Arc<Relay<'a>>, u64)>,
@@ -57,7 +57,7 @@ pub(crate) struct Stream<'a> {
 }
 
 struct State<'a> {
-    supply: Supply<'a>,
+    input: StreamInput<'a>,
     /// The index and the offset of the next block to be filled.
     index: u64,
     offset: u64,
@@ -68,9 +68,9 @@ struct State<'a> {
 }
 
 /// Where a stream's text is read from.
-enum Supply<'a> {
+enum StreamInput<'a> {
     /// A reader that never blocks for long, which workers always read themselves.
-    Steady(Reader<'a>),
+    NonBlocking(Reader<'a>),
     /// A reader that may block. Workers read it themselves until it needs a thread.
     Inline(Reader<'static>),
     /// That reader on its own thread, and the part of its latest read that the last block had no room
@@ -81,17 +81,17 @@ enum Supply<'a> {
 
 impl<'a> Stream<'a> {
     /// The text in `stored`, whose reads never block for long.
-    pub(super) fn steady(stored: impl Read + Send + 'a, reading: Reading) -> Self {
-        let gauge = Arc::default();
-        let supply = Supply::Steady(decode(stored, reading.decoding, Arc::clone(&gauge)));
-        Self::new(supply, reading.whole(), gauge)
+    pub(super) fn non_blocking(stored: impl Read + Send + 'a, reading: Reading) -> Self {
+        let status = Arc::default();
+        let input = StreamInput::NonBlocking(decode(stored, reading.decoding, Arc::clone(&status)));
+        Self::new(input, reading.whole(), status)
     }
 
     /// The text in `stored`, whose reads may block for any length of time.
     pub(super) fn blocking(stored: Reader<'static>, reading: Reading) -> Self {
-        let gauge = Arc::default();
-        let supply = Supply::Inline(decode(stored, reading.decoding, Arc::clone(&gauge)));
-        Self { pipes: reading.pipes, is_pipe: true, ..Self::new(supply, reading.whole(), gauge) }
+        let status = Arc::default();
+        let input = StreamInput::Inline(decode(stored, reading.decoding, Arc::clone(&status)));
+        Self { pipes: reading.pipes, is_pipe: true, ..Self::new(input, reading.whole(), status) }
     }
 
     /// The text in `bytes`, which reads from `relay`. Progress counts from `stored_before`.
@@ -102,8 +102,14 @@ impl<'a> Stream<'a> {
         stored_before: u64,
         reading: Reading,
     ) -> Self {
-        let pipes = PipePolicy { eager: is_pipe && reading.pipes.eager, ..PipePolicy::STEADY };
-        Self { pipes, is_pipe, relay: Some((relay, stored_before)), ..Self::steady(bytes, reading) }
+        let pipes =
+            PipePolicy { eager: is_pipe && reading.pipes.eager, ..PipePolicy::NON_BLOCKING };
+        Self {
+            pipes,
+            is_pipe,
+            relay: Some((relay, stored_before)),
+            ..Self::non_blocking(bytes, reading)
+        }
     }
 
     /// The output of `decoder` for `stored`, with no further layers undone. It counts as unchecked
@@ -113,16 +119,20 @@ impl<'a> Stream<'a> {
         decoder: impl FnOnce(Reader<'a>) -> Reader<'a>,
         request: Request,
     ) -> Self {
-        let gauge = Arc::new(Gauge { compressed: true.into(), ..Gauge::default() });
-        Self::new(Supply::Steady(decoder(super::decode::metered(stored, &gauge))), request, gauge)
+        let status = Arc::new(DecodeStatus { compressed: true.into(), ..DecodeStatus::default() });
+        Self::new(
+            StreamInput::NonBlocking(decoder(super::decode::counted(stored, &status))),
+            request,
+            status,
+        )
     }
 
-    fn new(supply: Supply<'a>, request: Request, gauge: Arc<Gauge>) -> Self {
+    fn new(input: StreamInput<'a>, request: Request, status: Arc<DecodeStatus>) -> Self {
         debug_assert_eq!(request.from, 0, "a stream starts at its start");
         let state =
-            State { supply, index: 0, offset: 0, unfinished: Buffer::default(), first: None };
-        let (state, pipes, has_ended) = (Mutex::new(state), PipePolicy::STEADY, false.into());
-        Self { state, request, pipes, gauge, relay: None, is_pipe: false, has_ended }
+            State { input, index: 0, offset: 0, unfinished: Buffer::default(), first: None };
+        let (state, pipes, has_ended) = (Mutex::new(state), PipePolicy::NON_BLOCKING, false.into());
+        Self { state, request, pipes, status, relay: None, is_pipe: false, has_ended }
     }
 
     /// Whether the stream holds a tar archive rather than text. This reads the first block, and keeps
@@ -130,7 +140,7 @@ impl<'a> Stream<'a> {
     pub(super) fn holds_tar(&self, stop: Stop<'_>) -> Option<bool> {
         let first = self.next(&mut Buffer::default(), stop)?;
         lock(&self.state).first = Some(first);
-        Some(self.gauge.is_tar.load(Relaxed))
+        Some(self.status.is_tar.load(Relaxed))
     }
 
     /// Whether a read at `offset` needs a thread of its own, because the run might have to end while
@@ -138,8 +148,8 @@ impl<'a> Stream<'a> {
     fn needs_a_thread(&self, offset: u64) -> bool {
         // In an archive, one worker may be reading the next entry while another fails in the one
         // before, however short that is.
-        let has_company = self.request.threads > 1 && self.gauge.is_tar.load(Relaxed);
-        offset >= self.pipes.inline_until || has_company
+        let is_shared_archive = self.request.threads > 1 && self.status.is_tar.load(Relaxed);
+        offset >= self.pipes.inline_until || is_shared_archive
     }
 
     /// Reads the next block into `text`, and returns whether the source has ended. Returns `None` if
@@ -151,27 +161,28 @@ impl<'a> Stream<'a> {
         stop: Stop<'_>,
     ) -> Option<io::Result<bool>> {
         let read_size = self.request.block_size.min(LARGEST_READ);
-        state.supply = match std::mem::replace(&mut state.supply, Supply::Ended) {
-            Supply::Inline(reader) if self.needs_a_thread(state.offset) => {
+        state.input = match std::mem::replace(&mut state.input, StreamInput::Ended) {
+            StreamInput::Inline(reader) if self.needs_a_thread(state.offset) => {
                 match Pipe::start(reader, read_size) {
-                    Ok(pipe) => Supply::Piped(pipe, Buffer::default()),
+                    Ok(pipe) => StreamInput::Piped(pipe, Buffer::default()),
                     Err(error) => return Some(Err(error)),
                 }
             }
-            supply => supply,
+            input => input,
         };
         let room = self.request.room_at(state.offset);
         while text.len() < room {
-            let earned = FIRST_READ + 16 * (state.offset + text.len() as u64).min(read_size as u64);
-            let wanted = read_size.min(room - text.len()).min(earned as usize);
-            let read = match &mut state.supply {
-                Supply::Steady(reader) => {
+            let size_limit =
+                FIRST_READ + 16 * (state.offset + text.len() as u64).min(read_size as u64);
+            let wanted = read_size.min(room - text.len()).min(size_limit as usize);
+            let read = match &mut state.input {
+                StreamInput::NonBlocking(reader) => {
                     reader.read(text.space(wanted)).inspect(|&n| text.advance(n))
                 }
-                Supply::Inline(reader) => {
+                StreamInput::Inline(reader) => {
                     reader.read(text.space(wanted)).inspect(|&n| text.advance(n))
                 }
-                Supply::Piped(pipe, rest) => {
+                StreamInput::Piped(pipe, rest) => {
                     let received = if rest.is_empty() { pipe.receive(rest, stop)? } else { Ok(()) };
                     // If the whole read can start this block, the buffers are swapped, which spares a
                     // copy.
@@ -180,14 +191,15 @@ impl<'a> Stream<'a> {
                         if whole { hand_over(rest, text) } else { rest.move_to(text, wanted) }
                     })
                 }
-                Supply::Ended => return None,
+                StreamInput::Ended => return None,
             };
             match read {
                 Ok(0) => return Some(Ok(true)),
                 Ok(_) => {}
                 Err(error) => return Some(Err(error)),
             }
-            let more_now = matches!(&state.supply, Supply::Piped(pipe, _) if pipe.has_more_now());
+            let more_now =
+                matches!(&state.input, StreamInput::Piped(pipe, _) if pipe.has_more_now());
             // An eager block ends as soon as no further read is waiting. It also ends once it is
             // long, since joining reads is only worth the copy while they are short.
             if self.pipes.eager && (!more_now || text.len() >= read_size / 4) {
@@ -234,17 +246,17 @@ impl<'a> Blocks<'a> for Stream<'a> {
         state.index += 1;
         state.offset += spare.len() as u64;
         if end.is_some() {
-            state.supply = Supply::Ended;
+            state.input = StreamInput::Ended;
             self.has_ended.store(true, Relaxed);
         }
-        let unchecked = self.gauge.compressed.load(Relaxed) && !matches!(end, Some(Ok(())));
+        let unchecked = self.status.compressed.load(Relaxed) && !matches!(end, Some(Ok(())));
         Some(Block {
             index,
             offset,
             text: Text::Owned(std::mem::take(spare)),
             stored_offset: match &self.relay {
                 Some((relay, before)) => relay.stored_offset().saturating_sub(*before),
-                None => self.gauge.stored_offset.load(Relaxed),
+                None => self.status.stored_offset.load(Relaxed),
             },
             checked: if unchecked { 0 } else { u64::MAX },
             end,

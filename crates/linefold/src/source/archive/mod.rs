@@ -1,7 +1,7 @@
 //! zip and tar archives, whose entries are inputs of their own.
 
 #[cfg(any(feature = "zip", feature = "tar"))]
-mod choice;
+mod filter;
 #[cfg(feature = "tar")]
 mod tar;
 #[cfg(feature = "zip")]

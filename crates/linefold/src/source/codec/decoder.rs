@@ -30,7 +30,7 @@ pub(crate) trait Decoder: Send {
 
 /// Reads the text that `decoder` makes of `source`. It reads from `source` only when it has no text
 /// to give, so text from a slow pipe is never held back.
-pub(crate) struct Decoded<R, D> {
+pub(crate) struct DecodingReader<R, D> {
     source: R,
     pub(super) decoder: D,
     input: Vec<u8>,
@@ -39,7 +39,7 @@ pub(crate) struct Decoded<R, D> {
     source_has_ended: bool,
 }
 
-impl<R: Read, D: Decoder> Decoded<R, D> {
+impl<R: Read, D: Decoder> DecodingReader<R, D> {
     pub(crate) fn new(source: R, decoder: D) -> Self {
         Self::after(Vec::new(), source, decoder)
     }
@@ -72,7 +72,7 @@ impl<R: Read, D: Decoder> Decoded<R, D> {
     }
 }
 
-impl<R: Read, D: Decoder> Read for Decoded<R, D> {
+impl<R: Read, D: Decoder> Read for DecodingReader<R, D> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !buffer.is_empty() {
             let input = &self.input[self.unread.clone()];

@@ -9,8 +9,10 @@ use xz_native::{
 };
 
 use super::Codec;
-use super::decoder::{Decoded, Decoder, Step};
-use super::segments::{Finder, LEAST_STORED, Layout, Segment, SegmentReader, Segmented};
+use super::decoder::{Decoder, DecodingReader, Step};
+use super::segments::{
+    MIN_SEGMENT_LEN, Segment, SegmentFinder, SegmentReader, SegmentedContents, SegmentedFile,
+};
 use crate::source::contents::Contents;
 use crate::source::decode::Reader;
 use crate::source::fault::{corrupt, cut_short};
@@ -18,9 +20,9 @@ use crate::source::read_at::Stored;
 use crate::source::section::Section;
 
 /// The most that a decoder may need. The `xz` program writes dictionaries of up to 1.5 GiB.
-const MOST_MEMORY: u64 = 2 << 30;
+const MAX_MEMORY: u64 = 2 << 30;
 /// A file whose list of blocks would take more than this is decoded in order, with no list.
-const MOST_INDEX_MEMORY: u64 = 16 << 20;
+const MAX_INDEX_MEMORY: u64 = 16 << 20;
 
 const STREAM_HEADER_LEN: u64 = 12;
 
@@ -28,15 +30,15 @@ pub(super) struct Xz;
 
 impl Codec for Xz {
     fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a> {
-        Box::new(Decoded::new(stored, Streams::at(0)))
+        Box::new(DecodingReader::new(stored, StreamDecoder::at(0)))
     }
 
     fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
-        let file = Seeking(Section::new(stored, 0..stored.len));
+        let file = SeekAdapter(Section::new(stored, 0..stored.len));
         // A file with a damaged index is read in order too, which gives the text before the fault.
-        let index = XzSeekableReader::with_options(file, options(MOST_INDEX_MEMORY)).ok()?;
+        let index = XzSeekableReader::with_options(file, options(MAX_INDEX_MEMORY)).ok()?;
         let (blocks, text_len) = (index.blocks().into(), index.uncompressed_size());
-        Some(Segmented::open(Index { stored: stored.clone(), blocks, text_len }))
+        Some(SegmentedContents::open(XzFile { stored: stored.clone(), blocks, text_len }))
     }
 }
 
@@ -45,15 +47,15 @@ fn options(most_memory: u64) -> DecoderOptions {
 }
 
 /// Decodes one stream after another.
-struct Streams {
+struct StreamDecoder {
     decoder: XzDecoder,
     /// Where its input starts in the file.
     start: u64,
 }
 
-impl Streams {
+impl StreamDecoder {
     fn at(start: u64) -> Self {
-        Self { decoder: XzDecoder::with_options(options(MOST_MEMORY)), start }
+        Self { decoder: XzDecoder::with_options(options(MAX_MEMORY)), start }
     }
 
     fn position(&self) -> u64 {
@@ -61,7 +63,7 @@ impl Streams {
     }
 }
 
-impl Decoder for Streams {
+impl Decoder for StreamDecoder {
     fn decode(&mut self, input: &[u8], is_last: bool, out: &mut [u8]) -> io::Result<Step> {
         let unsupported =
             |what| io::Error::new(ErrorKind::Unsupported, format!("this xz data {what}"));
@@ -78,14 +80,14 @@ impl Decoder for Streams {
     }
 }
 
-struct Index<'a> {
+struct XzFile<'a> {
     stored: Stored<'a>,
     blocks: Arc<[BlockInfo]>,
     text_len: u64,
 }
 
-impl<'a> Layout<'a> for Index<'a> {
-    fn segments(&self, from: u64) -> Finder<'a> {
+impl<'a> SegmentedFile<'a> for XzFile<'a> {
+    fn segments(&self, from: u64) -> SegmentFinder<'a> {
         let (stored, blocks) = (self.stored.clone(), Arc::clone(&self.blocks));
         // Empty blocks that start at `from` are included, so that a whole run checks them too.
         let mut next =
@@ -94,8 +96,8 @@ impl<'a> Layout<'a> for Index<'a> {
             let first = blocks.get(next)?;
             let is_near = |block: &&BlockInfo| {
                 block.stream == first.stream
-                    && block.compressed_offset - first.compressed_offset < LEAST_STORED
-                    && block.uncompressed_offset - first.uncompressed_offset < 8 * LEAST_STORED
+                    && block.compressed_offset - first.compressed_offset < MIN_SEGMENT_LEN
+                    && block.uncompressed_offset - first.uncompressed_offset < 8 * MIN_SEGMENT_LEN
             };
             let count = blocks[next..].iter().take_while(is_near).count();
             next += count;
@@ -117,12 +119,12 @@ fn segment<'a>(stored: &Stored<'a>, blocks: &[BlockInfo]) -> Segment<'a> {
     let end = start + blocks.iter().map(BlockInfo::total_size).sum::<u64>();
     let (header, index_and_footer) = wrapping(blocks);
     let rest = Section::new(stored, start..end).chain(Cursor::new(index_and_footer));
-    let text = Decoded::after(header, rest, Streams::at(start - STREAM_HEADER_LEN));
+    let text = DecodingReader::after(header, rest, StreamDecoder::at(start - STREAM_HEADER_LEN));
     Segment {
         start: start * 8,
         offset: Some(blocks[0].uncompressed_offset),
         memory: 1 << 20,
-        text: Box::new(SomeBlocks { text, end }),
+        text: Box::new(XzSegment { text, end }),
     }
 }
 
@@ -147,34 +149,34 @@ fn wrapping(blocks: &[BlockInfo]) -> (Vec<u8>, Vec<u8>) {
 }
 
 /// The reader of one segment.
-struct SomeBlocks<R> {
-    text: Decoded<R, Streams>,
+struct XzSegment<R> {
+    text: DecodingReader<R, StreamDecoder>,
     /// Where the last block ends in the file.
     end: u64,
 }
 
-impl<R: Read> Read for SomeBlocks<R> {
+impl<R: Read> Read for XzSegment<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.text.read(buffer)
     }
 }
 
-impl<R: Read + Send> SegmentReader for SomeBlocks<R> {
+impl<R: Read + Send> SegmentReader for XzSegment<R> {
     fn position(&self) -> u64 {
         self.text.decoder.position().min(self.end) * 8
     }
 }
 
 /// Gives a whole file the [`Seek`] that the reader of its index needs.
-struct Seeking<'a>(Section<'a>);
+struct SeekAdapter<'a>(Section<'a>);
 
-impl Read for Seeking<'_> {
+impl Read for SeekAdapter<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer)
     }
 }
 
-impl Seek for Seeking<'_> {
+impl Seek for SeekAdapter<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let range = &mut self.0.range;
         range.start = match to {

@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex};
 use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
 
 use super::Codec;
-use super::decoder::{Decoded, Decoder, Step};
+use super::decoder::{Decoder, DecodingReader, Step};
 use super::segments::{
-    ChecksumStep, Finder, LEAST_STORED, Layout, Segment, SegmentReader, Segmented, extrapolate,
+    ChecksumStep, MIN_SEGMENT_LEN, Segment, SegmentFinder, SegmentReader, SegmentedContents,
+    SegmentedFile, extrapolate,
 };
 use crate::source::ReadAt;
 use crate::source::contents::Contents;
@@ -34,23 +35,23 @@ pub(super) struct Zstd;
 
 impl Codec for Zstd {
     fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a> {
-        Box::new(Decoded::new(stored, Frames::at(0, DCtx::create())))
+        Box::new(DecodingReader::new(stored, FrameDecoder::at(0, DCtx::create())))
     }
 
     fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
-        Some(Segmented::open(ZstdFile(stored.clone())))
+        Some(SegmentedContents::open(ZstdFile(stored.clone())))
     }
 }
 
 /// Decodes one frame after another.
-struct Frames {
+struct FrameDecoder {
     context: DCtx<'static>,
     is_within_a_frame: bool,
     /// The offset in the file of the next byte of input.
     position: u64,
 }
 
-impl Frames {
+impl FrameDecoder {
     fn at(position: u64, mut context: DCtx<'static>) -> Self {
         context.reset(ResetDirective::SessionOnly).expect("a session can always be reset");
         context.set_parameter(DParameter::WindowLogMax(WINDOW_LOG)).expect("a valid limit");
@@ -58,7 +59,7 @@ impl Frames {
     }
 }
 
-impl Decoder for Frames {
+impl Decoder for FrameDecoder {
     fn decode(&mut self, input: &[u8], is_last: bool, out: &mut [u8]) -> io::Result<Step> {
         let (mut input, mut out) = (InBuffer::around(input), OutBuffer::around(out));
         let wanted = self.context.decompress_stream(&mut out, &mut input).map_err(|code| {
@@ -87,24 +88,24 @@ impl Decoder for Frames {
 type Spares = Arc<Mutex<Vec<(DCtx<'static>, Vec<u8>)>>>;
 
 /// The reader of one segment, which is one or more adjacent frames.
-struct SomeFrames<'a> {
-    text: Decoded<Section<'a>, Frames>,
+struct ZstdSegment<'a> {
+    text: DecodingReader<Section<'a>, FrameDecoder>,
     spares: Spares,
 }
 
-impl Read for SomeFrames<'_> {
+impl Read for ZstdSegment<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.text.read(buffer)
     }
 }
 
-impl SegmentReader for SomeFrames<'_> {
+impl SegmentReader for ZstdSegment<'_> {
     fn position(&self) -> u64 {
         self.text.decoder.position * 8
     }
 
     fn finish(self: Box<Self>) -> ChecksumStep {
-        let (Frames { context, .. }, input) = self.text.into_parts();
+        let (FrameDecoder { context, .. }, input) = self.text.into_parts();
         // A context that has grown for a huge window is not worth keeping.
         if context.sizeof() < LONGEST_FRAME as usize {
             lock(&self.spares).push((context, input));
@@ -180,12 +181,12 @@ impl ZstdFile<'_> {
     }
 }
 
-impl<'a> Layout<'a> for ZstdFile<'a> {
-    fn segments(&self, from: u64) -> Finder<'a> {
+impl<'a> SegmentedFile<'a> for ZstdFile<'a> {
+    fn segments(&self, from: u64) -> SegmentFinder<'a> {
         let file = ZstdFile(self.0.clone());
         let (held, spares) = (Vec::new(), Spares::default());
-        let mut walk = Walk { file, from, start: 0, offset: Some(0), held, spares };
-        Box::new(std::iter::from_fn(move || walk.next_segment().transpose()))
+        let mut finder = FrameFinder { file, from, start: 0, offset: Some(0), held, spares };
+        Box::new(std::iter::from_fn(move || finder.next_segment().transpose()))
     }
 
     /// Returns `None` unless the file starts with two frames of text that are short enough to be
@@ -202,7 +203,7 @@ impl<'a> Layout<'a> for ZstdFile<'a> {
 
 /// Finds a file's segments in order. The bytes that it reads on the way go to each segment's decoder,
 /// so the file is read only once.
-struct Walk<'a> {
+struct FrameFinder<'a> {
     file: ZstdFile<'a>,
     /// Frames whose text is known to end before this offset are not wanted.
     from: u64,
@@ -216,7 +217,7 @@ struct Walk<'a> {
     spares: Spares,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> FrameFinder<'a> {
     fn next_segment(&mut self) -> io::Result<Option<Segment<'a>>> {
         let file_len = self.file.0.len;
         if self.start == file_len {
@@ -232,7 +233,7 @@ impl<'a> Walk<'a> {
         }
         let (start, offset) = (self.start, self.offset);
         let mut end = start;
-        while end < file_len.min(start + LEAST_STORED) {
+        while end < file_len.min(start + MIN_SEGMENT_LEN) {
             // If no frame is found, the segment takes the rest of the file. Its decoder then reports
             // the fault, unless the frame was only too long.
             let frame = frame_at(end, |at| self.bytes_at(at))?;
@@ -245,9 +246,12 @@ impl<'a> Walk<'a> {
         rest.extend(self.held.drain((end - start).min(self.held.len() as u64) as usize..));
         let input = std::mem::replace(&mut self.held, rest);
         let (memory, unread) = (input.len() as u64 + (1 << 20), start + input.len() as u64..end);
-        let text =
-            Decoded::after(input, Section::new(&self.file.0, unread), Frames::at(start, context));
-        let text = SomeFrames { text, spares: Arc::clone(&self.spares) };
+        let text = DecodingReader::after(
+            input,
+            Section::new(&self.file.0, unread),
+            FrameDecoder::at(start, context),
+        );
+        let text = ZstdSegment { text, spares: Arc::clone(&self.spares) };
         self.start = end;
         Ok(Some(Segment { start: start * 8, offset, memory, text: Box::new(text) }))
     }
@@ -256,7 +260,7 @@ impl<'a> Walk<'a> {
     fn bytes_at(&mut self, at: u64) -> io::Result<u64> {
         let (read_until, mut bytes) = (self.start + self.held.len() as u64, [0; 8]);
         if read_until < at + 8 {
-            let more = read_until..(at + 8).max(read_until + LEAST_STORED);
+            let more = read_until..(at + 8).max(read_until + MIN_SEGMENT_LEN);
             Section::new(&self.file.0, more).append_to(&mut self.held)?;
         }
         self.held.read_at(&mut bytes, at - self.start)?;

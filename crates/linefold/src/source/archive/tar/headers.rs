@@ -27,7 +27,7 @@ const HEADER_MAP_CONTINUES: usize = 482;
 const MAP_CONTINUES: usize = 504;
 
 /// A regular file.
-pub(super) struct File {
+pub(super) struct TarFile {
     pub(super) path: Vec<u8>,
     /// Where its bytes are in the archive.
     pub(super) data: Range<u64>,
@@ -37,7 +37,7 @@ pub(super) struct File {
 
 /// What comes next in the archive.
 #[derive(Default)]
-enum Expected {
+enum NextPart {
     #[default]
     Header,
     /// The next member's name, in GNU's format, of this length.
@@ -52,10 +52,10 @@ enum Expected {
 /// Parses an archive's headers. The caller fetches the bytes that are [`wanted`](Self::wanted),
 /// passes them to [`take`](Self::take), and repeats. A file's data is never asked for.
 #[derive(Default)]
-pub(super) struct Headers {
+pub(super) struct TarParser {
     /// Where the next part starts, and what it is.
     position: u64,
-    expected: Expected,
+    expected: NextPart,
     /// The path, the size and the sparseness that extension members have given for the next file.
     path: Option<Vec<u8>>,
     size: Option<u64>,
@@ -64,12 +64,12 @@ pub(super) struct Headers {
     is_after_end: bool,
 }
 
-impl Headers {
+impl TarParser {
     /// The bytes of the archive that it needs next.
     pub(super) fn wanted(&self) -> Range<u64> {
         let len = match self.expected {
-            Expected::Header | Expected::SparseMap(_) => BLOCK,
-            Expected::LongName(len) | Expected::Pax(len) => len,
+            NextPart::Header | NextPart::SparseMap(_) => BLOCK,
+            NextPart::LongName(len) | NextPart::Pax(len) => len,
         };
         self.position..self.position + len
     }
@@ -85,23 +85,23 @@ impl Headers {
     }
 
     /// Takes the bytes that were [wanted](Self::wanted), and returns the file that they complete.
-    pub(super) fn take(&mut self, bytes: &[u8]) -> io::Result<Option<File>> {
+    pub(super) fn take(&mut self, bytes: &[u8]) -> io::Result<Option<TarFile>> {
         match mem::take(&mut self.expected) {
-            Expected::Header => return self.take_header(bytes),
-            Expected::LongName(_) => self.path = Some(until_nul(bytes).into()),
-            Expected::Pax(_) => {
+            NextPart::Header => return self.take_header(bytes),
+            NextPart::LongName(_) => self.path = Some(until_nul(bytes).into()),
+            NextPart::Pax(_) => {
                 self.take_pax(bytes).ok_or_else(|| self.corrupt("a pax header is invalid"))?
             }
-            Expected::SparseMap(size) if bytes[MAP_CONTINUES] != 0 => {
-                self.expected = Expected::SparseMap(size);
+            NextPart::SparseMap(size) if bytes[MAP_CONTINUES] != 0 => {
+                self.expected = NextPart::SparseMap(size);
             }
-            Expected::SparseMap(size) => return Ok(Some(self.pass_member(size))),
+            NextPart::SparseMap(size) => return Ok(Some(self.pass_member(size))),
         }
         self.position += (bytes.len() as u64).next_multiple_of(BLOCK);
         Ok(None)
     }
 
-    fn take_header(&mut self, header: &[u8]) -> io::Result<Option<File>> {
+    fn take_header(&mut self, header: &[u8]) -> io::Result<Option<TarFile>> {
         let was_after_end = mem::replace(&mut self.is_after_end, is_zeros(header));
         if self.is_after_end {
             self.position += BLOCK;
@@ -116,12 +116,12 @@ impl Headers {
             b'L' | b'x' | b'X' if size > LONGEST_EXTENSION => {
                 return Err(self.corrupt("an extended header is over 16 MiB long"));
             }
-            b'L' => Expected::LongName(size),
-            b'x' | b'X' => Expected::Pax(size),
+            b'L' => NextPart::LongName(size),
+            b'x' | b'X' => NextPart::Pax(size),
             // A long name for a link's target, or settings for all members: neither matters here.
             b'K' | b'g' => {
                 self.position += size.next_multiple_of(BLOCK);
-                Expected::Header
+                NextPart::Header
             }
             kind => {
                 self.path.get_or_insert_with(|| path_in(header));
@@ -132,7 +132,7 @@ impl Headers {
                     let is_regular = matches!(kind, 0 | b'0' | b'7' | b'S' | b'M');
                     return Ok(Some(self.pass_member(size)).filter(|_| is_regular));
                 }
-                Expected::SparseMap(size)
+                NextPart::SparseMap(size)
             }
         };
         self.position += BLOCK;
@@ -140,11 +140,11 @@ impl Headers {
     }
 
     /// Moves past the block at `position`, and the `size` bytes of data after it.
-    fn pass_member(&mut self, size: u64) -> File {
+    fn pass_member(&mut self, size: u64) -> TarFile {
         let start = self.position + BLOCK;
         let position = start + size.next_multiple_of(BLOCK);
         let Self { path, is_sparse, .. } = mem::replace(self, Self { position, ..Self::default() });
-        File { path: path.unwrap_or_default(), data: start..start + size, is_whole: !is_sparse }
+        TarFile { path: path.unwrap_or_default(), data: start..start + size, is_whole: !is_sparse }
     }
 
     /// Reads records of the form `LENGTH KEY=VALUE\n`, whose values may hold any bytes.

@@ -7,9 +7,9 @@ mod stream;
 use std::io;
 use std::sync::Arc;
 
-use self::headers::{File, Headers};
+use self::headers::{TarFile, TarParser};
 pub(in crate::source) use self::stream::stream;
-use super::choice::Choice;
+use super::filter::EntryFilter;
 use super::{Entry, Wanted};
 use crate::source::read_at::Stored;
 use crate::source::section::Section;
@@ -17,18 +17,18 @@ use crate::source::{Seekable, Unpacked};
 
 /// Lists the wanted entries of an uncompressed tar file, by stepping from header to header.
 pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Result<Unpacked<'a>> {
-    let (mut headers, mut choice, mut entries) =
-        (Headers::default(), Choice::new(wanted), Vec::new());
+    let (mut headers, mut filter, mut entries) =
+        (TarParser::default(), EntryFilter::new(wanted), Vec::new());
     let mut bytes = Vec::new();
     loop {
         bytes.clear();
         Section::new(stored, headers.wanted()).append_to(&mut bytes)?;
         if headers.wanted().end > stored.len {
             headers.finish(&bytes, stored.len)?;
-            return choice.finish().map(|()| Unpacked::Archive(entries));
+            return filter.finish().map(|()| Unpacked::Archive(entries));
         }
         if let Some(file) = headers.take(&bytes)?
-            && let Some((number, name)) = choice.choose(&file.path, file.len())
+            && let Some((number, name)) = filter.choose(&file.path, file.len())
         {
             let (section, len) = (Section::new(stored, file.data.clone()), file.len());
             let open = Box::new(move |reading| {
@@ -41,7 +41,7 @@ pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Re
     }
 }
 
-impl File {
+impl TarFile {
     fn len(&self) -> u64 {
         self.data.end - self.data.start
     }

@@ -7,8 +7,8 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::headers::{File, Headers};
-use crate::source::archive::choice::Choice;
+use super::headers::{TarFile, TarParser};
+use crate::source::archive::filter::EntryFilter;
 use crate::source::archive::{Entry, Rest, Wanted};
 use crate::source::fault::cut_short;
 use crate::source::relay::{NotYet, Relay, take_error};
@@ -28,68 +28,68 @@ pub(in crate::source) fn stream<'a>(
     wanted: Wanted,
     stop: Stop<'_>,
 ) -> Option<io::Result<Unpacked<'a>>> {
-    let walk = Walk {
+    let search = EntrySearch {
         first: wanted.first,
-        choice: Choice::new(wanted),
-        headers: Headers::default(),
+        filter: EntryFilter::new(wanted),
+        headers: TarParser::default(),
         bytes: Vec::new(),
-        found: Found::Nothing,
+        found: NextEntry::Nothing,
     };
-    let archive = Arc::new(Archive { relay, is_pipe, walk: Mutex::new(walk) });
+    let archive = Arc::new(TarStream { relay, is_pipe, search: Mutex::new(search) });
     let found = archive.relay.retry(stop, || archive.find_next(u64::MAX))?;
     Some(found.map(|()| Unpacked::Archive(archive.next().into_iter().collect())))
 }
 
 /// An archive that is being read in order. Its entries share it, and read it one after another.
-struct Archive<'a> {
+struct TarStream<'a> {
     relay: Arc<Relay<'a>>,
     is_pipe: bool,
-    walk: Mutex<Walk>,
+    search: Mutex<EntrySearch>,
 }
 
 /// The state of the search for the next entry.
-struct Walk {
+struct EntrySearch {
     /// The number of the first entry that is wanted.
     first: usize,
-    choice: Choice,
-    headers: Headers,
+    filter: EntryFilter,
+    headers: TarParser,
     /// What has been read of the bytes that `headers` wants.
     bytes: Vec<u8>,
-    found: Found,
+    found: NextEntry,
 }
 
 /// What comes after the entry that is being read.
-enum Found {
+enum NextEntry {
     /// It has not been found yet.
     Nothing,
     /// An entry, with its number and name.
-    File(usize, String, File),
+    File(usize, String, TarFile),
     End,
     Fault(io::Error),
 }
 
-impl Archive<'_> {
+impl TarStream<'_> {
     /// Reads headers until the next entry, the end or a fault is found, but none that starts past
     /// offset `limit`. After a [`NotYet`] it can be called again.
     fn find_next(&self, limit: u64) -> io::Result<()> {
-        let walk = &mut *lock(&self.walk);
+        let search = &mut *lock(&self.search);
         loop {
-            match &mut walk.found {
-                Found::Nothing if walk.headers.wanted().start <= limit => {}
-                Found::Fault(error) => return Err(take_error(error)),
+            match &mut search.found {
+                NextEntry::Nothing if search.headers.wanted().start <= limit => {}
+                NextEntry::Fault(error) => return Err(take_error(error)),
                 _ => return Ok(()),
             }
-            walk.found = match walk.step(&self.relay) {
+            search.found = match search.step(&self.relay) {
                 Err(error) if NotYet::is(&error) => return Err(error),
-                found => found.unwrap_or_else(Found::Fault),
+                found => found.unwrap_or_else(NextEntry::Fault),
             };
         }
     }
 }
 
-impl Walk {
+impl EntrySearch {
     /// Reads and parses one header, or one extension's data.
-    fn step(&mut self, relay: &Relay<'_>) -> io::Result<Found> {
+    fn step(&mut self, relay: &Relay<'_>) -> io::Result<NextEntry> {
         let wanted = self.headers.wanted();
         while let missing @ 1.. = wanted.end - wanted.start - self.bytes.len() as u64 {
             let mut more = [0; 512];
@@ -97,34 +97,36 @@ impl Walk {
             let read = relay.read_at(more, wanted.end - missing)?;
             if read == 0 {
                 self.headers.finish(&self.bytes, relay.position())?;
-                return self.choice.finish().map(|()| Found::End);
+                return self.filter.finish().map(|()| NextEntry::End);
             }
             self.bytes.extend_from_slice(&more[..read]);
         }
         let file = self.headers.take(&self.bytes)?;
         self.bytes.clear();
         let chosen =
-            file.and_then(|file| Some((self.choice.choose(&file.path, file.len())?, file)));
-        self.choice.check()?;
+            file.and_then(|file| Some((self.filter.choose(&file.path, file.len())?, file)));
+        self.filter.check()?;
         Ok(match chosen {
-            Some(((number, name), file)) if number >= self.first => Found::File(number, name, file),
-            _ => Found::Nothing,
+            Some(((number, name), file)) if number >= self.first => {
+                NextEntry::File(number, name, file)
+            }
+            _ => NextEntry::Nothing,
         })
     }
 }
 
-impl<'a> Rest<'a> for Archive<'a> {
+impl<'a> Rest<'a> for TarStream<'a> {
     fn next(self: Arc<Self>) -> Option<Entry<'a>> {
-        let mut walk = lock(&self.walk);
-        let (number, name, file) = match std::mem::replace(&mut walk.found, Found::Nothing) {
-            Found::File(number, name, file) => (number, name, file),
+        let mut search = lock(&self.search);
+        let (number, name, file) = match std::mem::replace(&mut search.found, NextEntry::Nothing) {
+            NextEntry::File(number, name, file) => (number, name, file),
             other => {
-                walk.found = other;
+                search.found = other;
                 return None;
             }
         };
-        let stored_before = if number == walk.first { 0 } else { self.relay.stored_offset() };
-        drop(walk);
+        let stored_before = if number == search.first { 0 } else { self.relay.stored_offset() };
+        drop(search);
         let archive = Arc::clone(&self);
         let open = Box::new(move |reading| {
             file.check()?;
@@ -138,14 +140,14 @@ impl<'a> Rest<'a> for Archive<'a> {
 
     fn find_fault(&self, stop: Stop<'_>) -> Option<io::Error> {
         // With no entry wanted, the search goes on past them all, and checks each one's name.
-        lock(&self.walk).first = usize::MAX;
-        lock(&self.walk).found.forget_file();
+        lock(&self.search).first = usize::MAX;
+        lock(&self.search).found.forget_file();
         let limit = self.relay.position() + LOOK_AHEAD;
         self.relay.retry(stop, || self.find_next(limit))?.err()
     }
 }
 
-impl Found {
+impl NextEntry {
     fn forget_file(&mut self) {
         if let Self::File(..) = self {
             *self = Self::Nothing;
@@ -155,7 +157,7 @@ impl Found {
 
 /// Reads the bytes of one entry.
 struct EntryBytes<'a> {
-    archive: Arc<Archive<'a>>,
+    archive: Arc<TarStream<'a>>,
     /// Where the bytes that have not been read yet are in the archive.
     unread: Range<u64>,
     /// Set once the search has gone on to the next entry. This reader must not move it any further.

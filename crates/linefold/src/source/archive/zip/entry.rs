@@ -17,7 +17,7 @@ use crate::source::stream::Stream;
 use crate::source::{Block, Blocks, Buffer, ReadAt, Request, Seekable, Stop};
 
 /// What the directory says of an entry.
-pub(super) struct Packed {
+pub(super) struct DirectoryEntry {
     /// Where its own header starts in the archive.
     pub(super) start: u64,
     place: ZipArchiveEntryWayfinder,
@@ -26,7 +26,7 @@ pub(super) struct Packed {
     crc: u32,
 }
 
-impl Packed {
+impl DirectoryEntry {
     pub(super) fn of(record: &ZipFileHeaderRecord<'_>) -> Self {
         Self {
             start: record.local_header_offset(),
@@ -60,7 +60,7 @@ impl Packed {
             CompressionMethod::DEFLATE => {
                 return Ok(Seekable::decoded(
                     data.clone(),
-                    Arc::new(Deflated::new(data, expected)),
+                    Arc::new(DeflateEntry::new(data, expected)),
                 ));
             }
             CompressionMethod::STORE => None,
@@ -72,7 +72,7 @@ impl Packed {
                 return Err(refusal(&format!("a zip entry with compression method {method}")));
             }
         };
-        Ok(Seekable::decoded(data.clone(), Arc::new(InOrder::new(data, codec, expected))))
+        Ok(Seekable::decoded(data.clone(), Arc::new(SerialEntry::new(data, codec, expected))))
     }
 }
 
@@ -92,7 +92,7 @@ impl Expected {
 
 /// An entry in DEFLATE. With a header before it and a trailer after, it is a gzip file, and can be
 /// inflated in parallel and checked as one.
-struct Deflated<'a>(GzipFile<'a>, Expected);
+struct DeflateEntry<'a>(GzipFile<'a>, Expected);
 
 const GZIP_HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\xff";
 
@@ -116,7 +116,7 @@ impl ReadAt for AsGzip<'_> {
     }
 }
 
-impl<'a> Deflated<'a> {
+impl<'a> DeflateEntry<'a> {
     fn new(data: Stored<'a>, expected: Expected) -> Self {
         let trailer = (expected.len << 32 | u64::from(expected.crc)).to_le_bytes();
         let len = data.len + (GZIP_HEADER.len() + trailer.len()) as u64;
@@ -125,7 +125,7 @@ impl<'a> Deflated<'a> {
     }
 }
 
-impl Contents for Deflated<'_> {
+impl Contents for DeflateEntry<'_> {
     fn head(&self) -> &[u8] {
         self.0.head()
     }
@@ -142,14 +142,14 @@ impl Contents for Deflated<'_> {
     where
         Self: 'a,
     {
-        Box::new(Reworded(self.0.blocks(request), self.1))
+        Box::new(DeflateBlocks(self.0.blocks(request), self.1))
     }
 }
 
 /// The blocks of a DEFLATE entry, with their gzip errors reworded to speak of zip.
-struct Reworded<'a>(Box<dyn Blocks<'a> + 'a>, Expected);
+struct DeflateBlocks<'a>(Box<dyn Blocks<'a> + 'a>, Expected);
 
-impl<'a> Blocks<'a> for Reworded<'a> {
+impl<'a> Blocks<'a> for DeflateBlocks<'a> {
     fn next(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'a>> {
         let (mut block, expected) = (self.0.next(spare, stop)?, self.1);
         let len = block.offset + block.text.len() as u64;
@@ -175,14 +175,14 @@ impl<'a> Blocks<'a> for Reworded<'a> {
 
 /// An entry that is not compressed, or is compressed with a method other than DEFLATE. It is always
 /// read in order from its start, so that its CRC can be checked at its end.
-struct InOrder<'a> {
+struct SerialEntry<'a> {
     data: Stored<'a>,
     codec: Option<&'static dyn Codec>,
     expected: Expected,
     head: Vec<u8>,
 }
 
-impl<'a> InOrder<'a> {
+impl<'a> SerialEntry<'a> {
     fn new(data: Stored<'a>, codec: Option<&'static dyn Codec>, expected: Expected) -> Self {
         let (mut entry, mut head) = (Self { data, codec, expected, head: Vec::new() }, Vec::new());
         let _ =
@@ -195,16 +195,16 @@ impl<'a> InOrder<'a> {
         Section::new(&self.data, 0..self.data.len)
     }
 
-    fn checked<'r>(&self, data: Box<dyn Read + Send + 'r>) -> Checked<'r> {
+    fn checked<'r>(&self, data: Box<dyn Read + Send + 'r>) -> CheckedReader<'r> {
         let text = match self.codec {
             Some(codec) => codec.reader(data),
             None => data,
         };
-        Checked { text, crc: crc32fast::Hasher::new(), len: 0, expected: self.expected }
+        CheckedReader { text, crc: crc32fast::Hasher::new(), len: 0, expected: self.expected }
     }
 }
 
-impl Contents for InOrder<'_> {
+impl Contents for SerialEntry<'_> {
     fn head(&self) -> &[u8] {
         &self.head
     }
@@ -226,7 +226,7 @@ impl Contents for InOrder<'_> {
 }
 
 /// Reads an entry's text, and fails at the end if its length or CRC is wrong.
-struct Checked<'a> {
+struct CheckedReader<'a> {
     text: Box<dyn Read + Send + 'a>,
     /// The CRC and the length of the text so far.
     crc: crc32fast::Hasher,
@@ -234,7 +234,7 @@ struct Checked<'a> {
     expected: Expected,
 }
 
-impl Read for Checked<'_> {
+impl Read for CheckedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.text.read(buffer)?;
         self.crc.update(&buffer[..read]);

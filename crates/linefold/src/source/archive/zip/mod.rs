@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rawzip::{ReaderAt, ZipArchive, ZipLocator};
 
-use self::entry::Packed;
-use super::choice::Choice;
+use self::entry::DirectoryEntry;
+use super::filter::EntryFilter;
 use super::{Entry, Wanted};
 use crate::source::fault::corrupt;
 use crate::source::format::refusal;
@@ -37,14 +37,14 @@ pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Re
     if let Some(what) = document_kind(&files).filter(|_| wanted.patterns.is_empty()) {
         return Err(refusal(what));
     }
-    let (mut choice, mut entries) = (Choice::new(wanted), Vec::new());
-    for (path, packed) in files {
-        let Some((number, name)) = choice.choose(&path, packed.text_len()) else { continue };
-        let (archive, stored_len) = (Arc::clone(&archive), Some(packed.stored_len()));
-        let open = Box::new(move |reading| Ok(packed.open(&archive)?.into_text(reading)));
+    let (mut filter, mut entries) = (EntryFilter::new(wanted), Vec::new());
+    for (path, entry) in files {
+        let Some((number, name)) = filter.choose(&path, entry.text_len()) else { continue };
+        let (archive, stored_len) = (Arc::clone(&archive), Some(entry.stored_len()));
+        let open = Box::new(move |reading| Ok(entry.open(&archive)?.into_text(reading)));
         entries.push(Entry { number, name, stored_len, rest: None, open });
     }
-    choice.finish().map(|()| Unpacked::Archive(entries))
+    filter.finish().map(|()| Unpacked::Archive(entries))
 }
 
 /// Checks that the file ends with its directory. Zeros may follow, since some programs pad a file
@@ -62,38 +62,41 @@ fn check_end(archive: &Archive<'_>, stored: &Stored<'_>) -> io::Result<()> {
 }
 
 /// Each regular file with its path, in the order in which they are stored.
-fn read_directory(archive: &Archive<'_>, buffer: &mut [u8]) -> io::Result<Vec<(Vec<u8>, Packed)>> {
+fn read_directory(
+    archive: &Archive<'_>,
+    buffer: &mut [u8],
+) -> io::Result<Vec<(Vec<u8>, DirectoryEntry)>> {
     let directory = archive.directory_offset();
     let (mut records, mut all) = (archive.entries(buffer), Vec::new());
     while let Some(record) = records.next_entry().map_err(|error| fault(error, directory))? {
         let forward = |&byte| if byte == b'\\' { b'/' } else { byte };
         let path: Vec<u8> = record.file_path().as_bytes().iter().map(forward).collect();
         let is_regular = !path.ends_with(b"/") && !record.mode().is_symlink();
-        all.push((path, Packed::of(&record), is_regular));
+        all.push((path, DirectoryEntry::of(&record), is_regular));
     }
     // Before Zip64, a count past 65,535 wrapped around.
     if all.len() as u16 != archive.entries_hint() as u16 {
         return Err(corrupt("zip", directory, "the directory is damaged"));
     }
-    all.sort_by_key(|(_, packed, _)| packed.start);
+    all.sort_by_key(|(_, entry, _)| entry.start);
     // If two archives were joined, only the second one's directory is found, and the first one's
     // files would be lost without a word.
-    if all.first().map_or(directory, |(_, packed, _)| packed.start) != 0 {
+    if all.first().map_or(directory, |(_, entry, _)| entry.start) != 0 {
         return Err(corrupt("zip", 0, "the directory leaves out the start of the file"));
     }
     // Overlapping entries are how a zip bomb makes a few bytes give text without limit.
-    let starts = all.iter().map(|(_, packed, _)| packed.start).skip(1).chain([directory]);
-    for ((_, packed, _), next) in all.iter().zip(starts) {
-        if packed.stored_len() >= next.saturating_sub(packed.start) {
-            return Err(corrupt("zip", packed.start, "an entry overlaps what follows it"));
+    let starts = all.iter().map(|(_, entry, _)| entry.start).skip(1).chain([directory]);
+    for ((_, entry, _), next) in all.iter().zip(starts) {
+        if entry.stored_len() >= next.saturating_sub(entry.start) {
+            return Err(corrupt("zip", entry.start, "an entry overlaps what follows it"));
         }
     }
-    Ok(all.into_iter().filter(|it| it.2).map(|(path, packed, _)| (path, packed)).collect())
+    Ok(all.into_iter().filter(|it| it.2).map(|(path, entry, _)| (path, entry)).collect())
 }
 
 /// Names the kind of office document that `files` make up, if they do. Those are zip archives too,
 /// but their XML is not what anyone means to read.
-fn document_kind(files: &[(Vec<u8>, Packed)]) -> Option<&'static str> {
+fn document_kind(files: &[(Vec<u8>, DirectoryEntry)]) -> Option<&'static str> {
     let has = |start: &[u8]| files.iter().any(|(path, _)| path.starts_with(start));
     if has(b"[Content_Types].xml") {
         Some(if has(b"xl/workbook.") { "an Excel workbook (.xlsx)" } else { "an Office document" })

@@ -10,7 +10,7 @@ use mibz2::bits::Bits;
 use mibz2::block::{Item, read_item};
 use mibz2::{ErrorKind, Kernels, crc, rle};
 
-use super::transform::Inverse;
+use super::transform::InverseTransform;
 use crate::simd;
 use crate::sync::lock;
 
@@ -32,7 +32,7 @@ pub(super) type Workspaces = Arc<Mutex<Vec<Workspace>>>;
 #[derive(Default)]
 pub(super) struct Workspace {
     symbols: Vec<u16>,
-    inverse: Inverse,
+    inverse: InverseTransform,
     /// The block's text with its runs still shortened. Its first `expanded` bytes have been expanded.
     shortened: Vec<u8>,
     expanded: usize,

@@ -14,11 +14,12 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use self::block::{LONGEST_BLOCK, WORKSPACE_MEMORY, Workspaces};
-use self::streams::Streams;
+use self::streams::Bzip2Decoder;
 use super::Codec;
-use super::decoder::Decoded;
+use super::decoder::DecodingReader;
 use super::segments::{
-    ChecksumStep, Finder, Layout, Segment, SegmentReader, Segmented, extrapolate,
+    ChecksumStep, Segment, SegmentFinder, SegmentReader, SegmentedContents, SegmentedFile,
+    extrapolate,
 };
 use crate::source::contents::Contents;
 use crate::source::decode::Reader;
@@ -32,21 +33,21 @@ pub(super) struct Bzip2;
 
 impl Codec for Bzip2 {
     fn reader<'a>(&self, stored: Reader<'a>) -> Reader<'a> {
-        Box::new(Decoded::new(stored, Streams::whole()))
+        Box::new(DecodingReader::new(stored, Bzip2Decoder::whole()))
     }
 
     fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
-        Some(Segmented::open(Bzip2File(stored.clone())))
+        Some(SegmentedContents::open(Bzip2File(stored.clone())))
     }
 }
 
 struct Bzip2File<'a>(Stored<'a>);
 
-impl<'a> Layout<'a> for Bzip2File<'a> {
+impl<'a> SegmentedFile<'a> for Bzip2File<'a> {
     /// Lists the segments from the top, since a block's offset in the text is known only once all
     /// before it are decoded.
-    fn segments(&self, _: u64) -> Finder<'a> {
-        let mut search = Search {
+    fn segments(&self, _: u64) -> SegmentFinder<'a> {
+        let mut search = BlockFinder {
             stored: self.0.clone(),
             workspaces: Workspaces::default(),
             starts: VecDeque::from([0]),
@@ -67,7 +68,7 @@ impl<'a> Layout<'a> for Bzip2File<'a> {
 ///
 /// A segment is one block, with any stream trailers and headers after it. The first segment has only
 /// the file's header.
-struct Search<'a> {
+struct BlockFinder<'a> {
     stored: Stored<'a>,
     workspaces: Workspaces,
     /// The bits at which the segments that have been found, but not listed, start.
@@ -79,7 +80,7 @@ struct Search<'a> {
     searched: u64,
 }
 
-impl<'a> Search<'a> {
+impl<'a> BlockFinder<'a> {
     fn next_segment(&mut self) -> io::Result<Option<Segment<'a>>> {
         let Some(start) = self.starts.pop_front() else { return Ok(None) };
         while self.starts.is_empty() && self.searched < self.stored.len {
@@ -97,7 +98,11 @@ impl<'a> Search<'a> {
         let input = self.held[index_of(start / 8)..index_of(end)].to_vec();
         let rest = Section::new(&self.stored, start / 8 + input.len() as u64..self.stored.len);
         let memory = input.len() as u64 + WORKSPACE_MEMORY;
-        let text = Decoded::after(input, rest, Streams::segment(start, self.workspaces.clone()));
+        let text = DecodingReader::after(
+            input,
+            rest,
+            Bzip2Decoder::segment(start, self.workspaces.clone()),
+        );
         if start / 8 - self.held_from > self.held.len() as u64 / 2 {
             self.held.drain(..index_of(start / 8));
             self.held_from = start / 8;
@@ -125,7 +130,7 @@ impl<'a> Search<'a> {
     }
 }
 
-impl<R: Read + Send> SegmentReader for Decoded<R, Streams> {
+impl<R: Read + Send> SegmentReader for DecodingReader<R, Bzip2Decoder> {
     fn position(&self) -> u64 {
         self.decoder.position
     }

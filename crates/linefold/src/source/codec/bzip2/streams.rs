@@ -25,7 +25,7 @@ enum Stage {
 }
 
 /// Decodes either a whole file or one segment of it.
-pub(super) struct Streams {
+pub(super) struct Bzip2Decoder {
     stage: Stage,
     /// The next bit of the file. The input always starts with the byte that holds it.
     pub(super) position: u64,
@@ -43,7 +43,7 @@ pub(super) struct Streams {
     workspaces: Workspaces,
 }
 
-impl Streams {
+impl Bzip2Decoder {
     pub(super) fn whole() -> Self {
         Self { blocks_left: u64::MAX, searched: Some(0), ..Self::segment(0, Workspaces::default()) }
     }
@@ -184,7 +184,7 @@ fn combine(stream_crc: u32, block_crc: u32) -> u32 {
     stream_crc.rotate_left(1) ^ block_crc
 }
 
-impl Decoder for Streams {
+impl Decoder for Bzip2Decoder {
     fn decode(&mut self, input: &[u8], is_last: bool, out: &mut [u8]) -> io::Result<Step> {
         let first_byte = self.position / 8;
         loop {

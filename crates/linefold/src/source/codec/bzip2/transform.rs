@@ -42,34 +42,34 @@ static MOVE_TO_FRONT: [[u8; 32]; 32] = {
     shuffles
 };
 
-pub(super) struct Inverse {
+pub(super) struct InverseTransform {
     /// For each row, its last byte in the low 8 bits, and above them how many earlier rows end in it.
     rows: Box<[u32; TABLE_LEN]>,
     /// The bytes that each walk has passed, from the end backwards, so that they read as the text does.
     trails: Box<[u8; TRAIL_LEN * WALKS]>,
     /// The piece of text that was spelled from each starting row.
-    stretches: Vec<Stretch>,
+    pieces: Vec<WalkPiece>,
 }
 
 /// The bytes that were spelled from one starting row. They are at `start..end` in the trail of
 /// `walk`, and the text before them goes on from `next_row`.
 #[derive(Clone, Copy, Default)]
-struct Stretch {
+struct WalkPiece {
     walk: u8,
     start: u16,
     end: u16,
     next_row: u32,
 }
 
-impl Default for Inverse {
+impl Default for InverseTransform {
     fn default() -> Self {
         let rows = vec![0; TABLE_LEN].try_into().expect("the length is right");
         let trails = vec![0; TRAIL_LEN * WALKS].try_into().expect("the length is right");
-        Self { rows, trails, stretches: Vec::new() }
+        Self { rows, trails, pieces: Vec::new() }
     }
 }
 
-impl Inverse {
+impl InverseTransform {
     /// Replaces `text` with that of `block`, whose runs of equal bytes are then still shortened.
     pub(super) fn invert(
         &mut self,
@@ -97,19 +97,19 @@ impl Inverse {
     #[inline(never)]
     fn walk(&mut self, first_rows: &[u32; 256], first_start: usize, len: usize) {
         let mut starts = (first_start..len).step_by(START_SPACING);
-        self.stretches.clear();
+        self.pieces.clear();
         if starts.len() < WALKS {
             return;
         }
-        self.stretches.resize(starts.len(), Stretch::default());
+        self.pieces.resize(starts.len(), WalkPiece::default());
         let mut rows: [usize; WALKS] = std::array::from_fn(|_| starts.next().unwrap_or(0));
         // No row is passed twice, so the walks take at most 900,000 / 16 steps each.
         let mut at = u16::MAX;
         // The row that each walk started from, and where its trail then ended.
         let mut origins = rows.map(|row| (row, at));
-        let mut stretch = |walk: usize, (row, end): (usize, u16), start, next_row: usize| {
-            self.stretches[row / START_SPACING] =
-                Stretch { walk: walk as u8, start, end, next_row: next_row as u32 };
+        let mut piece = |walk: usize, (row, end): (usize, u16), start, next_row: usize| {
+            self.pieces[row / START_SPACING] =
+                WalkPiece { walk: walk as u8, start, end, next_row: next_row as u32 };
         };
         let (table, trails) = (&*self.rows, &mut *self.trails);
         let mut has_starts = true;
@@ -122,7 +122,7 @@ impl Inverse {
                     std::hint::cold_path();
                     match starts.next() {
                         Some(start) => {
-                            stretch(walk, origins[walk], at, row);
+                            piece(walk, origins[walk], at, row);
                             (row, origins[walk]) = (start, (start, at));
                         }
                         None => has_starts = false,
@@ -132,7 +132,7 @@ impl Inverse {
                 prefetch(table, row);
             }
         }
-        (0..WALKS).for_each(|walk| stretch(walk, origins[walk], at, rows[walk]));
+        (0..WALKS).for_each(|walk| piece(walk, origins[walk], at, rows[walk]));
     }
 
     /// Fills `text` from its end, starting at the row `origin`. It copies a piece wherever one
@@ -141,11 +141,11 @@ impl Inverse {
         let mut row = origin;
         while !text.is_empty() {
             let is_start = row % START_SPACING == origin % START_SPACING;
-            let stretch = self.stretches.get(row / START_SPACING).filter(|_| is_start);
+            let piece = self.pieces.get(row / START_SPACING).filter(|_| is_start);
             let len = text.len();
             let filled =
-                match stretch.filter(|it| (1..=len).contains(&usize::from(it.end - it.start))) {
-                    Some(&Stretch { walk, start, end, next_row }) => {
+                match piece.filter(|it| (1..=len).contains(&usize::from(it.end - it.start))) {
+                    Some(&WalkPiece { walk, start, end, next_row }) => {
                         let bytes =
                             &self.trails[usize::from(walk) * TRAIL_LEN..][start.into()..end.into()];
                         text[len - bytes.len()..].copy_from_slice(bytes);
@@ -169,7 +169,7 @@ fn step(rows: &[u32; TABLE_LEN], first_rows: &[u32; 256], row: usize) -> (u8, us
     (entry as u8, (first_rows[usize::from(entry as u8)] + (entry >> 8)) as usize)
 }
 
-/// Fills [`Inverse::rows`] from the block's symbols, and returns how often each byte occurs.
+/// Fills [`InverseTransform::rows`] from the block's symbols, and returns how often each byte occurs.
 ///
 /// Move-to-front coding keeps the bytes in a list. A symbol `n` of 2 or more moves the byte at index
 /// `n - 1` to the front, and outputs it once. Symbols 0 and 1 repeat the byte at the front: they are
@@ -241,7 +241,7 @@ mod tests {
     /// Random symbols make rows that fall into several cycles, as damage or a repeated text does.
     #[test]
     fn any_symbols_give_what_mibz2_gives() {
-        let (mut rng, mut inverse) = (fastrand::Rng::with_seed(0), Inverse::default());
+        let (mut rng, mut inverse) = (fastrand::Rng::with_seed(0), InverseTransform::default());
         for round in 0..60 {
             let (count, eob) = (rng.usize(1..[10, 3000, 30_000][round % 3]), rng.u16(3..=257));
             let mut symbol = || if rng.u8(..3) == 0 { rng.u16(..2) } else { rng.u16(2..eob) };

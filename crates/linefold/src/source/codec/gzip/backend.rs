@@ -16,14 +16,14 @@ pub(crate) struct Inflated {
 }
 
 /// The input is not DEFLATE data, or refers to text from before its start.
-pub(crate) struct Invalid;
+pub(crate) struct InvalidDeflate;
 
 #[cfg(feature = "sirocco")]
 mod chosen {
     use sirocco::deflate::{Encoder, Flush, Level};
     use sirocco::{Format, inflate};
 
-    use super::{Inflated, Invalid, WINDOW};
+    use super::{Inflated, InvalidDeflate, WINDOW};
 
     /// Inflates into the caller's buffer, which also holds the text that matches copy from.
     pub(crate) struct Inflater {
@@ -37,7 +37,7 @@ mod chosen {
 
     impl Inflater {
         /// Whether [`fork`](Self::fork) ever succeeds.
-        pub(crate) const FORKS: bool = true;
+        pub(crate) const CAN_FORK: bool = true;
 
         pub(crate) fn new() -> Self {
             let decoder = Box::new(inflate::Decoder::new(Format::Deflate));
@@ -81,7 +81,7 @@ mod chosen {
             mut input: &[u8],
             out: &mut [u8],
             at: usize,
-        ) -> Result<Inflated, Invalid> {
+        ) -> Result<Inflated, InvalidDeflate> {
             // When sirocco meets a fault, the text that the same call wrote is lost. So the decoder
             // is copied first, and a failed call is repeated from the copy with less input, and then
             // with less room, until it stops short of the fault.
@@ -91,7 +91,7 @@ mod chosen {
                 if let Ok(inflated) = self.inflate_or_discard(input, &mut out[..at + room], at) {
                     return Some(inflated)
                         .filter(|_| !is_last_try || inflated.wrote > 0)
-                        .ok_or(Invalid);
+                        .ok_or(InvalidDeflate);
                 }
                 match &before {
                     Some(before) => (*self.decoder).clone_from(before),
@@ -102,7 +102,7 @@ mod chosen {
                     (_, 2..) => room /= 2,
                     // The decoder may hold text that the last buffer had no room for.
                     (1, _) => (input, is_last_try) = (&[], true),
-                    _ => return Err(Invalid),
+                    _ => return Err(InvalidDeflate),
                 }
             }
         }
@@ -113,9 +113,9 @@ mod chosen {
             input: &[u8],
             out: &mut [u8],
             at: usize,
-        ) -> Result<Inflated, Invalid> {
+        ) -> Result<Inflated, InvalidDeflate> {
             let progress = self.decoder.decompress(input, &mut out[at - self.held..], false);
-            let progress = progress.map_err(|_| Invalid)?;
+            let progress = progress.map_err(|_| InvalidDeflate)?;
             let (read, wrote) = (progress.consumed, progress.output.len());
             self.held = if progress.done { 0 } else { self.held + wrote };
             self.end = at + wrote;
@@ -143,7 +143,7 @@ mod chosen {
 mod chosen {
     use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
 
-    use super::{Inflated, Invalid};
+    use super::{Inflated, InvalidDeflate};
 
     pub(crate) struct Inflater {
         decoder: Decompress,
@@ -153,7 +153,7 @@ mod chosen {
     }
 
     impl Inflater {
-        pub(crate) const FORKS: bool = false;
+        pub(crate) const CAN_FORK: bool = false;
 
         pub(crate) fn new() -> Self {
             Self { decoder: Decompress::new(false), failed: false }
@@ -176,9 +176,9 @@ mod chosen {
             input: &[u8],
             out: &mut [u8],
             at: usize,
-        ) -> Result<Inflated, Invalid> {
+        ) -> Result<Inflated, InvalidDeflate> {
             if self.failed {
-                return Err(Invalid);
+                return Err(InvalidDeflate);
             }
             let before = (self.decoder.total_in(), self.decoder.total_out());
             let status = self.decoder.decompress(input, &mut out[at..], FlushDecompress::None);
@@ -186,7 +186,7 @@ mod chosen {
             let wrote = (self.decoder.total_out() - before.1) as usize;
             self.failed = status.is_err();
             if self.failed && read + wrote == 0 {
-                return Err(Invalid);
+                return Err(InvalidDeflate);
             }
             Ok(Inflated { read, wrote, done: matches!(status, Ok(Status::StreamEnd)) })
         }
@@ -196,8 +196,8 @@ mod chosen {
             input: &[u8],
             out: &mut [u8],
             at: usize,
-        ) -> Result<Inflated, Invalid> {
-            self.inflate(input, out, at).ok().filter(|_| !self.failed).ok_or(Invalid)
+        ) -> Result<Inflated, InvalidDeflate> {
+            self.inflate(input, out, at).ok().filter(|_| !self.failed).ok_or(InvalidDeflate)
         }
     }
 

@@ -7,7 +7,7 @@ use std::io;
 use super::backend::Deflater;
 use super::input::array_at;
 use super::member::{Checksum, HAS_EXTRA, MEMBER_MAGIC, Trailer};
-use super::splice::Bits;
+use super::splice::BitWriter;
 use crate::source::read_at::Stored;
 
 /// How much text a full member holds. This is little enough that a member stays within the format's
@@ -88,7 +88,7 @@ impl Compressor {
             } else {
                 out.truncate(body);
                 out.extend_from_slice(
-                    &Bits::default().stored_header(true, text.len() as u16).bytes,
+                    &BitWriter::default().stored_header(true, text.len() as u16).bytes,
                 );
                 out.extend_from_slice(text);
             }

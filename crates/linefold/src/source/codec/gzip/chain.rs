@@ -18,10 +18,10 @@ use std::mem;
 use super::decoder::AccessPoint;
 use super::fragment::Fragment;
 use super::lane::{Lane, Outcome};
-use super::queue::Queue;
-use super::task::{Start, Task};
+use super::queue::TextQueue;
+use super::task::{LaneStart, Task};
 
-enum State {
+enum LaneState {
     /// A task has the lane, and will give it back.
     Busy,
     /// The lane is free for a thread to take.
@@ -37,23 +37,23 @@ enum State {
 pub(super) struct Link {
     /// Lets a task find the link again, since places change. The run's first lane has 0.
     id: u64,
-    state: State,
+    state: LaneState,
     /// Where the lane started. It is `None` for the run's first lane, and while a lane is being
     /// opened.
-    start: Option<Start>,
+    start: Option<LaneStart>,
     /// How far into the file the lane had got at the end of its last task.
     pub(super) position: u64,
     /// The text offset of the lane's start. An index gives it at once. Otherwise it is known only
     /// once the lane is confirmed.
     start_offset: Option<u64>,
     /// How much text the lane has decoded since its start, whether it kept that or only scouted it.
-    passed: u64,
+    decoded_len: u64,
     /// How much of `decoded_len` was only scouted. That part always comes first.
     pub(super) scouted: u64,
     pub(super) is_scouting: bool,
     /// The 32 KiB before a scouting lane's start. They are put here when the lane is confirmed, and
     /// passed on to it as soon as no task has it.
-    window: Option<Vec<u8>>,
+    pending_window: Option<Vec<u8>>,
     /// The text that the lane has made, which waits here until this is the first lane.
     pub(super) fragments: Vec<Fragment>,
 }
@@ -62,32 +62,32 @@ impl Link {
     fn new(id: u64, position: u64, start_offset: Option<u64>) -> Self {
         Self {
             id,
-            state: State::Busy,
+            state: LaneState::Busy,
             start: None,
             position,
             start_offset,
-            passed: 0,
+            decoded_len: 0,
             scouted: 0,
             is_scouting: false,
-            window: None,
+            pending_window: None,
             fragments: Vec::new(),
         }
     }
 
     /// The text offset that the lane has reached, if that is known.
     pub(super) fn offset(&self) -> Option<u64> {
-        Some(self.start_offset? + self.passed)
+        Some(self.start_offset? + self.decoded_len)
     }
 
     /// Whether a thread is now opening this lane or scouting with it. Those tasks are short, so that
     /// thread will soon be free.
     pub(super) fn has_a_short_task(&self) -> bool {
-        matches!(self.state, State::Busy)
+        matches!(self.state, LaneState::Busy)
             && (self.is_scouting || self.id > 0 && self.start.is_none())
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        matches!(self.state, State::Ended)
+        matches!(self.state, LaneState::Ended)
     }
 }
 
@@ -104,7 +104,7 @@ impl Chain {
     /// if that lane has already come to the end of the file.
     pub(super) fn new(first: Option<Box<Lane>>, offset: u64) -> Self {
         let position = first.as_ref().map_or(0, |lane| lane.position());
-        let state = first.map_or(State::Ended, State::Idle);
+        let state = first.map_or(LaneState::Ended, LaneState::Idle);
         let first = Link { state, ..Link::new(0, position, Some(offset)) };
         Self { links: VecDeque::from([first]), last_confirmed: 0, next_id: 1 }
     }
@@ -118,7 +118,7 @@ impl Chain {
 
     /// Whether the lane at `place` is free and has something to decode.
     pub(super) fn can_run(&self, place: usize) -> bool {
-        matches!(self.links[place].state, State::Idle(_))
+        matches!(self.links[place].state, LaneState::Idle(_))
             && (place >= self.last_confirmed || self.gap_after(place) > 0)
     }
 
@@ -133,8 +133,8 @@ impl Chain {
             (self.links.get(place + 1).and_then(|next| Some(next.start.as_ref()?.point)), room)
         };
         let link = &mut self.links[place];
-        match mem::replace(&mut link.state, State::Busy) {
-            State::Idle(lane) => Some(Task::Advance { id: link.id, lane, target, room }),
+        match mem::replace(&mut link.state, LaneState::Busy) {
+            LaneState::Idle(lane) => Some(Task::Advance { id: link.id, lane, target, room }),
             _ => None,
         }
     }
@@ -152,10 +152,10 @@ impl Chain {
     }
 
     /// Puts a newly opened lane into the link that was reserved for it.
-    pub(super) fn opened(&mut self, id: u64, lane: Box<Lane>, start: Start) {
+    pub(super) fn opened(&mut self, id: u64, lane: Box<Lane>, start: LaneStart) {
         if let Some(link) = self.links.iter_mut().find(|link| link.id == id) {
             (link.position, link.is_scouting) = (lane.position(), lane.is_scouting());
-            (link.start, link.state) = (Some(start), State::Idle(lane));
+            (link.start, link.state) = (Some(start), LaneState::Idle(lane));
         }
     }
 
@@ -178,12 +178,12 @@ impl Chain {
         let link = &mut self.links[place];
         let read = fragment.position - mem::replace(&mut link.position, fragment.position);
         link.scouted += fragment.scouted;
-        link.passed += fragment.scouted + fragment.text.len() as u64;
+        link.decoded_len += fragment.scouted + fragment.text.len() as u64;
         link.is_scouting = lane.is_scouting() && outcome != Outcome::Ended;
         link.state = match outcome {
-            Outcome::Paused | Outcome::Missed => State::Idle(lane),
-            Outcome::Arrived => State::Arrived(lane),
-            Outcome::Ended => State::Ended,
+            Outcome::Paused | Outcome::Missed => LaneState::Idle(lane),
+            Outcome::Arrived => LaneState::Arrived(lane),
+            Outcome::Ended => LaneState::Ended,
         };
         if !fragment.is_empty() {
             link.fragments.push(fragment);
@@ -200,14 +200,14 @@ impl Chain {
     /// the index is dropped instead.
     fn confirm_next(&mut self) -> bool {
         let link = &mut self.links[self.last_confirmed];
-        if let State::Idle(lane) | State::Arrived(lane) = &mut link.state
-            && let Some(window) = link.window.take()
+        if let LaneState::Idle(lane) | LaneState::Arrived(lane) = &mut link.state
+            && let Some(window) = link.pending_window.take()
         {
             lane.set_window(&window);
             link.is_scouting = false;
         }
-        let lane = match mem::replace(&mut link.state, State::Busy) {
-            State::Arrived(lane) => lane,
+        let lane = match mem::replace(&mut link.state, LaneState::Busy) {
+            LaneState::Arrived(lane) => lane,
             other => {
                 link.state = other;
                 return false;
@@ -218,14 +218,14 @@ impl Chain {
         // A lane that started at a checkpoint has been using the index's window, which may be stale
         // or damaged. Its text is right only if that equals the true window.
         let is_right = match &next.start {
-            Some(Start { point: AccessPoint::Block(_), window: Some(assumed) }) => {
+            Some(LaneStart { point: AccessPoint::Block(_), window: Some(assumed) }) => {
                 assumed == lane.window()
             }
             _ => true,
         };
         next.start_offset = start_offset;
-        next.window = next.is_scouting.then(|| lane.window().to_vec());
-        self.links[self.last_confirmed].state = State::Idle(lane);
+        next.pending_window = next.is_scouting.then(|| lane.window().to_vec());
+        self.links[self.last_confirmed].state = LaneState::Idle(lane);
         if is_right {
             self.last_confirmed += 1;
         } else {
@@ -235,14 +235,14 @@ impl Chain {
     }
 
     /// Moves the first lane's text to `queue`, and passes each lane that is finished to `retire`.
-    pub(super) fn drain(&mut self, queue: &mut Queue, mut retire: impl FnMut(Box<Lane>)) {
+    pub(super) fn drain(&mut self, queue: &mut TextQueue, mut retire: impl FnMut(Box<Lane>)) {
         loop {
             self.links[0].fragments.drain(..).for_each(|fragment| queue.push(fragment));
             let finished =
                 self.last_confirmed > 0 && !self.links[1].is_scouting && self.gap_after(0) == 0;
             let Some(first) = self.links.pop_front_if(|_| finished) else { return };
             self.last_confirmed -= 1;
-            if let State::Idle(lane) = first.state {
+            if let LaneState::Idle(lane) = first.state {
                 retire(lane);
             }
         }

@@ -5,12 +5,12 @@
 //! to. Both rely on the made-up blocks in `splice`.
 
 pub(super) use super::backend::WINDOW;
-use super::backend::{Inflated, Inflater, Invalid};
+use super::backend::{Inflated, Inflater, InvalidDeflate};
 use super::fault::{Cause, Fault};
-use super::member::{Header, Trailer};
-use super::splice::{self, Bits, PROBE_TEXT};
+use super::member::{HeaderParser, Trailer};
+use super::splice::{self, BitWriter, PROBE_TEXT};
 
-/// The room that [`Decoder::arrive`] needs after the text: enough for the matches that seven bits can
+/// The room that [`GzipDecoder::arrive`] needs after the text: enough for the matches that seven bits can
 /// hold, and for a probe's text.
 pub(super) const PROBE_ROOM: usize = 4096;
 
@@ -34,17 +34,17 @@ impl AccessPoint {
     }
 }
 
-type Inflate = fn(&mut Inflater, &[u8], &mut [u8], usize) -> Result<Inflated, Invalid>;
+type Inflate = fn(&mut Inflater, &[u8], &mut [u8], usize) -> Result<Inflated, InvalidDeflate>;
 
 /// What the next byte of input belongs to.
 enum Stage {
     BetweenMembers,
-    Header(Header),
+    Header(HeaderParser),
     /// The decoder was started at a block that begins `bit_offset` bits into the next byte. An
     /// inflater can only be given whole bytes, so the bits before the block are replaced with those
     /// of `filler`, the end of some made-up empty blocks.
     FirstByte {
-        phase: u8,
+        bit_offset: u8,
         filler: u8,
     },
     /// The DEFLATE stream.
@@ -52,7 +52,7 @@ enum Stage {
     Trailer(Trailer),
 }
 
-/// What one call of [`Decoder::step`] did. Given both room and input, it always reads or writes
+/// What one call of [`GzipDecoder::step`] did. Given both room and input, it always reads or writes
 /// something.
 #[derive(Default)]
 pub(super) struct Step {
@@ -64,27 +64,27 @@ pub(super) struct Step {
 
 impl Step {
     /// Whether nothing was done, which means that the input has run out if there was room for text.
-    pub(super) fn is_starved(&self) -> bool {
+    pub(super) fn needs_input(&self) -> bool {
         self.read + self.wrote == 0
     }
 }
 
-pub(super) struct Decoder {
+pub(super) struct GzipDecoder {
     inflater: Inflater,
     stage: Stage,
     /// The offset in the file of the next byte of input.
     position: u64,
     /// How much text the current member has given. A start at a block counts as one window of text.
-    history: u64,
+    member_text_len: u64,
     /// Whether the latest member has a BGZF header. It is false if the decoder started after that
     /// header.
     is_bgzf: bool,
 }
 
-impl Decoder {
+impl GzipDecoder {
     pub(super) fn new() -> Self {
         let (inflater, stage) = (Inflater::new(), Stage::BetweenMembers);
-        Self { inflater, stage, position: 0, history: 0, is_bgzf: false }
+        Self { inflater, stage, position: 0, member_text_len: 0, is_bgzf: false }
     }
 
     pub(super) fn position(&self) -> u64 {
@@ -97,17 +97,17 @@ impl Decoder {
         self.position = point.byte();
         (self.stage, self.is_bgzf) = (Stage::BetweenMembers, false);
         if let AccessPoint::Block(bit) = point {
-            let phase = (bit % 8) as u8;
-            let (blocks, filler) = splice::filler(phase);
-            let mut header = Bits::default();
+            let bit_offset = (bit % 8) as u8;
+            let (blocks, filler) = splice::filler(bit_offset);
+            let mut header = BitWriter::default();
             header.stored_header(false, WINDOW as u16);
             self.inflater.reset();
             for (input, at) in [(&header.bytes[..], 0), (window, 0), (&blocks[..], WINDOW)] {
                 let inflated = self.inflater.inflate_or_discard(input, scratch, at);
                 debug_assert!(inflated.is_ok_and(|inflated| inflated.read == input.len()));
             }
-            self.history = WINDOW as u64;
-            self.stage = Stage::FirstByte { phase, filler };
+            self.member_text_len = WINDOW as u64;
+            self.stage = Stage::FirstByte { bit_offset, filler };
         }
     }
 
@@ -143,8 +143,8 @@ impl Decoder {
         match (&mut self.stage, input) {
             (Stage::Body, _) => inflated = Some(inflate(&mut self.inflater, input, out, at)),
             (_, []) => {}
-            (&mut Stage::FirstByte { phase, filler }, [first, ..]) => {
-                let first = first >> phase << phase | filler;
+            (&mut Stage::FirstByte { bit_offset, filler }, [first, ..]) => {
+                let first = first >> bit_offset << bit_offset | filler;
                 inflated = Some(inflate(&mut self.inflater, &[first], out, at));
                 self.stage = Stage::Body;
             }
@@ -152,7 +152,7 @@ impl Decoder {
                 step.read = input.iter().take_while(|&&byte| byte == 0).count();
             }
             (Stage::BetweenMembers, _) => {
-                self.stage = Stage::Header(Header::new());
+                self.stage = Stage::Header(HeaderParser::new());
                 return self.step_with(inflate, input, out, at);
             }
             (Stage::Header(header), _) => {
@@ -160,7 +160,7 @@ impl Decoder {
                 if header.is_done() {
                     self.inflater.reset();
                     self.is_bgzf = header.is_bgzf;
-                    (self.stage, self.history) = (Stage::Body, 0);
+                    (self.stage, self.member_text_len) = (Stage::Body, 0);
                 }
             }
             (Stage::Trailer(trailer), _) => {
@@ -175,13 +175,13 @@ impl Decoder {
         }
         if let Some(inflated) = inflated {
             let Inflated { read, wrote, done } =
-                inflated.map_err(|Invalid| Cause::Deflate.at(self.position))?;
+                inflated.map_err(|InvalidDeflate| Cause::Deflate.at(self.position))?;
             (step.read, step.wrote) = (read, wrote);
-            self.history += wrote as u64;
+            self.member_text_len += wrote as u64;
             if done {
                 let offset = self.position + read as u64;
                 self.stage = Stage::Trailer(Trailer { bytes: [0; Trailer::LEN], offset });
-                if step.is_starved() {
+                if step.needs_input() {
                     return self.step_with(inflate, input, out, at);
                 }
             }
@@ -194,7 +194,7 @@ impl Decoder {
     /// is its end marker.
     pub(super) fn finish(&self) -> Result<(), Fault> {
         match self.stage {
-            Stage::BetweenMembers if self.is_bgzf && self.history > 0 => {
+            Stage::BetweenMembers if self.is_bgzf && self.member_text_len > 0 => {
                 Err(Cause::NoEndMarker.at(self.position))
             }
             Stage::BetweenMembers => Ok(()),
@@ -221,7 +221,7 @@ impl Decoder {
             // A block inside a BGZF member is refused. A lane that started there would not have seen
             // the header, and so would not notice a missing end marker.
             (AccessPoint::Block(bit), Stage::Body)
-                if self.history >= WINDOW as u64 && !self.is_bgzf =>
+                if self.member_text_len >= WINDOW as u64 && !self.is_bgzf =>
             {
                 let [fixed, stored] = splice::probes(byte, (bit % 8) as u8).map(|probe| {
                     let probed = self.inflater.fork()?.inflate_or_discard(&probe, out, at).ok()?;

@@ -22,9 +22,9 @@ use super::decoder::AccessPoint;
 use super::fragment::BufferPool;
 use super::index::Checkpoint;
 use super::lane::Lane;
-use super::queue::{ClaimedBlock, Queue};
+use super::queue::{ClaimedBlock, TextQueue};
 use super::search::SearchLimits;
-use super::task::{Done, StartHint, Task};
+use super::task::{StartHint, Task, TaskResult};
 use crate::source::Request;
 
 /// How the work is divided. Tests use tiny sizes, to get many lanes in a short file.
@@ -55,18 +55,19 @@ pub(super) struct Dispatcher<'a> {
     sizes: Sizes,
     file_len: u64,
     pool: Arc<BufferPool>,
-    queue: Queue<'a>,
+    queue: TextQueue<'a>,
     chain: Chain,
     /// Lanes that are no longer in the chain. New lanes reuse their memory.
     #[expect(clippy::vec_box, reason = "lanes are large, and are passed around in their boxes")]
-    retired: Vec<Box<Lane>>,
+    spare_lanes: Vec<Box<Lane>>,
     /// How much text the recent tasks decoded, and from how much input. Both sums lose an eighth with
     /// each task. Their ratio is the current compression ratio, which tells how far on in the file
     /// the next lane should start. It is taken to be 4 at first.
-    recent: (u64, u64),
+    recent_text: u64,
+    recent_input: u64,
     /// No new lane starts before this position. When a lane can't be opened, this moves well past the
     /// place that was tried, so that a file with no access points isn't searched over and over.
-    open_from: u64,
+    earliest_start: u64,
     /// Whether a [`Task::Verify`] is running.
     is_verifying: bool,
 }
@@ -79,7 +80,7 @@ impl<'a> Dispatcher<'a> {
         sizes: Sizes,
         file_len: u64,
         pool: Arc<BufferPool>,
-        queue: Queue<'a>,
+        queue: TextQueue<'a>,
         first: Option<Box<Lane>>,
     ) -> Self {
         Self {
@@ -89,9 +90,10 @@ impl<'a> Dispatcher<'a> {
             pool,
             chain: Chain::new(first, queue.len),
             queue,
-            retired: Vec::new(),
-            recent: (4, 1),
-            open_from: 0,
+            spare_lanes: Vec::new(),
+            recent_text: 4,
+            recent_input: 1,
+            earliest_start: 0,
             is_verifying: false,
         }
     }
@@ -111,11 +113,11 @@ impl<'a> Dispatcher<'a> {
             let running = mem::replace(&mut self.is_verifying, true);
             return if running { Next::Wait } else { Next::Task(Task::Verify) };
         }
-        let has_relief = is_waiting || self.chain.links.iter().any(Link::has_a_short_task);
-        let leaves_a_block = has_relief && !self.queue.has_blocks(2);
-        (leaves_a_block.then(|| self.run_first()).flatten())
+        let has_other_taker = is_waiting || self.chain.links.iter().any(Link::has_a_short_task);
+        let leaves_a_block = has_other_taker && !self.queue.has_blocks(2);
+        (leaves_a_block.then(|| self.advance_first_lane()).flatten())
             .or_else(|| self.queue.claim().map(Next::Block))
-            .or_else(|| self.run_first())
+            .or_else(|| self.advance_first_lane())
             .or_else(|| self.work_ahead().map(Next::Task))
             .unwrap_or(Next::Wait)
     }
@@ -125,7 +127,7 @@ impl<'a> Dispatcher<'a> {
     /// A later lane that reaches this limit pauses until it is the first lane, and one thread then
     /// inflates the rest of its span alone. With many threads that leaves the others idle, so the
     /// limit is high. With two it matters more that the text stays in the CPU's cache.
-    fn most_ahead(&self) -> u64 {
+    fn max_text_ahead(&self) -> u64 {
         let span = self.sizes.span;
         if self.request.threads > 2 { 4 * span } else { span + span / 4 }
     }
@@ -133,15 +135,15 @@ impl<'a> Dispatcher<'a> {
     /// Whether more text may be made ahead of need: the text has not ended, and not too much of it is
     /// already waiting in the queue.
     fn has_room(&self) -> bool {
-        let allowed = self.request.block_size as u64 + self.most_ahead();
+        let allowed = self.request.block_size as u64 + self.max_text_ahead();
         !self.queue.is_closed() && self.queue.len - self.queue.consumed() < allowed
     }
 
     /// Returns a task for the first lane, if that lane is free and either the next block needs its
     /// text or there is room to work ahead.
-    fn run_first(&mut self) -> Option<Next<'a>> {
+    fn advance_first_lane(&mut self) -> Option<Next<'a>> {
         let wanted =
-            self.queue.is_starved() || self.has_room() && self.queue.len < self.work_limit();
+            self.queue.needs_fragment() || self.has_room() && self.queue.len < self.work_limit();
         wanted.then(|| self.advance(0, self.sizes.fragment).map(Next::Task))?
     }
 
@@ -151,8 +153,8 @@ impl<'a> Dispatcher<'a> {
         // A run that is well past where it meant to stop is in a long record, or is reading on to a
         // checksum. Either may go on for long, so the limit is lifted.
         let overrun = self.queue.consumed().saturating_sub(self.request.until);
-        let little = 2 * self.request.block_size as u64 + self.sizes.span;
-        if overrun > little { u64::MAX } else { self.request.until }
+        let short_overrun = 2 * self.request.block_size as u64 + self.sizes.span;
+        if overrun > short_overrun { u64::MAX } else { self.request.until }
     }
 
     /// Returns a task for the earliest later lane that makes text, or else for the earliest that
@@ -161,12 +163,12 @@ impl<'a> Dispatcher<'a> {
         if !self.has_room() {
             return None;
         }
-        let most_fragments = self.most_ahead().div_ceil(self.sizes.fragment as u64) as usize;
+        let max_fragments = self.max_text_ahead().div_ceil(self.sizes.fragment as u64) as usize;
         let work_limit = self.work_limit();
         // Until its offset is known a lane may still prove false, so it scouts at most four spans.
         let runnable = self.chain.links.iter().enumerate().skip(1).filter(|&(place, link)| {
             self.chain.can_run(place)
-                && link.fragments.len() < most_fragments
+                && link.fragments.len() < max_fragments
                 && (link.offset().is_some() || link.scouted < 4 * self.sizes.span)
                 && link.offset().is_none_or(|offset| offset < work_limit)
         });
@@ -179,7 +181,7 @@ impl<'a> Dispatcher<'a> {
                 self.advance(place, self.sizes.fragment / 8)
             }
             Some((place, _)) => self.advance(place, self.sizes.fragment),
-            None if self.chain.links.len() < threads + threads / 2 => self.open(),
+            None if self.chain.links.len() < threads + threads / 2 => self.open_lane(),
             None => None,
         }
     }
@@ -199,13 +201,13 @@ impl<'a> Dispatcher<'a> {
 
     /// Returns a task that opens a lane after the last one, at a checkpoint of the index or by a
     /// search.
-    fn open(&mut self) -> Option<Task<'a>> {
+    fn open_lane(&mut self) -> Option<Task<'a>> {
         let last = self.chain.links.back().filter(|last| !last.has_ended())?;
         let (hint, position, start_offset) = match (&self.queue.index, last.offset()) {
             (Some(index), Some(offset)) => {
                 let is_usable = |at: &&Checkpoint| {
-                    at.point.byte() >= self.open_from
-                        && (Inflater::FORKS || matches!(at.point, AccessPoint::Member(_)))
+                    at.point.byte() >= self.earliest_start
+                        && (Inflater::CAN_FORK || matches!(at.point, AccessPoint::Member(_)))
                 };
                 // A thread may be making a fragment with the last lane right now, and that task has
                 // no target to stop at. So the new lane must start more than a fragment further on.
@@ -214,12 +216,12 @@ impl<'a> Dispatcher<'a> {
                 (StartHint::Checkpoint(Arc::clone(index), at), at.point.byte(), Some(at.offset))
             }
             _ => {
-                let (from, reach) = self.search_after(last.position)?;
-                (StartHint::Search { from, reach }, from, None)
+                let (from, limits) = self.search_after(last.position)?;
+                (StartHint::Search { from, limits }, from, None)
             }
         };
         let id = self.chain.reserve(position, start_offset);
-        let lane = self.retired.pop().unwrap_or_else(|| Box::new(Lane::new(&self.pool)));
+        let lane = self.spare_lanes.pop().unwrap_or_else(|| Box::new(Lane::new(&self.pool)));
         Some(Task::Open { id, lane, hint })
     }
 
@@ -227,7 +229,7 @@ impl<'a> Dispatcher<'a> {
     /// `position`. Returns `None` if the new lane's text would not be wanted, if a search there has
     /// recently failed, or if too little of the file would be left for it.
     fn search_after(&self, position: u64) -> Option<(u64, SearchLimits)> {
-        let ratio = self.recent.0 as f64 / self.recent.1.max(1) as f64;
+        let ratio = self.recent_text as f64 / self.recent_input.max(1) as f64;
         let gap = ((self.sizes.span as f64 / ratio.max(1.0)) as u64).max(self.sizes.min_gap);
         let from = position + gap;
         let text_between = from.saturating_sub(self.chain.links[0].position) as f64 * ratio;
@@ -235,27 +237,30 @@ impl<'a> Dispatcher<'a> {
         // Most files have one member, so the search for another is brief until one has been seen to
         // end.
         let member = if self.queue.has_members { gap.max(64 << 10) } else { 1 };
-        let worthwhile = from >= self.open_from && from + gap / 4 < self.file_len;
+        let worthwhile = from >= self.earliest_start && from + gap / 4 < self.file_len;
         (wanted && worthwhile).then_some((from, SearchLimits::for_lane(member)))
     }
 
     /// Takes in the result of a task, and moves any text that is now in order to the queue.
-    pub(super) fn finish(&mut self, done: Done) {
+    pub(super) fn finish(&mut self, done: TaskResult) {
         match done {
-            Done::Opened { id, lane, start: Some(start) } => self.chain.opened(id, lane, start),
-            Done::Opened { id, lane, start: None } => {
-                let tried = self.chain.cancel(id).unwrap_or(0);
-                self.open_from = self.open_from.max(tried + 64 * self.sizes.min_gap);
-                self.retired.push(lane);
+            TaskResult::Opened { id, lane, start: Some(start) } => {
+                self.chain.opened(id, lane, start)
             }
-            Done::Advanced { id, lane, fragment, outcome } => {
+            TaskResult::Opened { id, lane, start: None } => {
+                let tried = self.chain.cancel(id).unwrap_or(0);
+                self.earliest_start = self.earliest_start.max(tried + 64 * self.sizes.min_gap);
+                self.spare_lanes.push(lane);
+            }
+            TaskResult::Advanced { id, lane, fragment, outcome } => {
                 let len = fragment.scouted + fragment.text.len() as u64;
                 let read = self.chain.advanced(id, lane, fragment, outcome);
                 let fade = |recent: u64| recent - recent / 8;
-                self.recent = (fade(self.recent.0) + len, fade(self.recent.1) + read);
-                self.chain.drain(&mut self.queue, |lane| self.retired.push(lane));
+                self.recent_text = fade(self.recent_text) + len;
+                self.recent_input = fade(self.recent_input) + read;
+                self.chain.drain(&mut self.queue, |lane| self.spare_lanes.push(lane));
             }
-            Done::Verified(result) => {
+            TaskResult::Verified(result) => {
                 self.is_verifying = false;
                 if let Some(result) = result {
                     self.queue.mismatch = None;

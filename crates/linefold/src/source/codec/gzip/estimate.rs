@@ -10,11 +10,11 @@ use std::io;
 use memchr::memmem;
 
 use super::bgzf;
-use super::decoder::{AccessPoint, Decoder, WINDOW};
+use super::decoder::{AccessPoint, GzipDecoder, WINDOW};
 use super::input::{array_at, bytes_at};
 use super::markers::PLACEHOLDERS;
 use super::member::MEMBER_MAGIC;
-use super::search::{self, BLOCK_REACH, SearchLimits};
+use super::search::{self, BLOCK_SEARCH_LEN, SearchLimits};
 use crate::source::read_at::Stored;
 
 /// A sample ends at whichever of these it reaches first.
@@ -74,17 +74,17 @@ fn inflate_sample(
     from: u64,
     text: &mut Vec<u8>,
 ) -> io::Result<Option<(u64, u64)>> {
-    let reach = SearchLimits { member: 1, block: BLOCK_REACH / 2 };
+    let limits = SearchLimits { member: 1, block: BLOCK_SEARCH_LEN / 2 };
     let mut point = Some(AccessPoint::Member(0));
     if from > 0 {
-        point = search::find(stored, from, reach)?;
+        point = search::find(stored, from, limits)?;
     }
     let Some(point) = point else { return Ok(None) };
     let input = bytes_at(stored, point.byte(), SAMPLE_INPUT)?;
     if text.is_empty() {
         *text = vec![0; WINDOW + SAMPLE_TEXT];
     }
-    let mut decoder = Decoder::new();
+    let mut decoder = GzipDecoder::new();
     decoder.start(point, &PLACEHOLDERS[0], text);
     let (mut read, mut at) = (0, WINDOW);
     // Inflaters differ in how far they read ahead of their output. So the input is given in short
@@ -97,7 +97,7 @@ fn inflate_sample(
         let (mut input, mut end, len) = (input, at, input.len());
         loop {
             match decoder.step_or_discard(input, text, end) {
-                Some(step) if step.is_starved() => break,
+                Some(step) if step.needs_input() => break,
                 Some(step) => (input, end) = (&input[step.read..], end + step.wrote),
                 None => break 'sample,
             }

@@ -20,7 +20,7 @@ const CONTEXT: usize = 4096;
 
 /// A thread takes a buffer that another thread wrote only if more than this many are free. Otherwise
 /// it allocates one, and leaves them to the threads in whose caches they are.
-const MOST_RESERVED: usize = 4;
+const MAX_RESERVED: usize = 4;
 
 /// Buffers of one size, each for a window and the fragment of text after it.
 pub(super) struct BufferPool {
@@ -40,7 +40,7 @@ impl BufferPool {
         let writer = thread::current().id();
         let mut free = self.free();
         let own = free.iter().rposition(|&(last, _)| last == writer);
-        let place = own.or((free.len() > MOST_RESERVED).then_some(0));
+        let place = own.or((free.len() > MAX_RESERVED).then_some(0));
         let reused = place.map(|place| free.remove(place).1);
         drop(free);
         // A new buffer is filled with ones so that its pages are really allocated. The inflater reads
@@ -98,13 +98,13 @@ pub(super) struct Fragment {
     pub(super) text: Range<usize>,
     /// Where the context starts in the buffer. The bytes from here to `text.start` are the real text
     /// that comes before the fragment.
-    pub(super) context: usize,
+    pub(super) context_start: usize,
     /// The checksum of the text up to the first trailer, or of all of it if there is none.
-    pub(super) first: Checksum,
+    pub(super) first_sum: Checksum,
     /// The trailers of the members that end in it.
     pub(super) trailers: Vec<Trailer>,
     /// The checksum of the text after the last trailer.
-    pub(super) rest: Checksum,
+    pub(super) last_sum: Checksum,
     /// How far into the file the decoder had got.
     pub(super) position: u64,
     /// Set if the lane ends with this fragment: `Ok` at the end of the file, or else the fault.
@@ -119,10 +119,10 @@ impl Fragment {
             buffer,
             scouted: 0,
             text: WINDOW..WINDOW,
-            context: WINDOW - known.min(CONTEXT),
-            first: Checksum::default(),
+            context_start: WINDOW - known.min(CONTEXT),
+            first_sum: Checksum::default(),
             trailers: Vec::new(),
-            rest: Checksum::default(),
+            last_sum: Checksum::default(),
             position: 0,
             end: None,
         }
@@ -132,15 +132,15 @@ impl Fragment {
     pub(super) fn grow(&mut self, len: usize) {
         let added = &self.buffer[self.text.end..][..len];
         self.text.end += len;
-        if self.trailers.is_empty() { self.first.add(added) } else { self.rest.add(added) }
+        if self.trailers.is_empty() { self.first_sum.add(added) } else { self.last_sum.add(added) }
     }
 
     /// Counts the next `len` bytes of the buffer as scouted. They hold markers, so they are neither
     /// text nor context.
     pub(super) fn skip(&mut self, len: usize) {
         self.scouted += len as u64;
-        self.context = self.text.end + len;
-        self.text = self.context..self.context;
+        self.context_start = self.text.end + len;
+        self.text = self.context_start..self.context_start;
     }
 
     /// Whether it has no text, no trailer and no end, and so need not be kept.
@@ -152,11 +152,11 @@ impl Fragment {
     /// short fragments may be waiting to fill one block, and each would otherwise hold a whole
     /// buffer.
     pub(super) fn shrink(&mut self) {
-        if self.text.end - self.context < self.buffer.len() / 16 {
-            let bytes = self.buffer[self.context..self.text.end].to_vec();
+        if self.text.end - self.context_start < self.buffer.len() / 16 {
+            let bytes = self.buffer[self.context_start..self.text.end].to_vec();
             self.buffer = PooledBuffer { bytes, pool: None };
-            self.text = self.text.start - self.context..self.text.end - self.context;
-            self.context = 0;
+            self.text = self.text.start - self.context_start..self.text.end - self.context_start;
+            self.context_start = 0;
         }
     }
 }
@@ -165,11 +165,11 @@ impl Fragment {
 pub(super) struct SharedText {
     pub(super) buffer: PooledBuffer,
     /// The part of the buffer that holds the context and then the text.
-    pub(super) shown: Range<usize>,
+    pub(super) range: Range<usize>,
 }
 
 impl AsRef<[u8]> for SharedText {
     fn as_ref(&self) -> &[u8] {
-        &self.buffer[self.shown.clone()]
+        &self.buffer[self.range.clone()]
     }
 }

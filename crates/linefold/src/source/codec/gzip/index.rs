@@ -15,7 +15,7 @@ use super::bgzf;
 use super::decoder::{AccessPoint, WINDOW};
 use super::input::{ReadBuffer, array_at, bytes_at};
 use super::member::{Checksum, Trailer};
-use super::reader::Reader;
+use super::reader::GzipReader;
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::{ReadAt, Stored};
 
@@ -140,7 +140,7 @@ impl<'a> Index<'a> {
     }
 
     /// Whether a run that stops at text offset `until` might not read the file's last trailer.
-    pub(super) fn outlasts(&self, until: u64) -> bool {
+    pub(super) fn may_stop_before_end(&self, until: u64) -> bool {
         until <= self.text_len
     }
 
@@ -149,8 +149,8 @@ impl<'a> Index<'a> {
     ///
     /// The run has to hold its text until the first span's CRC is known. So if the span around `from`
     /// goes on for more than `max_held` bytes after it, the run starts one checkpoint earlier.
-    pub(super) fn start_for(&self, from: u64, overhang: u64) -> Option<Checkpoint> {
-        let too_long = self.span_end(from).saturating_sub(from) > overhang;
+    pub(super) fn start_for(&self, from: u64, max_held: u64) -> Option<Checkpoint> {
+        let too_long = self.span_end(from).saturating_sub(from) > max_held;
         let before = self.checkpoints.len() - self.after(from).len();
         let checkpoint = self.checkpoints[before.checked_sub(1 + usize::from(too_long))?];
         (checkpoint.offset > 0).then_some(checkpoint)
@@ -162,7 +162,7 @@ impl<'a> Index<'a> {
     /// A span's CRC would not show a change before the span, which may have moved every offset. So
     /// the trailers of all the members up to that one are compared with the index's copies. Together
     /// they cover all of that text, and its length.
-    pub(super) fn describes(&self, file: &Stored, checkpoint: &Checkpoint) -> bool {
+    pub(super) fn matches_file(&self, file: &Stored, checkpoint: &Checkpoint) -> bool {
         self.compare_trailers(file, checkpoint.point.byte()).is_some()
     }
 
@@ -204,7 +204,7 @@ impl<'a> Index<'a> {
         // The window is stored as one BGZF member, and the reader insists on an end marker after
         // that.
         let file = member.chain(&bgzf::END_MARKER[..]);
-        let reader = Reader::with_capacity(file, member.len().max(1), WINDOW);
+        let reader = GzipReader::with_capacity(file, member.len().max(1), WINDOW);
         reader.take(WINDOW as u64 + 1).read_to_end(&mut window).ok()?;
         (window.len() == WINDOW).then_some(window)
     }

@@ -20,7 +20,7 @@ use super::member::{Checksum, MEMBER_MAGIC};
 use super::search::{self, SearchLimits};
 use crate::Error;
 use crate::save::Draft;
-use crate::source::file::{Watched, index_path};
+use crate::source::file::{WatchedFile, index_path};
 use crate::source::format::INDEX_MAGIC;
 use crate::source::read_at::Stored;
 
@@ -64,7 +64,7 @@ pub fn write_gzip_index(path: impl AsRef<Path>) -> Result<PathBuf, Error> {
         return Err(of_index(io::Error::new(ErrorKind::AlreadyExists, "this is not an index")));
     }
     let draft = Draft::like(&target, Some(&metadata)).map_err(of_index)?;
-    let mut out = Noting { draft, failed: false };
+    let mut out = IndexDraft { draft, failed: false };
     let written = write(&stored, SPAN, BufWriter::new(&mut out));
     written.map_err(|error| if out.failed { of_index(error) } else { of_file(error) })?;
     out.draft.commit().map_err(of_index)?;
@@ -76,19 +76,19 @@ fn open_if(path: &Path, magic: &[u8]) -> io::Result<Option<Stored<'static>>> {
     if !fs::metadata(path)?.is_file() {
         return Ok(None);
     }
-    let file = Watched::new(File::open(path)?, None)?;
+    let file = WatchedFile::new(File::open(path)?, None)?;
     let stored = Stored { len: file.len(), bytes: Arc::new(file) };
     Ok((bytes_at(&stored, 0, magic.len())? == magic).then_some(stored))
 }
 
 /// The index's draft. It notes whether a write has failed, so that an error can name the right one of
 /// the two files.
-struct Noting {
+struct IndexDraft {
     draft: Draft,
     failed: bool,
 }
 
-impl Write for Noting {
+impl Write for IndexDraft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.draft.write(bytes).inspect_err(|_| self.failed = true)
     }
@@ -101,7 +101,7 @@ impl Write for Noting {
 /// Inflates and checks all of `stored`, and writes its index to `out`, with a checkpoint about every
 /// `span` bytes of text.
 pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<()> {
-    let mut writer = Writer { out, len: 0, checkpoints: Vec::new() };
+    let mut writer = IndexWriter { out, len: 0, checkpoints: Vec::new() };
     writer.put(INDEX_MAGIC)?;
     writer.put(&VERSION.to_le_bytes())?;
     writer.begin_span(Checkpoint::new(AccessPoint::Member(0), 0, Checksum::default()), &[])?;
@@ -115,16 +115,16 @@ pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<(
     let mut has_members = false;
     loop {
         if offset >= due && target.is_none() {
-            let reach = SearchLimits::for_lane(if has_members { 64 << 10 } else { 0 });
-            target = search::find(stored, lane.position() + 1, reach)?;
+            let limits = SearchLimits::for_lane(if has_members { 64 << 10 } else { 0 });
+            target = search::find(stored, lane.position() + 1, limits)?;
             (due, has_members) = (offset + span, false);
         }
         let (fragment, outcome) = lane.advance(stored, target, fragment_len);
         offset += fragment.text.len() as u64;
-        member.join(fragment.first);
+        member.join(fragment.first_sum);
         if let Some(trailer) = fragment.trailers.first() {
             trailer.check(member)?;
-            (member, has_members) = (fragment.rest, true);
+            (member, has_members) = (fragment.last_sum, true);
         }
         for trailer in &fragment.trailers {
             writer.add_trailer([trailer.offset.to_le_bytes(), trailer.bytes].as_flattened())?;
@@ -145,14 +145,14 @@ pub(super) fn write(stored: &Stored, span: u64, out: impl Write) -> io::Result<(
     }
 }
 
-struct Writer<W> {
+struct IndexWriter<W> {
     out: W,
     /// How many bytes have been written.
     len: u64,
     checkpoints: Vec<Checkpoint>,
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> IndexWriter<W> {
     fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.len += bytes.len() as u64;
         self.out.write_all(bytes)

@@ -12,7 +12,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::decoder::{AccessPoint, Decoder, WINDOW};
+use super::decoder::{AccessPoint, GzipDecoder, WINDOW};
 use super::fragment::{BufferPool, Fragment, PooledBuffer};
 use super::input::{ReadBuffer, array_at};
 use super::markers::{self, PLACEHOLDERS};
@@ -20,7 +20,7 @@ use super::member::Checksum;
 use crate::source::read_at::Stored;
 
 /// The most input for one fragment, so that a task stays short even on input that gives no text.
-const MOST_INPUT: u64 = 4 << 20;
+const MAX_INPUT: u64 = 4 << 20;
 
 /// How a call of [`Lane::advance`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,13 +37,13 @@ pub(super) enum Outcome {
 
 /// A decoder, and the last 32 KiB of its text, which each new buffer must start with.
 struct WindowedDecoder {
-    decoder: Decoder,
+    decoder: GzipDecoder,
     window: Vec<u8>,
 }
 
 impl WindowedDecoder {
     fn new() -> Self {
-        Self { decoder: Decoder::new(), window: Vec::new() }
+        Self { decoder: GzipDecoder::new(), window: Vec::new() }
     }
 
     fn start(&mut self, point: AccessPoint, window: &[u8], scratch: &mut [u8]) {
@@ -144,9 +144,9 @@ impl Lane {
             self.start(point, Some(&window));
         }
         let known_from = WINDOW - self.window().len();
-        let mut second = self.twin.as_ref().map(|twin| twin.buffer(&self.pool));
+        let mut twin_buffer = self.twin.as_ref().map(|twin| twin.buffer(&self.pool));
         let mut fragment = Fragment::new(self.main.buffer(&self.pool), self.window().len());
-        let outcome = self.fill(&mut fragment, second.as_deref_mut(), stored, target, room);
+        let outcome = self.fill(&mut fragment, twin_buffer.as_deref_mut(), stored, target, room);
         let outcome = outcome.unwrap_or_else(|error| {
             fragment.end = Some(Err(error));
             Outcome::Ended
@@ -154,10 +154,10 @@ impl Lane {
         fragment.position = self.position();
         self.arrival = target.filter(|_| outcome == Outcome::Arrived);
         self.main.decoder.keep_only_window(&mut fragment.buffer);
-        match (&mut self.twin, &mut second) {
-            (Some(twin), Some(second)) => {
-                twin.decoder.keep_only_window(second);
-                twin.remember(&second[..fragment.text.end]);
+        match (&mut self.twin, &mut twin_buffer) {
+            (Some(twin), Some(twin_buffer)) => {
+                twin.decoder.keep_only_window(twin_buffer);
+                twin.remember(&twin_buffer[..fragment.text.end]);
                 self.main.remember(&fragment.buffer[..fragment.text.end]);
             }
             // A member ended in this fragment, and the scouting with it: a new member needs no window.
@@ -173,7 +173,7 @@ impl Lane {
     fn fill(
         &mut self,
         fragment: &mut Fragment,
-        mut second: Option<&mut [u8]>,
+        mut twin_buffer: Option<&mut [u8]>,
         stored: &Stored,
         target: Option<AccessPoint>,
         room: usize,
@@ -183,15 +183,15 @@ impl Lane {
             return Ok(Outcome::Missed);
         }
         let full = WINDOW + room.clamp(1, self.pool.fragment_len);
-        let pause_at = self.position() + MOST_INPUT;
+        let pause_at = self.position() + MAX_INPUT;
         while fragment.text.end < full && self.position() < pause_at {
             let at = fragment.text.end;
             let input = self.input.between(stored, self.main.decoder.position(), limit)?;
             let step = self.main.decoder.step(input, &mut fragment.buffer[..full], at)?;
-            if let (Some(twin), Some(second)) = (&mut self.twin, &mut second) {
+            if let (Some(twin), Some(twin_buffer)) = (&mut self.twin, &mut twin_buffer) {
                 // The twin reads and writes just as many bytes, since the window affects only the
                 // values of the bytes.
-                twin.decoder.step(input, &mut second[..full], at)?;
+                twin.decoder.step(input, &mut twin_buffer[..full], at)?;
                 fragment.skip(step.wrote);
             } else {
                 fragment.grow(step.wrote);
@@ -199,15 +199,15 @@ impl Lane {
             if let Some(trailer) = step.trailer {
                 // Any member after the first lies wholly in this fragment, so it can be checked here.
                 if !fragment.trailers.is_empty() {
-                    trailer.check(fragment.rest)?;
-                    fragment.rest = Checksum::default();
+                    trailer.check(fragment.last_sum)?;
+                    fragment.last_sum = Checksum::default();
                 }
                 fragment.trailers.push(trailer);
                 self.twin = None;
             }
-            if step.is_starved() {
+            if step.needs_input() {
                 return match target {
-                    Some(target) => self.arrive(fragment, second, stored, target),
+                    Some(target) => self.arrive(fragment, twin_buffer, stored, target),
                     None => {
                         fragment.end = Some(self.main.decoder.finish().map_err(io::Error::from));
                         Ok(Outcome::Ended)
@@ -223,7 +223,7 @@ impl Lane {
     fn arrive(
         &self,
         fragment: &mut Fragment,
-        second: Option<&mut [u8]>,
+        twin_buffer: Option<&mut [u8]>,
         stored: &Stored,
         target: AccessPoint,
     ) -> io::Result<Outcome> {
@@ -232,8 +232,8 @@ impl Lane {
         let Some(len) = self.main.decoder.arrive(target, byte, &mut fragment.buffer, at) else {
             return Ok(Outcome::Missed);
         };
-        if let (Some(twin), Some(second)) = (&self.twin, second) {
-            twin.decoder.arrive(target, byte, second, at);
+        if let (Some(twin), Some(twin_buffer)) = (&self.twin, twin_buffer) {
+            twin.decoder.arrive(target, byte, twin_buffer, at);
             fragment.skip(len);
         } else {
             fragment.grow(len);

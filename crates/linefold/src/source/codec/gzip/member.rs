@@ -15,7 +15,7 @@ const RESERVED: u8 = 0b1110_0000;
 
 /// The parts of a header, in their order.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Field {
+enum HeaderField {
     Fixed,
     ExtraLen,
     Extra(usize),
@@ -26,8 +26,8 @@ enum Field {
 }
 
 /// Checks and skips a header that arrives in pieces of any size.
-pub(super) struct Header {
-    field: Field,
+pub(super) struct HeaderParser {
+    field: HeaderField,
     /// How many bytes of the current field have been seen.
     seen: usize,
     /// The latest two bytes, as a little-endian number.
@@ -39,14 +39,14 @@ pub(super) struct Header {
     pub(super) is_bgzf: bool,
 }
 
-impl Header {
+impl HeaderParser {
     pub(super) fn new() -> Self {
         let crc = Hasher::new();
-        Self { field: Field::Fixed, seen: 0, latest: 0, flags: 0, crc, is_bgzf: false }
+        Self { field: HeaderField::Fixed, seen: 0, latest: 0, flags: 0, crc, is_bgzf: false }
     }
 
     pub(super) fn is_done(&self) -> bool {
-        self.field == Field::Done
+        self.field == HeaderField::Done
     }
 
     /// Parses the bytes of `input` that belong to the header, and returns how many those were.
@@ -61,34 +61,36 @@ impl Header {
     }
 
     fn push(&mut self, byte: u8, offset: u64) -> Result<(), Fault> {
-        let flags_known = self.field != Field::Fixed || self.seen > 3;
-        if self.field != Field::Crc && (!flags_known || self.flags & HAS_CRC != 0) {
+        let flags_known = self.field != HeaderField::Fixed || self.seen > 3;
+        if self.field != HeaderField::Crc && (!flags_known || self.flags & HAS_CRC != 0) {
             self.crc.update(&[byte]);
         }
         self.latest = self.latest >> 8 | u16::from(byte) << 8;
         let index = self.seen;
         self.seen += 1;
         match (self.field, index) {
-            (Field::Fixed, 0 | 1) if byte != MEMBER_MAGIC[index] => {
+            (HeaderField::Fixed, 0 | 1) if byte != MEMBER_MAGIC[index] => {
                 return Err(Cause::TrailingBytes.at(offset - index as u64));
             }
-            (Field::Fixed, 2) if byte != MEMBER_MAGIC[2] => {
+            (HeaderField::Fixed, 2) if byte != MEMBER_MAGIC[2] => {
                 return Err(Cause::Method(byte).at(offset));
             }
-            (Field::Fixed, 3) if byte & RESERVED != 0 => {
+            (HeaderField::Fixed, 3) if byte & RESERVED != 0 => {
                 return Err(Cause::ReservedFlags.at(offset));
             }
-            (Field::Fixed, 3) => self.flags = byte,
-            (Field::ExtraLen, 1) if self.latest > 0 => {
-                (self.field, self.seen) = (Field::Extra(self.latest.into()), 0);
+            (HeaderField::Fixed, 3) => self.flags = byte,
+            (HeaderField::ExtraLen, 1) if self.latest > 0 => {
+                (self.field, self.seen) = (HeaderField::Extra(self.latest.into()), 0);
             }
-            (Field::Crc, 1) if self.latest != self.crc.clone().finalize() as u16 => {
+            (HeaderField::Crc, 1) if self.latest != self.crc.clone().finalize() as u16 => {
                 return Err(Cause::HeaderCrc.at(offset - 1));
             }
-            (Field::Fixed, 9) | (Field::ExtraLen | Field::Crc, 1) => self.next_field(),
-            (Field::Extra(len), _) if self.seen == len => self.next_field(),
-            (Field::Extra(6..), 1) => self.is_bgzf = self.latest.to_le_bytes() == *b"BC",
-            (Field::Name | Field::Comment, _) if byte == 0 => self.next_field(),
+            (HeaderField::Fixed, 9) | (HeaderField::ExtraLen | HeaderField::Crc, 1) => {
+                self.next_field()
+            }
+            (HeaderField::Extra(len), _) if self.seen == len => self.next_field(),
+            (HeaderField::Extra(6..), 1) => self.is_bgzf = self.latest.to_le_bytes() == *b"BC",
+            (HeaderField::Name | HeaderField::Comment, _) if byte == 0 => self.next_field(),
             _ => {}
         }
         Ok(())
@@ -96,15 +98,15 @@ impl Header {
 
     /// Moves to the next optional field that is present.
     fn next_field(&mut self) {
-        const OPTIONAL: [(u8, Field); 4] = [
-            (HAS_EXTRA, Field::ExtraLen),
-            (HAS_NAME, Field::Name),
-            (HAS_COMMENT, Field::Comment),
-            (HAS_CRC, Field::Crc),
+        const OPTIONAL: [(u8, HeaderField); 4] = [
+            (HAS_EXTRA, HeaderField::ExtraLen),
+            (HAS_NAME, HeaderField::Name),
+            (HAS_COMMENT, HeaderField::Comment),
+            (HAS_CRC, HeaderField::Crc),
         ];
         let next =
             OPTIONAL.iter().find(|&&(flag, field)| field > self.field && self.flags & flag != 0);
-        (self.field, self.seen) = (next.map_or(Field::Done, |&(_, field)| field), 0);
+        (self.field, self.seen) = (next.map_or(HeaderField::Done, |&(_, field)| field), 0);
     }
 }
 

@@ -96,18 +96,18 @@ use self::decoder::WINDOW;
 use self::dispatcher::{Dispatcher, Sizes};
 use self::index::Index;
 use self::parallel::Parallel;
-use self::reader::Reader;
+use self::reader::GzipReader;
 use super::Codec;
 use crate::source::contents::Contents;
 use crate::source::format::HEAD_LEN;
-use crate::source::read_at::{InOrder, Stored};
+use crate::source::read_at::{Stored, StoredReader};
 use crate::source::{Blocks, Request, decode};
 
 pub(super) struct Gzip;
 
 impl Codec for Gzip {
     fn reader<'a>(&self, stored: decode::Reader<'a>) -> decode::Reader<'a> {
-        Box::new(Reader::new(stored))
+        Box::new(GzipReader::new(stored))
     }
 
     fn open<'a>(&self, stored: &Stored<'a>) -> Option<Arc<dyn Contents + 'a>> {
@@ -158,7 +158,7 @@ impl Contents for GzipFile<'_> {
 impl<'a> GzipFile<'a> {
     pub(in crate::source) fn new(stored: &Stored<'a>) -> Self {
         let mut head = Vec::with_capacity(HEAD_LEN);
-        let reader = Reader::with_capacity(InOrder::new(stored.clone()), 512, WINDOW);
+        let reader = GzipReader::with_capacity(StoredReader::new(stored.clone()), 512, WINDOW);
         let _ = reader.take(HEAD_LEN as u64).read_to_end(&mut head);
         let is_bgzf = stored.len > 64 << 10 && bgzf::is_bgzf(stored).unwrap_or(false);
         Self { stored: stored.clone(), head, is_bgzf, estimate: OnceLock::new() }

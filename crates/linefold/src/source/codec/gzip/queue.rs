@@ -18,18 +18,18 @@ use super::member::Checksum;
 use crate::source::{Block, Buffer, Request, Text};
 
 /// A fragment with text that has not all been given out in blocks.
-struct Ready {
+struct ReadyFragment {
     view: Arc<SharedText>,
     /// The offsets of its text. `view` ends with these bytes, and may start up to 4 KiB before them.
     text: Range<u64>,
     position: u64,
 }
 
-pub(super) struct Queue<'a> {
+pub(super) struct TextQueue<'a> {
     request: Request,
     /// The fragments in order, with no gaps, up to offset `len`. Those that end before the requested
     /// text are left out.
-    ready: VecDeque<Ready>,
+    ready: VecDeque<ReadyFragment>,
     /// The offset at which the text so far ends.
     pub(super) len: u64,
     /// The offset up to which a trailer or the index has confirmed the text. It is at most `len`,
@@ -38,7 +38,7 @@ pub(super) struct Queue<'a> {
     /// How far into the file the fragments go.
     position: u64,
     /// The checksum of the text from the start of the current member up to `len`.
-    member: Checksum,
+    member_sum: Checksum,
     /// Whether a member has been seen to end.
     pub(super) has_members: bool,
     /// The file's index, if it has one. It is dropped as soon as the text disagrees with it.
@@ -57,7 +57,7 @@ pub(super) struct Queue<'a> {
     finished: bool,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> TextQueue<'a> {
     /// Makes an empty queue for the text from `start` on.
     pub(super) fn new(request: Request, start: &Checkpoint, index: Option<Arc<Index<'a>>>) -> Self {
         Self {
@@ -66,7 +66,7 @@ impl<'a> Queue<'a> {
             len: start.offset,
             checked: start.offset,
             position: start.point.byte(),
-            member: start.member,
+            member_sum: start.member,
             has_members: false,
             index,
             mismatch: None,
@@ -105,7 +105,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Whether the next block needs a fragment that has not been pushed.
-    pub(super) fn is_starved(&self) -> bool {
+    pub(super) fn needs_fragment(&self) -> bool {
         !self.is_closed() && !self.has_blocks(1)
     }
 
@@ -118,15 +118,15 @@ impl<'a> Queue<'a> {
         let start = self.len;
         self.end = fragment.end.take();
         self.position = fragment.position;
-        self.member.join(fragment.first);
+        self.member_sum.join(fragment.first_sum);
         if let Some(trailer) = fragment.trailers.first() {
             self.has_members = true;
-            if let Err(fault) = trailer.check(self.member) {
-                fragment.text.end = fragment.text.start + fragment.first.len as usize;
+            if let Err(fault) = trailer.check(self.member_sum) {
+                fragment.text.end = fragment.text.start + fragment.first_sum.len as usize;
                 self.end = Some(Err(fault.into()));
             } else {
-                self.checked = start + fragment.text.len() as u64 - fragment.rest.len;
-                self.member = fragment.rest;
+                self.checked = start + fragment.text.len() as u64 - fragment.last_sum.len;
+                self.member_sum = fragment.last_sum;
             }
         }
         self.len += fragment.text.len() as u64;
@@ -135,9 +135,9 @@ impl<'a> Queue<'a> {
             fragment.shrink();
             let view = Arc::new(SharedText {
                 buffer: fragment.buffer,
-                shown: fragment.context..fragment.text.end,
+                range: fragment.context_start..fragment.text.end,
             });
-            self.ready.push_back(Ready {
+            self.ready.push_back(ReadyFragment {
                 view,
                 text: start..self.len,
                 position: fragment.position,
@@ -153,10 +153,11 @@ impl<'a> Queue<'a> {
         for checkpoint in passed {
             // A checkpoint at a member's start has no CRC to disagree with. Nor does a wrong CRC
             // matter where a trailer has already confirmed the text.
-            if checkpoint.offset == self.len && checkpoint.member == self.member {
+            if checkpoint.offset == self.len && checkpoint.member == self.member_sum {
                 self.checked = self.len;
             } else if checkpoint.member.len > 0 && checkpoint.offset > self.checked {
-                self.mismatch = index.outlasts(self.request.until).then_some(checkpoint.offset);
+                self.mismatch =
+                    index.may_stop_before_end(self.request.until).then_some(checkpoint.offset);
                 return;
             }
         }
@@ -188,8 +189,9 @@ impl<'a> Queue<'a> {
         let last = self.ready.iter().find(|ready| ready.text.end >= end);
         let stored_offset = last.filter(|_| full).map_or(self.position, |last| last.position);
         let mut parts = Vec::new();
-        for Ready { view, text, .. } in self.ready.iter().take_while(|r| r.text.start < end) {
-            let place = |offset: u64| view.shown.len() - (text.end - offset) as usize;
+        for ReadyFragment { view, text, .. } in self.ready.iter().take_while(|r| r.text.start < end)
+        {
+            let place = |offset: u64| view.range.len() - (text.end - offset) as usize;
             parts.push((Arc::clone(view), place(start.max(text.start))..place(end.min(text.end))));
         }
         while self.ready.pop_front_if(|ready| ready.text.end <= end).is_some() {}

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::mem;
 use std::ops::Range;
 
-use super::decoder::{Decoder, WINDOW};
+use super::decoder::{GzipDecoder, WINDOW};
 use super::fault::Fault;
 use super::member::Checksum;
 
@@ -13,12 +13,12 @@ const TEXT_LEN: usize = 256 << 10;
 
 /// Reads the text of all the members of a gzip stream. It reads from `source` only when it has no
 /// text left to give, so text from a slow pipe is never held back.
-pub(crate) struct Reader<R> {
+pub(crate) struct GzipReader<R> {
     source: R,
     input: Vec<u8>,
     /// The part of `input` that the decoder has not taken yet.
     undecoded: Range<usize>,
-    decoder: Decoder,
+    decoder: GzipDecoder,
     /// The decoder's output. When it is full, its last 32 KiB move to the front, as the window.
     text: Vec<u8>,
     /// The part of `text` that has not been read yet. Decoding goes on from its end.
@@ -30,7 +30,7 @@ pub(crate) struct Reader<R> {
     fault: Option<Fault>,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Read> GzipReader<R> {
     pub(crate) fn new(source: R) -> Self {
         Self::with_capacity(source, INPUT_LEN, TEXT_LEN)
     }
@@ -41,7 +41,7 @@ impl<R: Read> Reader<R> {
             source,
             input: vec![0; input_len],
             undecoded: 0..0,
-            decoder: Decoder::new(),
+            decoder: GzipDecoder::new(),
             text: vec![0; WINDOW + text_len],
             unread: 0..0,
             sum: Checksum::default(),
@@ -64,11 +64,11 @@ impl<R: Read> Reader<R> {
         if let Some(trailer) = step.trailer {
             trailer.check(mem::take(&mut self.sum))?;
         }
-        Ok(!step.is_starved())
+        Ok(!step.needs_input())
     }
 }
 
-impl<R: Read> Read for Reader<R> {
+impl<R: Read> Read for GzipReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.unread.is_empty() && !buffer.is_empty() {
             if let Some(fault) = self.fault {

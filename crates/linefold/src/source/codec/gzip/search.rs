@@ -16,7 +16,7 @@ use std::io;
 use memchr::memmem;
 
 use super::backend::Inflater;
-use super::decoder::{AccessPoint, Decoder, WINDOW};
+use super::decoder::{AccessPoint, GzipDecoder, WINDOW};
 use super::input::bytes_at;
 use super::markers::PLACEHOLDERS;
 use super::member::MEMBER_MAGIC;
@@ -30,7 +30,7 @@ const TRIAL_INPUT: usize = 1024;
 const TRIAL_TEXT: usize = 4096;
 
 /// How far to search for a block. Few compressors write longer ones.
-pub(super) const BLOCK_REACH: u64 = 512 << 10;
+pub(super) const BLOCK_SEARCH_LEN: u64 = 512 << 10;
 
 /// How many bytes to search for each kind of point.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl SearchLimits {
     /// The limits for the start of a lane, which search `member` bytes for a member. Blocks are
     /// searched for only if the inflater can be copied, since a block can't be confirmed otherwise.
     pub(super) fn for_lane(member: u64) -> Self {
-        Self { member, block: if Inflater::FORKS { BLOCK_REACH } else { 0 } }
+        Self { member, block: if Inflater::CAN_FORK { BLOCK_SEARCH_LEN } else { 0 } }
     }
 }
 
@@ -52,11 +52,11 @@ impl SearchLimits {
 pub(super) fn find(
     stored: &Stored,
     from: u64,
-    reach: SearchLimits,
+    limits: SearchLimits,
 ) -> io::Result<Option<AccessPoint>> {
-    let mut trial = Trial { decoder: Decoder::new(), text: vec![0; WINDOW + TRIAL_TEXT] };
+    let mut trial = Trial { decoder: GzipDecoder::new(), text: vec![0; WINDOW + TRIAL_TEXT] };
     let strides = |reach: u64| (from..stored.len.min(from.saturating_add(reach))).step_by(STRIDE);
-    for offset in strides(reach.member) {
+    for offset in strides(limits.member) {
         let bytes = bytes_at(stored, offset, STRIDE + TRIAL_INPUT)?;
         for at in memmem::find_iter(&bytes, &MEMBER_MAGIC) {
             let point = AccessPoint::Member(offset + at as u64);
@@ -67,7 +67,7 @@ pub(super) fn find(
     }
     // The first pass takes only the usual kind of header, which leaves far fewer candidates to test.
     for (shape, reach) in
-        [(usual_headers as fn(u64) -> u64, reach.block / 2), (valid_headers, reach.block)]
+        [(usual_headers as fn(u64) -> u64, limits.block / 2), (valid_headers, limits.block)]
     {
         for offset in strides(reach) {
             let bytes = bytes_at(stored, offset, STRIDE + TRIAL_INPUT)?;
@@ -99,7 +99,7 @@ fn usual_headers(bits: u64) -> u64 {
 
 /// A decoder and a buffer for trying candidates.
 struct Trial {
-    decoder: Decoder,
+    decoder: GzipDecoder,
     text: Vec<u8>,
 }
 

@@ -13,13 +13,13 @@ pub(super) const PROBE_TEXT: &[u8] = b"\x07linefold\x83probe\x1c";
 
 /// Packs bits into bytes in DEFLATE's order, lowest bit first.
 #[derive(Default)]
-pub(super) struct Bits {
+pub(super) struct BitWriter {
     pub(super) bytes: Vec<u8>,
     /// How many bits have been written.
     len: usize,
 }
 
-impl Bits {
+impl BitWriter {
     /// Appends the low `count` bits of `value`.
     pub(super) fn push(&mut self, value: u64, count: usize) -> &mut Self {
         for bit in 0..count {
@@ -62,15 +62,15 @@ impl Bits {
 
 /// Makes empty blocks that end `bit_offset` bits into a byte. Returns their whole bytes, and the
 /// last, unfinished byte.
-pub(super) fn filler(phase: u8) -> (Vec<u8>, u8) {
-    let mut bits = Bits::default();
-    if phase % 2 == 1 {
+pub(super) fn filler(bit_offset: u8) -> (Vec<u8>, u8) {
+    let mut bits = BitWriter::default();
+    if bit_offset % 2 == 1 {
         bits.empty_dynamic_block();
     }
-    while bits.len % 8 != usize::from(phase) {
+    while bits.len % 8 != usize::from(bit_offset) {
         bits.fixed_block(false, b"");
     }
-    let unfinished = if phase > 0 { bits.bytes.pop() } else { None };
+    let unfinished = if bit_offset > 0 { bits.bytes.pop() } else { None };
     (bits.bytes, unfinished.unwrap_or(0))
 }
 
@@ -80,10 +80,10 @@ pub(super) fn filler(phase: u8) -> (Vec<u8>, u8) {
 /// Both are needed, because either alone can pass where no block ends: the fixed block inside another
 /// fixed block, and the stored one just after the header of another stored block. No such place
 /// passes both.
-pub(super) fn probes(byte: u8, phase: u8) -> [Vec<u8>; 2] {
-    let [mut fixed, mut stored] = [Bits::default(), Bits::default()];
-    fixed.push(byte.into(), phase.into()).fixed_block(true, PROBE_TEXT);
-    stored.push(byte.into(), phase.into()).stored_header(true, PROBE_TEXT.len() as u16);
+pub(super) fn probes(byte: u8, bit_offset: u8) -> [Vec<u8>; 2] {
+    let [mut fixed, mut stored] = [BitWriter::default(), BitWriter::default()];
+    fixed.push(byte.into(), bit_offset.into()).fixed_block(true, PROBE_TEXT);
+    stored.push(byte.into(), bit_offset.into()).stored_header(true, PROBE_TEXT.len() as u16);
     stored.bytes.extend_from_slice(PROBE_TEXT);
     [fixed.bytes, stored.bytes]
 }

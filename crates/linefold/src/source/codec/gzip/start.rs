@@ -13,13 +13,13 @@ use super::fragment::BufferPool;
 use super::index::{Checkpoint, Index};
 use super::lane::{Lane, Outcome};
 use super::member::Checksum;
-use super::queue::Queue;
+use super::queue::TextQueue;
 use crate::source::Request;
 use crate::source::read_at::Stored;
 
 /// The most text that is held in memory while the CRC that would confirm a checkpoint is still to
 /// come.
-const MOST_HELD: u64 = 16 << 20;
+const MAX_HELD: u64 = 16 << 20;
 
 /// Makes a dispatcher whose first lane starts at the first of these that works:
 ///
@@ -30,7 +30,7 @@ const MOST_HELD: u64 = 16 << 20;
 pub(super) fn dispatcher<'a>(
     stored: &Stored<'a>,
     request: Request,
-    index: Option<Arc<Index<'a>>>,
+    mut index: Option<Arc<Index<'a>>>,
     sizes: Sizes,
 ) -> Dispatcher<'a> {
     let pool = BufferPool::new(sizes.fragment);
@@ -38,26 +38,25 @@ pub(super) fn dispatcher<'a>(
         |queue, first| Dispatcher::new(request, sizes, stored.len, Arc::clone(&pool), queue, first);
     let mut first = Box::new(Lane::new(&pool));
     let mut mismatch = None;
-    let mut index = index;
     if let Some(known) = &index
-        && let Some(checkpoint) = known.start_for(request.from, MOST_HELD)
-        && known.describes(stored, &checkpoint)
+        && let Some(checkpoint) = known.start_for(request.from, MAX_HELD)
+        && known.matches_file(stored, &checkpoint)
         && let Some(window) = known.window(&checkpoint)
     {
-        let mut queue = Queue::new(request, &checkpoint, Some(Arc::clone(known)));
+        let mut queue = TextQueue::new(request, &checkpoint, Some(Arc::clone(known)));
         first.start(checkpoint.point, Some(&window));
         match check_first_span(stored, &mut first, &mut queue) {
             Some(Outcome::Ended) => return dispatcher(queue, None),
             Some(_) => return dispatcher(queue, Some(first)),
             // Either the index or the file is damaged. The run goes on without the index, and if it
             // won't come to the last trailer by itself, the file must be verified.
-            None => mismatch = known.outlasts(request.until).then_some(request.from),
+            None => mismatch = known.may_stop_before_end(request.until).then_some(request.from),
         }
         index = None;
     }
     let (position, offset) = bgzf::seek(stored, request.from);
     let start = Checkpoint::new(AccessPoint::Member(position), offset, Checksum::default());
-    let mut queue = Queue::new(request, &start, index);
+    let mut queue = TextQueue::new(request, &start, index);
     queue.mismatch = mismatch;
     first.start(start.point, None);
     dispatcher(queue, Some(first))
@@ -65,7 +64,7 @@ pub(super) fn dispatcher<'a>(
 
 /// Inflates from a checkpoint into `queue`, until a CRC in the index or in a trailer has matched.
 /// Returns how the lane's last fragment ended, or `None` if the text is not what the index describes.
-fn check_first_span(stored: &Stored, lane: &mut Lane, queue: &mut Queue) -> Option<Outcome> {
+fn check_first_span(stored: &Stored, lane: &mut Lane, queue: &mut TextQueue) -> Option<Outcome> {
     let start = queue.len;
     let end = queue.index.as_ref()?.span_end(start);
     loop {

@@ -10,15 +10,15 @@ use super::decoder::AccessPoint;
 use super::fragment::Fragment;
 use super::index::{Checkpoint, Index};
 use super::lane::{Lane, Outcome};
-use super::reader::Reader;
+use super::reader::GzipReader;
 use super::search::{self, SearchLimits};
 use crate::source::Stop;
-use crate::source::read_at::{InOrder, Stored};
+use crate::source::read_at::{Stored, StoredReader};
 
 /// Where a new lane is to start.
 pub(super) enum StartHint<'a> {
     /// At the first likely access point from position `from` on.
-    Search { from: u64, reach: SearchLimits },
+    Search { from: u64, limits: SearchLimits },
     /// At a checkpoint of the index, which also has the window.
     Checkpoint(Arc<Index<'a>>, Checkpoint),
 }
@@ -35,18 +35,18 @@ pub(super) enum Task<'a> {
 }
 
 /// Where a lane starts, and the window that an index gave it, if one did.
-pub(super) struct Start {
+pub(super) struct LaneStart {
     pub(super) point: AccessPoint,
     pub(super) window: Option<Vec<u8>>,
 }
 
 /// The result of each kind of [`Task`].
-pub(super) enum Done {
+pub(super) enum TaskResult {
     /// `start` is `None` if no place to start was found.
     Opened {
         id: u64,
         lane: Box<Lane>,
-        start: Option<Start>,
+        start: Option<LaneStart>,
     },
     Advanced {
         id: u64,
@@ -60,20 +60,20 @@ pub(super) enum Done {
 }
 
 impl Task<'_> {
-    pub(super) fn run(self, stored: &Stored, stop: Stop<'_>) -> Done {
+    pub(super) fn run(self, stored: &Stored, stop: Stop<'_>) -> TaskResult {
         match self {
             Self::Open { id, mut lane, hint } => {
                 let start = hint.start(stored);
                 if let Some(start) = &start {
                     lane.start(start.point, start.window.as_deref());
                 }
-                Done::Opened { id, lane, start }
+                TaskResult::Opened { id, lane, start }
             }
             Self::Advance { id, mut lane, target, room } => {
                 let (fragment, outcome) = lane.advance(stored, target, room);
-                Done::Advanced { id, lane, fragment, outcome }
+                TaskResult::Advanced { id, lane, fragment, outcome }
             }
-            Self::Verify => Done::Verified(verify(stored, stop)),
+            Self::Verify => TaskResult::Verified(verify(stored, stop)),
         }
     }
 }
@@ -82,20 +82,21 @@ impl StartHint<'_> {
     /// Finds the access point, or returns `None`. A failed read is not reported here, since that
     /// would put the error ahead of the text before it. The first lane will come to the same bytes in
     /// order.
-    fn start(self, stored: &Stored) -> Option<Start> {
+    fn start(self, stored: &Stored) -> Option<LaneStart> {
         match self {
-            Self::Search { from, reach } => {
-                Some(Start { point: search::find(stored, from, reach).ok()??, window: None })
+            Self::Search { from, limits } => {
+                Some(LaneStart { point: search::find(stored, from, limits).ok()??, window: None })
             }
-            Self::Checkpoint(index, checkpoint) => {
-                Some(Start { point: checkpoint.point, window: Some(index.window(&checkpoint)?) })
-            }
+            Self::Checkpoint(index, checkpoint) => Some(LaneStart {
+                point: checkpoint.point,
+                window: Some(index.window(&checkpoint)?),
+            }),
         }
     }
 }
 
 fn verify(stored: &Stored, stop: Stop<'_>) -> Option<io::Result<()>> {
-    let mut reader = Reader::new(InOrder::new(stored.clone()));
+    let mut reader = GzipReader::new(StoredReader::new(stored.clone()));
     while !stop() {
         match io::copy(&mut reader.by_ref().take(4 << 20), &mut io::sink()) {
             Ok(0) => return Some(Ok(())),

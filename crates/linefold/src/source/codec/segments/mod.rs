@@ -6,13 +6,13 @@
 //! of text at a time: one decodes the first unfinished segment, and the others decode later ones into
 //! memory, within a budget. `dispatcher` decides who does what, and this file adds the lock.
 
-mod queue;
+mod dispatcher;
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
-use self::queue::{Next, Queue};
+use self::dispatcher::{Dispatcher, Next};
 use crate::source::block::STOP_POLL;
 use crate::source::contents::Contents;
 use crate::source::format::HEAD_LEN;
@@ -21,7 +21,7 @@ use crate::sync::{lock, releasing_on_panic, wait};
 
 /// A codec should join its blocks or frames into segments of at least this many stored bytes, if it
 /// can, since each segment has a cost of its own.
-pub(super) const LEAST_STORED: u64 = 128 << 10;
+pub(super) const MIN_SEGMENT_LEN: u64 = 128 << 10;
 
 /// A stretch of a file that can be decoded without what precedes it.
 pub(super) struct Segment<'a> {
@@ -55,38 +55,43 @@ pub(super) type ChecksumStep = Box<dyn FnOnce(&mut u32) -> io::Result<()> + Send
 ///
 /// It may also list false ones, as a search for a magic number does. A segment that starts inside the
 /// one before it is dropped.
-pub(super) type Finder<'a> = Box<dyn Iterator<Item = io::Result<Segment<'a>>> + Send + 'a>;
+pub(super) type SegmentFinder<'a> = Box<dyn Iterator<Item = io::Result<Segment<'a>>> + Send + 'a>;
 
 /// A file whose codec can list its segments.
-pub(super) trait Layout<'a>: Send + Sync {
+pub(super) trait SegmentedFile<'a>: Send + Sync {
     /// Lists the segments that hold the text from offset `from` on. It may leave out those that end
     /// before that, but only if the first that it does list has an `offset`.
-    fn segments(&self, from: u64) -> Finder<'a>;
+    fn segments(&self, from: u64) -> SegmentFinder<'a>;
 
     /// As [`Contents::estimate_len`].
     fn estimate_len(&self) -> io::Result<Option<u64>>;
 }
 
 /// The [`Contents`] of a [`SegmentedFile`].
-pub(super) struct Segmented<'a, L> {
-    layout: L,
+pub(super) struct SegmentedContents<'a, L> {
+    file: L,
     head: Vec<u8>,
     /// The dispatcher that decoded `head`. The first run over the file carries on with it, if that
     /// starts at the top, so that nothing is decoded twice.
-    begun: Mutex<Option<Queue<'a>>>,
+    begun: Mutex<Option<Dispatcher<'a>>>,
     /// The estimated length of the text, once it has been asked for.
     estimate: OnceLock<Option<u64>>,
 }
 
-impl<'a, L: Layout<'a> + 'a> Segmented<'a, L> {
-    pub(super) fn open(layout: L) -> Arc<dyn Contents + 'a> {
-        let mut queue = Queue::new(layout.segments(0));
-        let head = queue.peek(HEAD_LEN);
-        Arc::new(Self { layout, head, begun: Mutex::new(Some(queue)), estimate: OnceLock::new() })
+impl<'a, L: SegmentedFile<'a> + 'a> SegmentedContents<'a, L> {
+    pub(super) fn open(file: L) -> Arc<dyn Contents + 'a> {
+        let mut dispatcher = Dispatcher::new(file.segments(0));
+        let head = dispatcher.peek(HEAD_LEN);
+        Arc::new(Self {
+            file,
+            head,
+            begun: Mutex::new(Some(dispatcher)),
+            estimate: OnceLock::new(),
+        })
     }
 }
 
-impl<'s, L: Layout<'s>> Contents for Segmented<'s, L> {
+impl<'s, L: SegmentedFile<'s>> Contents for SegmentedContents<'s, L> {
     fn head(&self) -> &[u8] {
         &self.head
     }
@@ -97,7 +102,7 @@ impl<'s, L: Layout<'s>> Contents for Segmented<'s, L> {
 
     fn estimate_len(&self) -> io::Result<Option<u64>> {
         let known = self.estimate.get().copied();
-        let len = known.map_or_else(|| self.layout.estimate_len(), Ok)?;
+        let len = known.map_or_else(|| self.file.estimate_len(), Ok)?;
         Ok(*self.estimate.get_or_init(|| len))
     }
 
@@ -106,10 +111,11 @@ impl<'s, L: Layout<'s>> Contents for Segmented<'s, L> {
         Self: 'a,
     {
         let begun = lock(&self.begun).take().filter(|_| request.from == 0);
-        let mut queue = begun.unwrap_or_else(|| Queue::new(self.layout.segments(request.from)));
-        queue.request = request;
+        let mut dispatcher =
+            begun.unwrap_or_else(|| Dispatcher::new(self.file.segments(request.from)));
+        dispatcher.request = request;
         Box::new(Parallel {
-            queue: Mutex::new(queue),
+            dispatcher: Mutex::new(dispatcher),
             changed: Condvar::new(),
             waiting: 0.into(),
             is_serial: false.into(),
@@ -122,7 +128,7 @@ impl<'s, L: Layout<'s>> Contents for Segmented<'s, L> {
 /// its first segments.
 ///
 /// A fault among them is left for the run to report.
-pub(super) fn extrapolate(segments: Finder<'_>, stored_len: u64) -> u64 {
+pub(super) fn extrapolate(segments: SegmentFinder<'_>, stored_len: u64) -> u64 {
     const SAMPLE_STORED: u64 = 512 << 10;
     const SAMPLE_TEXT: u64 = 64 << 20;
     let (mut position, mut text_len) = (0, 0);
@@ -142,7 +148,7 @@ pub(super) fn extrapolate(segments: Finder<'_>, stored_len: u64) -> u64 {
 /// Shares a [`Dispatcher`] among the threads that ask for blocks. Each runs its tasks with the lock
 /// released, until it is given a block.
 struct Parallel<'a> {
-    queue: Mutex<Queue<'a>>,
+    dispatcher: Mutex<Dispatcher<'a>>,
     changed: Condvar,
     /// How many threads wait for `changed`. Only changed with the lock held.
     waiting: AtomicUsize,
@@ -157,19 +163,19 @@ impl Parallel<'_> {
     fn work_for_block(&self, spare: &mut Buffer, stop: Stop<'_>) -> Option<Block<'static>> {
         let mut done = None;
         loop {
-            let mut queue = lock(&self.queue);
-            let has_relief = done.is_some() && self.waiting.load(Relaxed) > 0;
+            let mut dispatcher = lock(&self.dispatcher);
+            let can_leave_block = done.is_some() && self.waiting.load(Relaxed) > 0;
             if let Some(done) = done.take() {
-                queue.finish(done);
-                self.is_serial.store(queue.is_serial(), Relaxed);
+                dispatcher.finish(done);
+                self.is_serial.store(dispatcher.is_serial(), Relaxed);
             }
-            let next = queue.next(spare, has_relief);
+            let next = dispatcher.next(spare, can_leave_block);
             if matches!(next, Next::Wait) {
                 self.waiting.fetch_add(1, Relaxed);
-                let _queue = wait(&self.changed, queue, Some(STOP_POLL));
+                let _dispatcher = wait(&self.changed, dispatcher, Some(STOP_POLL));
                 self.waiting.fetch_sub(1, Relaxed);
             } else {
-                drop(queue);
+                drop(dispatcher);
                 // There may be work for another thread too. If it finds some, it wakes the next in
                 // turn.
                 if self.waiting.load(Relaxed) > 0 {
@@ -183,7 +189,7 @@ impl Parallel<'_> {
                 Next::Wait => {}
             }
             if stop() || self.is_abandoned.load(Relaxed) {
-                done.into_iter().for_each(|done| lock(&self.queue).finish(done));
+                done.into_iter().for_each(|done| lock(&self.dispatcher).finish(done));
                 return None;
             }
         }

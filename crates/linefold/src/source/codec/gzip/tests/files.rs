@@ -4,7 +4,7 @@ use fastrand::Rng;
 use flate2::{Compress, Compression, FlushCompress};
 
 use crate::source::codec::gzip::member::Checksum;
-use crate::source::codec::gzip::splice::Bits;
+use crate::source::codec::gzip::splice::BitWriter;
 use crate::source::codec::gzip::{Compressor, END_MARKER};
 
 pub(super) const HEADER: &[u8] = b"\x1f\x8b\x08\0\0\0\0\0\0\x03";
@@ -46,7 +46,7 @@ pub(super) fn member(rng: &mut Rng, text: &[u8]) -> Vec<u8> {
 pub(super) fn stored_member(text: &[u8]) -> Vec<u8> {
     let mut body = Vec::new();
     for (last, part) in text.chunks(0xffff).map(|part| (false, part)).chain([(true, &[][..])]) {
-        body.extend(&Bits::default().stored_header(last, part.len() as u16).bytes);
+        body.extend(&BitWriter::default().stored_header(last, part.len() as u16).bytes);
         body.extend(part);
     }
     wrap(HEADER, &body, text)

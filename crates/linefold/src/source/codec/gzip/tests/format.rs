@@ -7,7 +7,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::files::{HEADER, bgzf, deflate, member, stored_member, text, wrap};
 use super::{Got, read_every_way};
-use crate::source::codec::gzip::{BLOCK_TEXT, END_MARKER, Reader};
+use crate::source::codec::gzip::{BLOCK_TEXT, END_MARKER, GzipReader};
 
 fn small(text: &[u8]) -> Vec<u8> {
     member(&mut Rng::with_seed(0), text)
@@ -117,7 +117,7 @@ fn truncation_anywhere_is_a_fault() {
         );
         assert!(b"zero\none\ntwo\nthree\nthree\n".starts_with(&got.text));
     }
-    let error = io::copy(&mut Reader::new(&file[..12]), &mut io::sink()).unwrap_err();
+    let error = io::copy(&mut GzipReader::new(&file[..12]), &mut io::sink()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::UnexpectedEof);
 }
 
@@ -160,7 +160,7 @@ fn a_stream_gives_its_text_before_it_reads_again() {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     io::Write::write_all(&mut encoder, b"first\n").unwrap();
     io::Write::flush(&mut encoder).unwrap();
-    let mut reader = Reader::new(encoder.get_ref().chain(Silent));
+    let mut reader = GzipReader::new(encoder.get_ref().chain(Silent));
     let mut buffer = [0; 100];
     assert_eq!(reader.read(&mut buffer).unwrap(), 6);
     assert_eq!(reader.read(&mut buffer).unwrap_err().kind(), ErrorKind::WouldBlock);

@@ -23,8 +23,8 @@ use fastrand::Rng;
 use super::dispatcher::{Next, Sizes};
 use super::index::Index;
 use super::lane::Outcome;
-use super::task::Done;
-use super::{Reader, start};
+use super::task::TaskResult;
+use super::{GzipReader, start};
 use crate::source::read_at::Stored;
 use crate::source::{Buffer, Request};
 
@@ -66,7 +66,7 @@ impl Got {
 
 /// Counts of what the tasks of one read did.
 #[derive(Debug, Default)]
-struct Seen {
+struct TaskCounts {
     arrivals: usize,
     misses: usize,
     scouted: u64,
@@ -75,12 +75,12 @@ struct Seen {
 }
 
 /// Reads until the block that holds `request.until`, finishing tasks in a random order.
-fn run(file: &[u8], index: Option<&[u8]>, request: Request, seed: u64) -> (Got, Seen) {
+fn run(file: &[u8], index: Option<&[u8]>, request: Request, seed: u64) -> (Got, TaskCounts) {
     let mut rng = Rng::with_seed(seed);
     let index = index.and_then(|index| Index::open(stored(index), file.len() as u64));
     let file = stored(file);
     let mut dispatcher = start::dispatcher(&file, request, index.map(Arc::new), TINY);
-    let (mut got, mut seen, mut running) = (Got::default(), Seen::default(), Vec::new());
+    let (mut got, mut seen, mut running) = (Got::default(), TaskCounts::default(), Vec::new());
     let mut blocks = 0;
     while request.offset_of(blocks) < request.until {
         let is_waiting = seed % 2 == 1 && rng.bool();
@@ -102,7 +102,7 @@ fn run(file: &[u8], index: Option<&[u8]>, request: Request, seed: u64) -> (Got, 
                 assert!(!running.is_empty(), "the dispatcher is stuck");
                 let task = running.swap_remove(rng.usize(..running.len()));
                 let done = task.run(&file, &|| false);
-                if let Done::Advanced { fragment, outcome, .. } = &done {
+                if let TaskResult::Advanced { fragment, outcome, .. } = &done {
                     seen.scouted += fragment.scouted;
                     seen.inflated += fragment.text.len() as u64;
                     seen.arrivals += usize::from(*outcome == Outcome::Arrived);
@@ -130,7 +130,7 @@ impl Read for Trickle<'_> {
 /// Reads `file` as a stream, on one thread and on several, which must all agree.
 fn read_every_way(file: &[u8], seed: u64) -> Got {
     let mut rng = Rng::with_seed(seed);
-    let streamed = Got::read(Reader::new(Trickle(file, rng.fork())));
+    let streamed = Got::read(GzipReader::new(Trickle(file, rng.fork())));
     for threads in [1, rng.usize(2..9)] {
         let request = whole([97, 1024, 4096, 50_000][rng.usize(..4)], threads);
         let (got, seen) = run(file, None, request, seed);

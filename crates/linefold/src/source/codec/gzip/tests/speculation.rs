@@ -53,7 +53,7 @@ fn one_member_is_divided_among_lanes() {
     let text = text(&mut rng, 400_000);
     let (got, seen) = run(&member(&mut rng, &text), None, whole(1024, 4), 1);
     assert_eq!(got, Got::ok(&text));
-    assert_eq!(seen.arrivals > 10 && seen.scouted > 100_000, Inflater::FORKS, "{seen:?}");
+    assert_eq!(seen.arrivals > 10 && seen.scouted > 100_000, Inflater::CAN_FORK, "{seen:?}");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_part_of_bgzf_inflates_little_else() {
 #[cfg(feature = "sirocco")]
 fn the_probe_passes_only_where_a_block_starts() {
     use super::files::{HEADER, deflate};
-    use crate::source::codec::gzip::decoder::{AccessPoint, Decoder, PROBE_ROOM, WINDOW};
+    use crate::source::codec::gzip::decoder::{AccessPoint, GzipDecoder, PROBE_ROOM, WINDOW};
 
     let mut rng = Rng::with_seed(6);
     let mut text = text(&mut rng, WINDOW + 9000);
@@ -116,12 +116,12 @@ fn the_probe_passes_only_where_a_block_starts() {
     let mut passed = 0;
     for level in [1, 6] {
         let file = [HEADER, &deflate(&mut rng, &text, level), &[0; 8]].concat();
-        let (mut decoder, mut at) = (Decoder::new(), 0);
+        let (mut decoder, mut at) = (GzipDecoder::new(), 0);
         for byte in 0..file.len() {
-            for point in (0..8).map(|phase| AccessPoint::Block(8 * byte as u64 + phase)) {
+            for point in (0..8).map(|bit_offset| AccessPoint::Block(8 * byte as u64 + bit_offset)) {
                 let Some(tail) = decoder.arrive(point, file[byte], &mut out, at) else { continue };
                 let (before, after) = text.split_at(at + tail);
-                let mut resumed = Decoder::new();
+                let mut resumed = GzipDecoder::new();
                 resumed.start(point, &before[before.len() - WINDOW..], &mut scratch);
                 let mut end = WINDOW;
                 while let Some(input) =

@@ -41,13 +41,13 @@ fn any_caller_can_finish_what_the_others_leave() {
 }
 
 /// Panics when a read goes past `limit`, and notes how far reads have gone.
-struct Watched {
+struct TrackedFile {
     bytes: Vec<u8>,
     limit: u64,
     furthest: AtomicU64,
 }
 
-impl ReadAt for Watched {
+impl ReadAt for TrackedFile {
     fn size(&self) -> io::Result<u64> {
         Ok(self.bytes.len() as u64)
     }
@@ -59,12 +59,12 @@ impl ReadAt for Watched {
     }
 }
 
-fn watched(limit: u64) -> (Arc<Watched>, Stored<'static>) {
+fn watched(limit: u64) -> (Arc<TrackedFile>, Stored<'static>) {
     let mut rng = Rng::with_seed(1);
     let text = text(&mut rng, 100_000);
     let bytes = member(&mut rng, &text).repeat(50);
     let len = bytes.len() as u64;
-    let watched = Arc::new(Watched { bytes, limit, furthest: AtomicU64::new(0) });
+    let watched = Arc::new(TrackedFile { bytes, limit, furthest: AtomicU64::new(0) });
     (Arc::clone(&watched), Stored { bytes: watched, len })
 }
 

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::mem;
 
-use super::{ChecksumStep, Finder, Segment, SegmentReader};
+use super::{ChecksumStep, Segment, SegmentFinder, SegmentReader};
 use crate::source::{Block, Buffer, Request, Text};
 
 /// How much memory the segments after the first may take for each thread, counting their text and
@@ -33,24 +33,24 @@ pub(super) enum Next<'a> {
 /// Work that a thread does without the lock. The task owns the finder or the reader meanwhile.
 pub(super) enum Task<'a> {
     /// Find the next segment.
-    Find(Finder<'a>),
+    Find(SegmentFinder<'a>),
     /// Decode up to `len` bytes of the segment that starts at bit `start`, into `text`.
     Decode { start: u64, reader: Box<dyn SegmentReader + 'a>, text: Buffer, len: usize },
 }
 
 /// The result of each kind of [`Task`].
-pub(super) enum Done<'a> {
-    Found(Finder<'a>, Option<io::Result<Segment<'a>>>),
-    Decoded { start: u64, state: State<'a>, fragment: Fragment },
+pub(super) enum TaskResult<'a> {
+    Found(SegmentFinder<'a>, Option<io::Result<Segment<'a>>>),
+    Decoded { start: u64, state: ReaderState<'a>, fragment: Fragment },
 }
 
 impl<'a> Task<'a> {
-    pub(super) fn run(self) -> Done<'a> {
+    pub(super) fn run(self) -> TaskResult<'a> {
         let (start, mut reader, mut text, len) = match self {
             Self::Decode { start, reader, text, len } => (start, reader, text, len),
             Self::Find(mut finder) => {
                 let found = finder.next();
-                return Done::Found(finder, found);
+                return TaskResult::Found(finder, found);
             }
         };
         text.clear();
@@ -60,11 +60,11 @@ impl<'a> Task<'a> {
         }
         let fragment = Fragment { text, stored_offset: reader.position() / 8 };
         let state = match read {
-            Ok(0) => State::Ended(reader.position(), reader.finish()),
-            Ok(_) => State::Idle(reader),
-            Err(error) => State::Failed(error),
+            Ok(0) => ReaderState::Ended(reader.position(), reader.finish()),
+            Ok(_) => ReaderState::Idle(reader),
+            Err(error) => ReaderState::Failed(error),
         };
-        Done::Decoded { start, state, fragment }
+        TaskResult::Decoded { start, state, fragment }
     }
 }
 
@@ -76,7 +76,7 @@ pub(super) struct Fragment {
 }
 
 /// How far a segment's reader has got.
-pub(super) enum State<'a> {
+pub(super) enum ReaderState<'a> {
     /// A task has the reader.
     Busy,
     Idle(Box<dyn SegmentReader + 'a>),
@@ -86,38 +86,38 @@ pub(super) enum State<'a> {
 }
 
 /// A segment that has been found, and whose text is not all in order yet.
-struct Slot<'a> {
+struct SegmentSlot<'a> {
     /// This and the next two fields are the [`Segment`]'s. No two slots have the same `start`, so a
     /// task uses it to find its slot again.
     start: u64,
     offset: Option<u64>,
     memory: u64,
-    state: State<'a>,
+    state: ReaderState<'a>,
     /// How much text the segment has given so far.
     len: u64,
     /// That text, which waits here until this is the first slot.
     fragments: Vec<Fragment>,
 }
 
-impl Slot<'_> {
+impl SegmentSlot<'_> {
     /// About how much memory it takes while it is not the first.
     fn memory(&self) -> u64 {
         match self.state {
             // The reader's window may hold a second copy of the text.
-            State::Busy | State::Idle(_) => 2 * self.len + self.memory,
-            State::Ended(..) | State::Failed(_) => self.len,
+            ReaderState::Busy | ReaderState::Idle(_) => 2 * self.len + self.memory,
+            ReaderState::Ended(..) | ReaderState::Failed(_) => self.len,
         }
     }
 }
 
-pub(super) struct Queue<'a> {
+pub(super) struct Dispatcher<'a> {
     pub(super) request: Request,
     /// It is `None` while a task has it, and once `is_all_found` is set.
-    finder: Option<Finder<'a>>,
+    finder: Option<SegmentFinder<'a>>,
     is_all_found: bool,
     /// The unfinished segments, in file order. The first is known to be a true segment, and its text
     /// so far has been moved to `ready`.
-    slots: VecDeque<Slot<'a>>,
+    slots: VecDeque<SegmentSlot<'a>>,
     /// The bit at which the last finished segment ended.
     position: u64,
     /// The running checksum, after the [`ChecksumStep`]s of all the finished segments.
@@ -136,10 +136,10 @@ pub(super) struct Queue<'a> {
     spares: Vec<Buffer>,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> Dispatcher<'a> {
     /// Makes a dispatcher for one thread and blocks of the usual size. That serves for
     /// [`peek`](Self::peek), and a run then sets its own `request`.
-    pub(super) fn new(finder: Finder<'a>) -> Self {
+    pub(super) fn new(finder: SegmentFinder<'a>) -> Self {
         Self {
             request: Request { block_size: 512 << 10, from: 0, until: u64::MAX, threads: 1 },
             finder: Some(finder),
@@ -177,12 +177,12 @@ impl<'a> Queue<'a> {
     /// `can_leave_block` says that this thread has just finished a task, and that another is waiting
     /// for work. A block that is ready is then left for that one, unless three are. So this thread
     /// goes on decoding, which neither pauses nor moves to another core's cache.
-    pub(super) fn next(&mut self, spare: &mut Buffer, has_relief: bool) -> Next<'a> {
+    pub(super) fn next(&mut self, spare: &mut Buffer, can_leave_block: bool) -> Next<'a> {
         let has_blocks = |count| self.len >= self.request.offset_of(self.next_block + count);
         if self.is_finished {
             return Next::Finished;
         }
-        let (has_block, leaves_it) = (has_blocks(1), has_relief && !has_blocks(3));
+        let (has_block, leaves_it) = (has_blocks(1), can_leave_block && !has_blocks(3));
         let task = if !has_block || leaves_it { self.task() } else { None };
         match task {
             Some(task) => Next::Task(task),
@@ -228,11 +228,11 @@ impl<'a> Queue<'a> {
             return None;
         }
         let threads = self.request.threads;
-        let memory_ahead: u64 = self.slots.iter().skip(1).map(Slot::memory).sum();
+        let memory_ahead: u64 = self.slots.iter().skip(1).map(SegmentSlot::memory).sum();
         // A segment whose offset is unknown starts at `self.len` at the earliest.
         let last_offset = self.slots.back().and_then(|slot| slot.offset).unwrap_or(self.len);
         let may_work_ahead = memory_ahead < MEMORY_PER_THREAD * threads as u64;
-        let idle = self.slots.iter().position(|slot| matches!(slot.state, State::Idle(_)));
+        let idle = self.slots.iter().position(|slot| matches!(slot.state, ReaderState::Idle(_)));
         match idle {
             Some(0) => self.decode(0),
             Some(place) if may_work_ahead => {
@@ -259,13 +259,15 @@ impl<'a> Queue<'a> {
             ..SHORTEST_FRAGMENT => SHORTEST_FRAGMENT,
             _ => self.request.room_at(offset).min(LONGEST_FRAGMENT),
         };
-        let State::Idle(reader) = mem::replace(&mut slot.state, State::Busy) else { return None };
+        let ReaderState::Idle(reader) = mem::replace(&mut slot.state, ReaderState::Busy) else {
+            return None;
+        };
         let text = self.spares.pop().unwrap_or_default();
         Some(Task::Decode { start: slot.start, reader, text, len })
     }
 
-    pub(super) fn finish(&mut self, done: Done<'a>) {
-        let slot = |start, offset, memory, state| Slot {
+    pub(super) fn finish(&mut self, done: TaskResult<'a>) {
+        let slot = |start, offset, memory, state| SegmentSlot {
             start,
             offset,
             memory,
@@ -274,16 +276,16 @@ impl<'a> Queue<'a> {
             fragments: Vec::new(),
         };
         match done {
-            Done::Found(finder, Some(Ok(Segment { start, offset, memory, text }))) => {
+            TaskResult::Found(finder, Some(Ok(Segment { start, offset, memory, text }))) => {
                 self.finder = Some(finder);
-                self.slots.push_back(slot(start, offset, memory, State::Idle(text)));
+                self.slots.push_back(slot(start, offset, memory, ReaderState::Idle(text)));
             }
-            Done::Found(_, Some(Err(error))) => {
+            TaskResult::Found(_, Some(Err(error))) => {
                 self.is_all_found = true;
-                self.slots.push_back(slot(u64::MAX, None, 0, State::Failed(error)));
+                self.slots.push_back(slot(u64::MAX, None, 0, ReaderState::Failed(error)));
             }
-            Done::Found(_, None) => self.is_all_found = true,
-            Done::Decoded { start, state, fragment } => {
+            TaskResult::Found(_, None) => self.is_all_found = true,
+            TaskResult::Decoded { start, state, fragment } => {
                 // The segment may have been dropped as false while the task ran.
                 if let Some(slot) = self.slots.iter_mut().find(|slot| slot.start == start) {
                     slot.state = state;
@@ -307,12 +309,12 @@ impl<'a> Queue<'a> {
             self.len = self.len.max(slot.offset.unwrap_or(0));
             slot.fragments.drain(..).for_each(|fragment| self.push_ready(fragment));
             match slot.state {
-                State::Failed(error) => return Err(error),
-                State::Ended(position, checksum) => {
+                ReaderState::Failed(error) => return Err(error),
+                ReaderState::Ended(position, checksum) => {
                     checksum(&mut self.checksum)?;
                     (self.position, self.checked) = (position, self.len);
                 }
-                State::Busy | State::Idle(_) => {
+                ReaderState::Busy | ReaderState::Idle(_) => {
                     self.slots.push_front(slot);
                     return Ok(None);
                 }

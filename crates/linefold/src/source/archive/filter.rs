@@ -9,10 +9,10 @@ use super::Wanted;
 /// An error lists the first few names in the archive. After those it lists only names of a new kind,
 /// up to the second limit.
 const FEW_NAMES: usize = 4;
-const MOST_NAMES: usize = 12;
+const MAX_NAMES: usize = 12;
 
 /// Is shown an archive's files in order, and decides which to read.
-pub(super) struct Choice {
+pub(super) struct EntryFilter {
     wanted: Wanted,
     patterns: Vec<Pattern>,
     /// How many files have been chosen.
@@ -25,7 +25,7 @@ pub(super) struct Choice {
     names: Vec<(String, String)>,
 }
 
-impl Choice {
+impl EntryFilter {
     pub(super) fn new(wanted: Wanted) -> Self {
         let patterns = wanted.patterns.iter().flat_map(|pattern| Pattern::new(pattern)).collect();
         Self { wanted, patterns, chosen: 0, has_matched: false, seen: 0, names: Vec::new() }
@@ -55,7 +55,7 @@ impl Choice {
         }
         let kind = kind_of(file_name);
         let is_new_kind = self.names.iter().all(|(_, known)| *known != kind);
-        if self.names.len() < if is_new_kind { MOST_NAMES } else { FEW_NAMES } {
+        if self.names.len() < if is_new_kind { MAX_NAMES } else { FEW_NAMES } {
             self.names.push((name.clone(), kind));
         }
         self.seen += 1;
