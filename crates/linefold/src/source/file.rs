@@ -15,6 +15,7 @@ use std::time::{Duration, SystemTime};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::ReadAt;
+use super::once::get_or_read;
 use super::read_at::{Stored, shrank};
 use super::seekable::SMALL_FILE;
 
@@ -113,8 +114,7 @@ impl WatchedFile {
     /// Returns the hash of the file's ends, and reads them if this is the first call. Later reads are
     /// checked against it.
     pub(super) fn note_ends(&self) -> io::Result<u64> {
-        let hash = self.ends.get().map_or_else(|| self.read_ends(), |&hash| Ok(hash))?;
-        Ok(*self.ends.get_or_init(|| hash))
+        get_or_read(&self.ends, || self.read_ends())
     }
 
     fn read_ends(&self) -> io::Result<u64> {

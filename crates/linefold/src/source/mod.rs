@@ -36,6 +36,7 @@ mod encoding;
 mod fault;
 mod file;
 mod format;
+mod once;
 mod open;
 mod opened;
 mod panics;

@@ -100,6 +100,7 @@ use self::reader::GzipReader;
 use super::Codec;
 use crate::source::contents::Contents;
 use crate::source::format::HEAD_LEN;
+use crate::source::once::get_or_read;
 use crate::source::read_at::{Stored, StoredReader};
 use crate::source::{Blocks, Request, decode};
 
@@ -137,9 +138,7 @@ impl Contents for GzipFile<'_> {
     }
 
     fn estimate_len(&self) -> io::Result<Option<u64>> {
-        let known = self.estimate.get().copied();
-        let len = known.map_or_else(|| estimate::estimate_len(&self.stored), Ok)?;
-        Ok(Some(*self.estimate.get_or_init(|| len)))
+        get_or_read(&self.estimate, || estimate::estimate_len(&self.stored)).map(Some)
     }
 
     fn blocks<'a>(&self, request: Request) -> Box<dyn Blocks<'a> + 'a>

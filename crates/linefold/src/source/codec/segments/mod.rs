@@ -16,6 +16,7 @@ use self::dispatcher::{Dispatcher, Next};
 use crate::source::block::STOP_POLL;
 use crate::source::contents::Contents;
 use crate::source::format::HEAD_LEN;
+use crate::source::once::get_or_read;
 use crate::source::{Block, Blocks, Buffer, Request, Stop};
 use crate::sync::{lock, releasing_on_panic, wait};
 
@@ -101,9 +102,7 @@ impl<'s, L: SegmentedFile<'s>> Contents for SegmentedContents<'s, L> {
     }
 
     fn estimate_len(&self) -> io::Result<Option<u64>> {
-        let known = self.estimate.get().copied();
-        let len = known.map_or_else(|| self.file.estimate_len(), Ok)?;
-        Ok(*self.estimate.get_or_init(|| len))
+        get_or_read(&self.estimate, || self.file.estimate_len())
     }
 
     fn blocks<'a>(&self, request: Request) -> Box<dyn Blocks<'a> + 'a>
