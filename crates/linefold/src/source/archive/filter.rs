@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use glob::Pattern;
 
 use super::Wanted;
+use crate::source::codec;
 
 /// An error lists the first few names in the archive. After those it lists only names of a new kind,
 /// up to the second limit.
@@ -106,10 +107,13 @@ fn kind_of(file_name: &str) -> String {
         return "/prose".into();
     }
     let is_number_or_date = |c: char| c.is_ascii_digit() || matches!(c, '-' | '_');
+    // Rotation adds digits to any extension, so they are ignored in those of the codecs too.
+    let is_compression = |extension: &str| {
+        let mut known = codec::ALL.iter().flat_map(|compression| compression.extensions);
+        known.any(|known| known.trim_end_matches(is_number_or_date) == extension)
+    };
     let mut extensions = extensions.rsplit('.').map(|it| it.trim_end_matches(is_number_or_date));
-    let telling =
-        extensions.find(|it| !matches!(*it, "" | "gz" | "bgz" | "bz" | "xz" | "zst" | "zstd"));
-    telling.unwrap_or_default().into()
+    extensions.find(|it| !it.is_empty() && !is_compression(it)).unwrap_or_default().into()
 }
 
 #[cfg(test)]

@@ -40,14 +40,18 @@ pub(super) struct Compression {
     pub(super) name: &'static str,
     /// How its files start. `?` stands for any byte.
     pub(super) signatures: &'static [&'static [u8]],
+    /// The extensions that its files' names have, in lower case and without the dot.
+    pub(super) extensions: &'static [&'static str],
+    /// `None` if this build lacks the feature.
     codec: Option<&'static dyn Codec>,
 }
 
 macro_rules! compression {
-    ($name:literal, $codec:path, $signatures:expr) => {
+    ($name:literal, $codec:path, $extensions:expr, $signatures:expr) => {
         Compression {
             name: $name,
             signatures: $signatures,
+            extensions: $extensions,
             #[cfg(feature = $name)]
             codec: Some(&$codec),
             #[cfg(not(feature = $name))]
@@ -56,11 +60,12 @@ macro_rules! compression {
     };
 }
 
+/// Every compression format, with its codec, its extensions and its signatures.
 pub(super) static ALL: &[Compression] = &[
-    compression!("gzip", gzip::Gzip, &[b"\x1f\x8b"]),
-    compression!("bzip2", bzip2::Bzip2, &[b"BZh?1AY&SY", b"BZh?\x17rE8P\x90"]),
-    compression!("xz", xz::Xz, &[b"\xfd7zXZ\0"]),
-    compression!("zstd", zstd::Zstd, &[b"\x28\xb5\x2f\xfd", b"?\x2a\x4d\x18"]),
+    compression!("gzip", gzip::Gzip, &["gz", "bgz"], &[b"\x1f\x8b"]),
+    compression!("bzip2", bzip2::Bzip2, &["bz2"], &[b"BZh?1AY&SY", b"BZh?\x17rE8P\x90"]),
+    compression!("xz", xz::Xz, &["xz"], &[b"\xfd7zXZ\0"]),
+    compression!("zstd", zstd::Zstd, &["zst", "zstd"], &[b"\x28\xb5\x2f\xfd", b"?\x2a\x4d\x18"]),
 ];
 
 impl Compression {
