@@ -12,11 +12,11 @@ use crate::{Bookmark, Chunk, Error, ErrorKind};
 ///
 /// That is the chunk's end, unless there is an error too. It is `None` if none of the output should
 /// be written.
-pub(crate) type Render<'r> =
+pub(super) type Render<'r> =
     &'r (dyn Fn(&Chunk<'_>, &mut Vec<u8>) -> (Option<Bookmark>, Result<(), Error>) + Sync);
 
 /// Changes each chunk's output just before it is written, and so in input order.
-pub(crate) type Edit<'e> = &'e mut dyn FnMut(&mut Vec<u8>);
+pub(super) type Edit<'e> = &'e mut dyn FnMut(&mut Vec<u8>);
 
 /// Takes a chunk's output, the result of `prepare` for it, and the point in the input that it
 /// reaches.

@@ -29,12 +29,12 @@ pub(crate) struct Request {
 
 impl Request {
     /// The length of a full block that starts at `offset`.
-    pub(crate) fn room_at(&self, offset: u64) -> usize {
+    pub(super) fn room_at(&self, offset: u64) -> usize {
         self.block_size - (offset % self.block_size as u64) as usize
     }
 
     /// Where block `index` starts, if all before it are full.
-    pub(crate) fn offset_of(&self, index: u64) -> u64 {
+    pub(super) fn offset_of(&self, index: u64) -> u64 {
         let size = self.block_size as u64;
         (self.from / size).saturating_add(index).saturating_mul(size).max(self.from)
     }

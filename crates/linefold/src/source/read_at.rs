@@ -149,15 +149,15 @@ impl ReadAt for Bounded<'_> {
 /// The stored bytes of an input that can be read at any offset, and the length that they had when it
 /// was opened. A local file may have grown since.
 #[derive(Clone)]
-pub(crate) struct Stored<'a> {
-    pub(crate) bytes: Arc<dyn ReadAt + 'a>,
-    pub(crate) len: u64,
+pub(super) struct Stored<'a> {
+    pub(super) bytes: Arc<dyn ReadAt + 'a>,
+    pub(super) len: u64,
 }
 
 impl Stored<'_> {
     /// Fills `buffer` from `offset`, and returns how much was read, which is less only at the end. It
     /// is an error if the source ends before `len`.
-    pub(crate) fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    pub(super) fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let (filled, result) = self.fill_until_error(buffer, offset);
         result.map(|()| filled)
     }

@@ -21,13 +21,13 @@ impl Buffer {
         self.filled = 0..0;
     }
 
-    pub(crate) fn capacity(&self) -> usize {
+    pub(super) fn capacity(&self) -> usize {
         self.memory.len()
     }
 
     /// Returns `len` bytes of space after the contents. Once they are written,
     /// [`advance`](Self::advance) adds them to the contents.
-    pub(crate) fn space(&mut self, len: usize) -> &mut [u8] {
+    pub(super) fn space(&mut self, len: usize) -> &mut [u8] {
         if len == 0 {
             return &mut [];
         }
@@ -47,7 +47,7 @@ impl Buffer {
         &mut self.memory[space]
     }
 
-    pub(crate) fn advance(&mut self, len: usize) {
+    pub(super) fn advance(&mut self, len: usize) {
         self.filled.end += len;
     }
 
@@ -62,7 +62,7 @@ impl Buffer {
     }
 
     /// Moves up to `most` bytes from the front of this buffer to the end of `other`.
-    pub(crate) fn move_to(&mut self, other: &mut Self, most: usize) -> usize {
+    pub(super) fn move_to(&mut self, other: &mut Self, most: usize) -> usize {
         let len = self.len().min(most);
         other.append(&self[..len]);
         self.skip(len);

@@ -9,12 +9,12 @@ const LONGEST_READ: usize = 256 << 10;
 
 /// How many bytes one call of [`Decoder::decode`] took and gave.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Step {
-    pub(crate) read: usize,
-    pub(crate) wrote: usize,
+pub(in crate::source) struct Step {
+    pub(in crate::source) read: usize,
+    pub(in crate::source) wrote: usize,
 }
 
-pub(crate) trait Decoder: Send {
+pub(in crate::source) trait Decoder: Send {
     /// Decodes some of `input` to `out`. Whatever it leaves of the input is offered again in the next
     /// call.
     ///
@@ -30,7 +30,7 @@ pub(crate) trait Decoder: Send {
 
 /// Reads the text that `decoder` makes of `source`. It reads from `source` only when it has no text
 /// to give, so text from a slow pipe is never held back.
-pub(crate) struct DecodingReader<R, D> {
+pub(in crate::source) struct DecodingReader<R, D> {
     source: R,
     pub(super) decoder: D,
     input: Vec<u8>,
@@ -40,7 +40,7 @@ pub(crate) struct DecodingReader<R, D> {
 }
 
 impl<R: Read, D: Decoder> DecodingReader<R, D> {
-    pub(crate) fn new(source: R, decoder: D) -> Self {
+    pub(in crate::source) fn new(source: R, decoder: D) -> Self {
         Self::after(Vec::new(), source, decoder)
     }
 

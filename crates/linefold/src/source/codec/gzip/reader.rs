@@ -13,7 +13,7 @@ const TEXT_LEN: usize = 256 << 10;
 
 /// Reads the text of all the members of a gzip stream. It reads from `source` only when it has no
 /// text left to give, so text from a slow pipe is never held back.
-pub(crate) struct GzipReader<R> {
+pub(super) struct GzipReader<R> {
     source: R,
     input: Vec<u8>,
     /// The part of `input` that the decoder has not taken yet.
@@ -31,7 +31,7 @@ pub(crate) struct GzipReader<R> {
 }
 
 impl<R: Read> GzipReader<R> {
-    pub(crate) fn new(source: R) -> Self {
+    pub(super) fn new(source: R) -> Self {
         Self::with_capacity(source, INPUT_LEN, TEXT_LEN)
     }
 
