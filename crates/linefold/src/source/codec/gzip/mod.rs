@@ -57,7 +57,7 @@
 //! | `chain` | Keeping track of which lanes are confirmed |
 //! | `queue` | Checking their text in order, and cutting it into blocks |
 //! | `start` | Choosing where the first lane starts |
-//! | `dispatcher`, `task`, `parallel` | Choosing a thread's next task, running it, and the lock between threads |
+//! | `dispatcher`, `task`, `parallel` | Choosing a thread's next task, running it, and locking |
 //! | `estimate`, `index_writer` | Estimating the text's length, and writing an index |
 
 mod backend;
