@@ -11,8 +11,9 @@ use ureq::http::{HeaderValue, Uri};
 use crate::args::Args;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-/// The rest of a reply is of no use, and most of its bytes.
+/// Asks for only the parts of a reply that are used, which leaves out most of its bytes.
 const WANTED: &str = "filter_path=errors,items.*.status,items.*.error,items.*.failure_store";
+/// Extends [`WANTED`] by each document's *address*: where it was stored, and in what order.
 const ADDRESSES: &str = ",items.*._index,items.*._id,items.*._seq_no";
 
 pub struct Access {
@@ -107,7 +108,7 @@ fn variable(name: &str) -> Result<Option<String>> {
     }
 }
 
-/// The URL without its `user:password@`, and that.
+/// Splits a URL into the part without `user:password@`, and those credentials if it has any.
 fn split_url(url: &str) -> std::result::Result<(String, Option<&str>), &'static str> {
     let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
     let scheme = scheme.to_ascii_lowercase();

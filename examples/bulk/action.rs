@@ -6,11 +6,12 @@ use crate::args::Args;
 use crate::fields::{self, Checked, Fields};
 use crate::line::{self, IdField};
 
-/// The server refuses a whole request for a longer one.
+/// The longest id in bytes. The server refuses the whole request if any id in it is longer.
 const LONGEST_ID: usize = 512;
 
-/// What the helpers move to the action line, besides `_id` and `_index`: the name there, and the names
-/// in an action. Of two that are both present, the later wins.
+/// The fields that the Python helpers move to the action line, besides `_id` and `_index`. Each entry
+/// has the name in the action line, and its spellings in the input. If a line has both, the second
+/// wins.
 const METADATA: [(&str, &[&str]); 10] = [
     ("if_seq_no", &["_if_seq_no", "if_seq_no"]),
     ("if_primary_term", &["_if_primary_term", "if_primary_term"]),
@@ -30,9 +31,9 @@ pub struct Action<'a> {
     pub id: Option<Cow<'a, str>>,
     /// The rest of the action line, with each value as JSON.
     pub metadata: Vec<(&'static str, &'a str)>,
-    /// A delete has none.
+    /// The line that follows the action line. A delete has none.
     pub body: Option<Body<'a>>,
-    /// An update whose second run would change the document again.
+    /// Whether this is an update that would change the document again if it were applied twice.
     pub accumulates: bool,
 }
 
@@ -55,7 +56,7 @@ impl<'a> Action<'a> {
         if has_index { Ok(action) } else { Err("there is no _index, and no --index".into()) }
     }
 
-    /// A line that is a document, in which no field but `id_field` is special.
+    /// Reads a line that is a document, in which no field but `id_field` is special.
     fn document(line: &'a [u8], op: &'static str, id_field: Option<&IdField>) -> Checked<Self> {
         let value = line::check(line, id_field)?;
         let Some(IdField { name, .. }) = id_field else {
@@ -73,7 +74,7 @@ impl<'a> Action<'a> {
         Ok(Self::new(op, Some(id(value)?), Some(body)))
     }
 
-    /// A line of `--actions`.
+    /// Reads a line in the format of `--actions`.
     fn parse(line: &'a [u8], default_op: &'static str) -> Checked<Self> {
         if line.starts_with(b"\"") {
             return Ok(Self::new(default_op, None, Some(Body::Text(source(line)?))));
@@ -126,13 +127,14 @@ impl<'a> Action<'a> {
         self.get("version").or(self.get("if_seq_no")).is_some()
     }
 
-    /// Whether the server refuses it once it has taken effect.
+    /// Whether a second attempt gets a conflict if the first has taken effect.
     pub fn conflicts_with_itself(&self) -> bool {
         let takes_equal = self.get("version_type") == Some("\"external_gte\"");
         self.op == "create" || (self.is_conditional() && !takes_equal)
     }
 
-    /// Whether it has parts that only the server can check, and would refuse a whole request for.
+    /// Whether it has parts that only the server can check. If those are malformed, the server refuses
+    /// the whole request and doesn't say which line is at fault.
     pub fn is_unchecked(&self) -> bool {
         self.op == "update" || self.metadata.iter().any(|(key, _)| *key != "_index")
     }
@@ -144,7 +146,7 @@ fn op(json: &str) -> Checked<&'static str> {
     op.ok_or_else(|| "_op_type is none of index, create, update and delete".into())
 }
 
-/// An id as the server sees it, to whom `7` and `"7"` are the same.
+/// The id as the server sees it, for which `7` and `"7"` are the same.
 fn id(json: &str) -> Checked<Cow<'_, str>> {
     let id = match json.as_bytes()[0] {
         b'"' => fields::string(json.as_bytes())?,

@@ -1,4 +1,8 @@
-//! How far a load has got, kept so that it survives `kill -9`.
+//! Records how far a load has got, in a way that survives `kill -9`.
+//!
+//! It works like a write-ahead log. Before a request is sent, its lines are saved as in doubt, and
+//! after the reply their outcomes are saved. Each save replaces the whole file. Once a batch has been
+//! counted and nothing before it is left to do, `done` moves past it, and its lines are forgotten.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -27,7 +31,7 @@ const VERSION: u64 = 2;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Saved {
     bulk_checkpoint: u64,
-    /// Random. It starts every generated id, so that no two loads share one.
+    /// A random name for the load. Every generated id starts with it, so that no two loads share an id.
     pub load: String,
     identity: Identity,
     /// Everything before this is settled and counted. It is the start of a line, or a file's end.
@@ -40,18 +44,19 @@ pub struct Saved {
     pub tally: Tally,
 }
 
-/// What the settled operations came to.
+/// The totals of the operations that have been counted.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub succeeded: u64,
     pub failed: u64,
-    /// The `--failures` file, and how much of it is about them.
+    /// The path of the `--failures` file, and the length in bytes of the part that lists these
+    /// failures.
     pub failures: Option<(String, u64)>,
 }
 
-/// Without `--checkpoint` it stores nothing, and only gives the load its id.
+/// The progress of a load. Without `--checkpoint` it stores nothing, and only gives the load its name.
 pub struct Checkpoint {
-    /// As this run found it.
+    /// The state at the start of this run.
     pub earlier: Saved,
     store: Option<Store>,
 }
@@ -59,19 +64,20 @@ pub struct Checkpoint {
 struct Store {
     path: PathBuf,
     state: Mutex<State>,
-    /// How many of the state's changes the file has. It is locked while the file is written.
+    /// The value of [`State::changes`] that the file reflects. It is locked while the file is written.
     written: Mutex<u64>,
     _lock: Lock,
 }
 
 #[derive(Default)]
 struct State {
+    /// How many times this state has been changed.
     changes: u64,
     /// What earlier runs left, and the batches that this one has counted.
     saved: Saved,
-    /// By batch, those that it has begun and not yet counted.
+    /// The state of each batch that this run has begun and not yet counted, by its number.
     under_way: BTreeMap<u64, Ledger>,
-    /// Some line is left for the next run, so `done` stays before it.
+    /// Whether some line is left for the next run. `done` must then stay before that line.
     has_gap: bool,
 }
 
@@ -107,7 +113,8 @@ impl Checkpoint {
         let Saved { done, before_late, lines, .. } = &self.earlier;
         let start = if lines.late.is_empty() { done } else { before_late.min(done) };
         let Bookmark { file, offset } = start.0;
-        // The first line of a file with a BOM is reached only from the top.
+        // Resuming just after a BOM would skip the first line, so the file is read from its start
+        // instead.
         Bookmark { file, offset: if offset > BOM.len() as u64 { offset } else { 0 } }
     }
 

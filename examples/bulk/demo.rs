@@ -14,7 +14,7 @@ pub fn show(url: &str, body: Option<&[u8]>) -> Response {
     };
     let lines: Vec<_> = linefold::lines(body).map(String::from_utf8_lossy).collect();
     let (top, documents) = (lines[..lines.len().min(LINES_SHOWN)].join("\n"), lines.len() / 2);
-    // A closed output shows again, and ends the program, when the totals are printed.
+    // An error can be ignored here: printing the totals will meet it again, and end the program.
     let _ = writeln!(
         io::stdout(),
         "POST {url}\n{top}\n... {documents} documents in {} bytes, not sent\n",

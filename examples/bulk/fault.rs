@@ -6,7 +6,7 @@ use serde_json::Value;
 pub enum Fault {
     /// Something is wrong with the line, and it fails.
     Line,
-    /// Some document doesn't parse. Through an ingest pipeline, all of its request get this error.
+    /// Some document doesn't parse. With an ingest pipeline, every item of its request gets this error.
     Unparsed,
     /// The id exists, or has another version.
     Conflict,
@@ -43,7 +43,8 @@ const UNAVAILABLE: &[&str] = &[
     "translog_exception",
 ];
 
-/// Each is a type, and how its reason starts. A reason may quote the document, but never at its start.
+/// The errors that are a [`Fault::Setup`], each as its type and the start of its reason. Only the start
+/// is matched, because the rest of a reason may quote the document.
 const SETUP: &[(&str, &str)] = &[
     ("illegal_argument_exception", "no write index is defined"),
     ("illegal_argument_exception", "pipeline with id ["),
@@ -56,7 +57,8 @@ const SETUP: &[(&str, &str)] = &[
     ("validation_exception", "Validation Failed: 1: this action would add"),
 ];
 
-/// As `SETUP`, but with `--actions` these are for each line to get right.
+/// More errors that are a [`Fault::Setup`], except with `--actions`, where each line chooses its own
+/// operation and index, and so is itself at fault.
 const COMMAND: &[(&str, &str)] = &[
     ("illegal_argument_exception", "only write ops with an op_type of create"),
     ("invalid_index_name_exception", ""),
@@ -85,7 +87,8 @@ impl Fault {
         }
     }
 
-    /// The fault behind the `error` of a whole request that got a 400. `Line` means that it may be one.
+    /// The fault behind the `error` of a whole request that got a 400. Here `Line` only means that some
+    /// line may be at fault.
     pub fn of_request(error: &Value) -> Self {
         match &error["type"] {
             // An error with no type is a proxy's, which has not read the lines.

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::line;
 
-/// Why a line can't be sent.
+/// The result of a check on a line. The error says why the line can't be sent.
 pub type Checked<T = ()> = Result<T, String>;
 
 pub struct Fields<'a>(Vec<(Text<'a>, &'a RawValue)>);
@@ -20,7 +20,8 @@ pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl<'a> Fields<'a> {
     pub fn parse(json: &'a [u8]) -> Checked<Self> {
-        // The check words the error, unless a key has a lone surrogate, which it lets pass.
+        // Our own check gives the better message. serde_json's is used only where that check passes, as
+        // it does for a lone surrogate in a key.
         let explain =
             |error: serde_json::Error| line::check(json, None).err().unwrap_or(error.to_string());
         serde_json::from_slice(json).map_err(explain)
@@ -31,7 +32,7 @@ impl<'a> Fields<'a> {
         self.0.iter().rev().find(|(key, _)| key.0 == name).map(|(_, value)| value.get())
     }
 
-    /// Removes a field. A `null` counts as absent.
+    /// Removes a field and returns its value. A `null` counts as absent.
     pub fn take(&mut self, name: &str) -> Option<&'a str> {
         let value = self.get(name)?;
         self.0.retain(|(key, _)| key.0 != name);

@@ -1,4 +1,4 @@
-//! One request, and whether it can have reached the server.
+//! Sends one HTTP request, and if it fails, tells whether it can have reached the server.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ use crate::demo;
 use crate::tls::Tls;
 
 pub struct Client<'a> {
-    /// The demo has none.
+    /// It is `None` for the demo, which sends nothing.
     agent: Option<Agent>,
     credentials: &'a Credentials,
     compress: bool,
@@ -29,11 +29,12 @@ pub struct Client<'a> {
 
 pub struct Request<'r> {
     pub url: &'r str,
-    /// With its content type. A request with none is a GET.
+    /// The content type and the body. A request without them is a GET.
     pub body: Option<(&'r str, &'r [u8])>,
-    /// The bytes of the operations that it is about, which bound the length of a reply.
+    /// The length in bytes of the operations that the request is about. It limits how long a reply may
+    /// be.
     pub len: usize,
-    /// What the server's list of tasks is to show for it.
+    /// The `X-Opaque-Id`, by which the request can be found in the server's list of tasks.
     pub tag: Option<&'r str>,
 }
 
@@ -45,9 +46,9 @@ pub struct Response {
 
 pub struct NoResponse {
     pub cause: String,
-    /// Some of the body left this machine.
+    /// Whether any of the body may have left this machine.
     pub was_sent: bool,
-    /// Trying again can't help, as with a certificate that isn't trusted.
+    /// Whether trying again can't help, as with a certificate that isn't trusted.
     pub is_final: bool,
 }
 

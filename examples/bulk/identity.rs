@@ -14,14 +14,14 @@ use crate::args::Args;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Identity {
-    /// By the names of their flags.
+    /// The settings that must not change between runs, by the names of their flags.
     settings: Map<String, Value>,
     inputs: Vec<Fingerprint>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Fingerprint {
-    /// For people only: a file may move.
+    /// It is only for messages. A file may move, so paths are not compared.
     path: String,
     bytes: u64,
     xxh3: String,
@@ -63,7 +63,8 @@ impl Identity {
                 None => Fingerprint::take(path, known.map_or(0, |known| known.bytes))
                     .map_err(in_file(path))?,
             };
-            // New lines anywhere else could fall before the bookmark, or move a shard's bounds.
+            // Only the last file may grow, and only without shards. New lines anywhere else could fall
+            // before the place to resume from, or move a shard's bounds.
             let may_grow = index + 1 == files.len() && args.input.shard.is_none();
             let hash = if may_grow { &prefix } else { &whole.xxh3 };
             if known.is_some_and(|known| known.xxh3 != *hash) {
@@ -89,7 +90,8 @@ impl Identity {
 }
 
 impl Fingerprint {
-    /// The fingerprint of what a URL stands for, by each object's name, size and version.
+    /// The fingerprint of a URL's objects, from the name, size and version of each. Returns `None` for
+    /// a local file, which has no objects.
     fn of_objects(objects: Vec<(&str, Option<u64>, Option<&str>)>) -> Option<Self> {
         let path = match objects[..] {
             [] => return None,

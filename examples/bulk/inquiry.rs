@@ -1,6 +1,7 @@
 //! Questions to the server, which settle what became of an attempt that got no answer.
 //!
-//! An account may be allowed to write and nothing else, so the load must do without any of them.
+//! An account may be allowed to write and nothing else, so the load must still work if they are
+//! refused.
 
 use std::sync::OnceLock;
 
@@ -107,7 +108,7 @@ impl Server<'_> {
         Some((0..addresses.len()).map(|at| stored(at).map(str::to_owned)).collect())
     }
 
-    /// The JSON at `path`, which is null if the reply is none. `None` if there is no answer.
+    /// The JSON at `path`, or null if the reply isn't JSON. Returns `None` if there is no answer.
     fn get(&self, path: &str) -> Option<Value> {
         let url = &format!("{}/{path}", self.access.url);
         let response = self.client.send(Request { url, body: None, len: 0, tag: None }).ok();

@@ -19,7 +19,8 @@ impl IdField {
 
 /// Checks that `line` is one JSON object, and returns the JSON text of its `id_field`, if it has that.
 ///
-/// The server's own check won't do: through an ingest pipeline, it drops what follows the first object.
+/// The server's check isn't enough: with an ingest pipeline, it silently drops what follows the first
+/// object.
 pub fn check<'a>(line: &'a [u8], id_field: Option<&IdField>) -> Checked<Option<&'a str>> {
     let found = match id_field {
         Some(id_field) => id_field.path.find(line),

@@ -1,7 +1,18 @@
 //! Loads JSON Lines into OpenSearch or Elasticsearch: nothing lost, nothing doubled, and in order.
 //!
 //! A worker turns a batch of lines into operations (`plan`), and sends them until each is settled
-//! (`send`). The calling thread then counts them (`report`) and moves the `checkpoint` on.
+//! (`send`). `order` holds an operation back while an earlier one has the same id. The calling thread
+//! then counts the batches in input order (`report`), and moves the `checkpoint` on.
+//!
+//! Most of the rest is about requests that get no answer. These terms are used throughout:
+//!
+//! - An operation is *settled* once no run will send it again. It has succeeded or failed, or its
+//!   outcome is *unknown*, which means that what the server holds for it can't be told.
+//! - It is *in doubt* if it was sent and no answer came, so it may or may not have taken effect.
+//! - It is *late*, or a *straggler*, if that attempt may still be running, and so could take effect
+//!   after a later line with the same id.
+//! - A *target* is the name that it is sent to: an index, an alias or a data stream.
+//! - A *load* is the whole job. It takes several *runs* if it is resumed from a checkpoint.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,11 @@
-//! Keeping the operations on each id in input order, with one in flight at most.
+//! Keeps the operations on each id in input order, with at most one of them in flight.
+//!
+//! Batches *join* one at a time, in input order. An operation whose id is free is *ready* at once, and
+//! any other waits in that id's queue. When an operation is settled, its worker *releases* the id,
+//! which makes the next one in the queue ready. A batch only ever waits for itself or for earlier
+//! batches, which have all started, so there is no deadlock.
+//!
+//! This is also where the load is *halted*, since a halt has to end all those waits.
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
@@ -17,9 +24,10 @@ pub struct Order {
 struct State {
     /// The batch whose turn it is to join.
     next_batch: u64,
-    /// For each id that has an operation under way, the batches and indexes of those behind it.
+    /// Has an entry for the hash of each id whose operation is ready or being sent. The queue holds the
+    /// operations that wait for it, each as its batch and its index there.
     queues: HashMap<u64, VecDeque<(u64, usize)>>,
-    /// For each batch, the operations that have reached the front of their queue.
+    /// For each batch, the operations that may be sent and have not been taken yet. No list is empty.
     ready: HashMap<u64, Vec<usize>>,
     is_halted: bool,
 }
@@ -61,7 +69,7 @@ impl Order {
         self.lock().ready.contains_key(&batch)
     }
 
-    /// Lets the next operation on each of these ids go.
+    /// Makes the next operation on each of these ids ready, or frees the id if none is waiting.
     pub fn release(&self, keys: impl Iterator<Item = u64>) {
         let mut state = self.lock();
         for key in keys {

@@ -1,7 +1,11 @@
-//! Noticing when an earlier line replaces a later one, because an ingest pipeline gave both one id.
+//! Detects when an earlier line replaces a later one, because an ingest pipeline gave both the same id.
 //!
-//! [`Order`](crate::order::Order) can't keep such lines apart, since their id shows only in the
-//! replies. A reply also gives each write's sequence number, which tells the order that they took.
+//! [`Order`](crate::order::Order) can't keep such lines in order, since their id shows only in the
+//! replies. But a reply also has each write's sequence number, which tells in what order the server
+//! applied them. So for each id, this compares the write that is last in the input with the one that
+//! was applied last. If they differ, the outcome is reported as unknown.
+//!
+//! A write is *redirected* if the server stored it under another id than it was sent with.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -17,19 +21,20 @@ use crate::reply::Item;
 const CREATED: u16 = 201;
 
 pub struct Overwrites {
-    /// Lines may be deletes and updates, and not only whole documents.
+    /// Whether lines may be deletes and updates, and not only whole documents.
     has_actions: bool,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// By a hash of the index and id. It holds only the writes of batches that are under way.
-    documents: HashMap<u64, Document>,
+    /// The recent writes to each document, by a hash of its index and id. An entry is dropped once no
+    /// batch that could be out of order with it is under way.
+    documents: HashMap<u64, RecentWrites>,
     /// Lines up to here may have been written under ids that `documents` never had: by an earlier
     /// run, or by a request that didn't ask for ids.
     unseen_until: Option<Place>,
-    /// An earlier run saw a pipeline set an id.
+    /// Whether an earlier run saw a pipeline set an id.
     had_pipeline_ids: bool,
     /// Whether every line so far was a new document under a generated id. `None` before any reply.
     is_all_new: Option<bool>,
@@ -37,15 +42,17 @@ struct State {
     last_batch: u64,
 }
 
-/// The recent writes to one id. It is right if `last_line` and `last_applied` have the same text.
-struct Document {
+/// The recent writes to one document. The server holds what it should if `last_line` and `last_applied`
+/// have the same text.
+struct RecentWrites {
     /// The write that is last in the input.
     last_line: Write,
     /// The write that the server applied last.
     last_applied: Write,
-    /// Some write came to this id without being sent with it.
+    /// Whether any of the writes was redirected. If none was, `Order` has kept them in order.
     is_redirected: bool,
-    /// Some write was an update, so that more than the last one matters.
+    /// Whether any of the writes was an update. The order of all of them then matters, not only which
+    /// was last.
     is_updated: bool,
     /// Batches after this one were sent after all of these writes, so they can't be out of order.
     last_batch: u64,
@@ -83,7 +90,7 @@ impl Overwrites {
         needs_ids
     }
 
-    /// Takes a request's reply, and returns the operations that may be out of order.
+    /// Records the writes in a request's reply, and returns the operations that may be out of order.
     pub fn check(
         &self,
         operations: &mut Operations,
@@ -94,7 +101,8 @@ impl Overwrites {
         for (&index, item) in request.iter().zip(items).filter(|(_, item)| item.is_stored()) {
             let operation = &operations.list[index];
             let has_replaced = item.status != CREATED;
-            // Nothing else has a generated id, so a write that replaces a document has lost its own.
+            // If the reply has no id to compare, the status has to do. No other document has this one's
+            // generated id, so a first attempt that replaces something must have been redirected.
             let is_redirected = match (item.id(), operation.key) {
                 (Some(id), Some(key)) => xxh3_64(id.as_bytes()) != key,
                 (Some(id), None) if operation.repeat == Repeat::OwnId => {
@@ -136,7 +144,8 @@ impl Overwrites {
 }
 
 impl State {
-    /// Adds a write, and returns whether it shows its document to be wrong.
+    /// Adds a write, and returns whether it shows that the server may hold the wrong text for its
+    /// document.
     fn record(
         &mut self,
         operation: &Operation,
@@ -153,7 +162,7 @@ impl State {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let (last_line, last_applied) = (write, write);
-                new.insert(Document {
+                new.insert(RecentWrites {
                     last_line,
                     last_applied,
                     is_redirected,

@@ -26,7 +26,7 @@ impl From<Place> for (usize, u64) {
     }
 }
 
-/// The first and last place of each range. They are sorted, and don't overlap.
+/// A set of lines, as the first and last place of each range. The ranges are sorted, and don't overlap.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PlaceSet(Vec<(Place, Place)>);
 
@@ -58,10 +58,12 @@ impl PlaceSet {
         other.0.iter().for_each(|&(first, last)| self.insert(first, last));
     }
 
+    /// Drops the ranges that end before `place`. One that contains it is kept whole.
     pub fn forget_before(&mut self, place: Place) {
         self.0.drain(..self.ending_before(place));
     }
 
+    /// How many ranges end before `place`.
     fn ending_before(&self, place: Place) -> usize {
         self.0.partition_point(|&(_, last)| last < place)
     }

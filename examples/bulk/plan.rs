@@ -24,7 +24,9 @@ pub struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// One operation for each line that isn't blank or done. A bad line's has already failed.
+    /// Makes an operation for each line that isn't blank or already counted. The operation of a
+    /// malformed line starts out as failed. A counted line still gets one if it is late, since its id
+    /// is needed.
     pub fn plan(&self, batch: &RecordBatch<'_>) -> Operations {
         let count = batch.records().len();
         let mut operations = Operations {
@@ -34,7 +36,7 @@ impl Planner<'_> {
             targets: vec![self.args.index().unwrap_or_default().into()],
             ..Operations::default()
         };
-        let mut numbers = HashMap::new();
+        let mut target_indexes = HashMap::new();
         for (index, record) in batch.records().enumerate() {
             self.for_each_line(record, |place, line| {
                 let Operations { text, list, targets, .. } = &mut operations;
@@ -48,7 +50,7 @@ impl Planner<'_> {
                     Ok(action) => {
                         self.encode(&action, &mut operation, text);
                         if let Some(json) = action.get("_index") {
-                            operation.target = *numbers.entry(json).or_insert_with(|| {
+                            operation.target = *target_indexes.entry(json).or_insert_with(|| {
                                 targets.push(
                                     fields::string(json.as_bytes()).unwrap_or_default().into(),
                                 );
@@ -72,11 +74,12 @@ impl Planner<'_> {
                 list.push(operation);
             });
         }
-        self.mind_the_end(batch, &mut operations);
+        self.handle_missing_newline(batch, &mut operations);
         operations
     }
 
-    /// A record is one line, unless an earlier run found the input's end inside it.
+    /// Calls `visit` with each line of `record`. There is one, unless the input once ended inside the
+    /// record with no newline, and has grown since.
     fn for_each_line<'b>(&self, record: Record<'b>, mut visit: impl FnMut(Place, &'b [u8])) {
         let (file, start, text) = (record.file_index(), record.offset(), record.bytes());
         let (place, mut from) = (|at: usize| Place::new(file, start + at as u64), 0);
@@ -88,8 +91,10 @@ impl Planner<'_> {
         visit(place(from), trim(&text[from..]));
     }
 
-    /// Prepares for the last file to grow, if it ends in this batch with no newline.
-    fn mind_the_end(&self, batch: &RecordBatch<'_>, operations: &mut Operations) {
+    /// If the input ends in this batch with no newline, prepares for it to grow before the next run. A
+    /// malformed last line may be half written, so it will be read again. After a good one, whatever is
+    /// appended starts a new line.
+    fn handle_missing_newline(&self, batch: &RecordBatch<'_>, operations: &mut Operations) {
         let (last, end) = (batch.records().len() - 1, batch.bookmark());
         let record = batch.record(last);
         operations.is_unterminated = end.file + 1 == self.args.input.count()
@@ -117,7 +122,8 @@ impl Planner<'_> {
             Some(id) => {
                 push(out, &["\"_id\":"]);
                 write_string(out, id);
-                // The index is left out, since an alias gives one document two of them.
+                // The index is not part of the hash, since an alias lets two names reach the same
+                // document.
                 operation.key = Some(xxh3_64(id.as_bytes()));
                 match action.conflicts_with_itself() {
                     _ if action.accumulates => Repeat::Doubles,
@@ -156,9 +162,9 @@ pub fn trim(line: &[u8]) -> &[u8] {
     line.strip_prefix(BOM).unwrap_or(line).trim_ascii()
 }
 
-/// Ends a generated id with three bytes of the file's number and six of the offset, or with more if they
-/// don't fit. The server stores an id in URL-safe base64 as its bytes, and ids that ascend are the
-/// cheapest for it to look up.
+/// Appends the second part of a generated id: the file's number in three bytes, or nine if it needs
+/// more, and the offset in six. The server stores an id in URL-safe Base64 as the bytes that it
+/// encodes, and ascending ids are the cheapest for it to look up.
 fn write_place(out: &mut Vec<u8>, Place(Bookmark { file, offset }): Place) {
     let number = ((file as u128) << 48 | u128::from(offset)).to_be_bytes();
     let (bytes, mut text) = (&number[if file >> 24 == 0 { 7 } else { 1 }..], [0; 20]);

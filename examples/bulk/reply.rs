@@ -26,7 +26,7 @@ pub enum Reply<'t> {
 /// The whole request was refused.
 pub struct Refusal {
     pub reason: Reason,
-    /// Whose it is, if the status is 400.
+    /// What kind of fault caused it. This only has a meaning if the status is 400.
     pub fault: Fault,
     pub retry_after: Option<Duration>,
 }
@@ -77,19 +77,21 @@ impl Item<'_> {
         self.failure_store.as_ref().is_some_and(|it| it.0 == "used")
     }
 
-    /// The index that took it, if the request asked for addresses.
+    /// The index that it was written to. The reply only has that if the request asked for addresses.
     pub fn index(&self) -> Option<&str> {
         self.index.as_ref().map(|it| &*it.0)
     }
 
-    /// Its id after any pipeline, likewise.
+    /// Its id after any pipeline has run. The reply only has that if the request asked for addresses.
     pub fn id(&self) -> Option<&str> {
         self.id.as_ref().map(|it| &*it.0)
     }
 }
 
 impl Server<'_> {
-    /// Sends a `body` of `count` operations. The reply is read into `text`.
+    /// Sends a `body` of `count` operations. The reply is read into `text`, which its items borrow.
+    ///
+    /// With `needs_addresses`, the reply also has each document's index, id and sequence number.
     pub fn bulk<'t>(
         &self,
         body: &[u8],
@@ -133,14 +135,15 @@ impl Server<'_> {
                     format!("the reply has {} items for {count} operations", items.len()),
                     true,
                 ),
-                // A reply with no stated length can't tell its end from a dropped connection.
+                // If a reply states no length, a dropped connection looks like its end. So JSON that
+                // stops early is worth another try.
                 Err(error) => {
                     let text = format!("the reply is not that of a bulk API: {}", excerpt(body));
                     lost(text, !error.is_eof())
                 }
             },
             300..400 => refused("the server redirects, which is not followed: check --url".into()),
-            // A proxy that tires of a request may have passed some of it on.
+            // A 408 is not a refusal: a proxy that times out may have passed some of the request on.
             400..=499 | 501 if status != 408 => refused(message(status, body)),
             _ => lost(message(status, body), false),
         }
@@ -191,7 +194,8 @@ fn describe(error: &Value) -> String {
     parts.join(": ")
 }
 
-/// The first lines of a page, as one. A line is never cut, so neither is a secret that must be redacted.
+/// The first lines of a reply, joined into one. No line is cut short, since half of a secret would
+/// escape redaction.
 fn excerpt(body: &[u8]) -> String {
     let lines = linefold::lines(body).take(10).map(String::from_utf8_lossy);
     lines.collect::<Vec<_>>().join(" ")

@@ -1,4 +1,4 @@
-//! Counting outcomes, and telling of each failure.
+//! Counts outcomes, and reports each failure.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -20,10 +20,12 @@ pub struct Report<'a> {
     tally: Tally,
     failures: Option<File>,
     shown: u64,
-    /// Told last, beyond what the checkpoint counts, since a resumed load sends them again.
+    /// Failures that a resumed load will send again. They are reported only at the end, so that the
+    /// checkpoint's tally doesn't include them.
     postponed: Vec<Failure>,
-    /// The first line that is left to do, and why the load had to end.
+    /// The path and number of the first line that is left to do.
     left_at: Option<String>,
+    /// Why the load had to stop, as the earliest batch that knew of a reason gave it.
     halt: Option<Reason>,
 }
 
@@ -68,7 +70,7 @@ impl<'a> Report<'a> {
             }
         }
         self.halt = self.halt.take().or_else(|| operations.halt.clone());
-        self.tell(&failures, true)?;
+        self.record_failures(&failures, true)?;
         Ok(&self.tally)
     }
 
@@ -79,7 +81,7 @@ impl<'a> Report<'a> {
         is_interrupted: bool,
     ) -> Result {
         let (postponed, loaded) = (std::mem::take(&mut self.postponed), self.tally.succeeded);
-        self.tell(&postponed, self.halt.is_none())?;
+        self.record_failures(&postponed, self.halt.is_none())?;
         if let (Some(reason), Some(at)) = (&self.halt, &self.left_at) {
             linefold::bail!("{at}: {reason}; the load stopped here, with {loaded} acknowledged");
         }
@@ -109,7 +111,8 @@ impl<'a> Report<'a> {
         Err(message.into())
     }
 
-    fn tell(&mut self, failures: &[Failure], aloud: bool) -> Result {
+    /// Counts `failures` and appends them to the `--failures` file. If `aloud`, it also prints them.
+    fn record_failures(&mut self, failures: &[Failure], aloud: bool) -> Result {
         self.tally.failed += failures.len() as u64;
         for failure in failures.iter().filter(|_| aloud) {
             if self.failures.is_none() || self.shown < SHOWN {
@@ -151,8 +154,8 @@ fn position(record: Record<'_>) -> Result<String> {
     Ok(format!("{}:{}", record.path().unwrap_or(Path::new("-")).display(), record.line()?))
 }
 
-/// Opens the file of failures, with what the checkpoint counts and no more. Whatever a killed run wrote
-/// after its last checkpoint is about to happen again.
+/// Opens the file of failures, and cuts it back to those that the checkpoint counts. Any that a killed
+/// run wrote after its last checkpoint will be reported again by this one.
 fn open(path: &Path, args: &Args, tally: &mut Tally) -> Result<File> {
     if let Some(stream) = common::open_stream(path).map_err(in_file(path))? {
         tally.failures = None;

@@ -1,4 +1,10 @@
-//! Getting a batch's operations settled: each in its turn, and with the checkpoint told of every request.
+//! Sends a batch's operations until each is settled.
+//!
+//! The batch is sent in *rounds*. A round has the operations that [`Order`] has made ready, which all
+//! have different ids. It may take several requests, since a request can be retried, or be split to
+//! make it smaller or to find a bad line. The checkpoint is saved before each request. `answers`
+//! decides what follows from a reply, and `doubts` settles operations that may already have taken
+//! effect.
 
 mod answers;
 mod doubts;
@@ -55,7 +61,7 @@ impl<'a> Sender<'a> {
 
     /// Returns once every operation is settled, or the load is halted.
     pub fn send(&self, operations: &mut Operations) -> Result {
-        // Before any later batch can join, and so be sent.
+        // Stragglers from an earlier run must be known before a later batch can join, and so be sent.
         self.stragglers.add(operations, 0..operations.list.len());
         self.order.join(operations);
         let mut left = operations.list.iter().filter(|operation| operation.is_pending()).count();
@@ -74,7 +80,8 @@ impl<'a> Sender<'a> {
 struct Round<'r> {
     sender: &'r Sender<'r>,
     operations: &'r mut Operations,
-    /// What is still to send, as a stack. No request takes from two groups.
+    /// The indexes of the operations that are still to be sent, as a stack of groups. A request never
+    /// takes from two groups, so operations that were split to find a bad line stay apart.
     groups: Vec<VecDeque<usize>>,
     /// How many whole requests in a row have met with a 429 or no answer.
     setbacks: u32,
@@ -88,12 +95,12 @@ impl Round<'_> {
         {
             let request = self.settle_rolled_over(&taken);
             let wait = if request.is_empty() { None } else { self.attempt(&request)? };
-            // The next operation on an id goes only once this one's fate is noted.
+            // The next operation on an id is released only after this one's outcome has been noted.
             stragglers.add(self.operations, taken.iter().copied());
             checkpoint.note(self.operations);
             let taken = taken.iter().map(|&index| &self.operations.list[index]);
             order.release(taken.filter(|it| it.is_settled()).filter_map(|it| it.key));
-            // A request that follows at once saves before it is sent.
+            // If another request follows at once, its own save will cover this one too.
             let has_next = !self.groups.is_empty() || order.has_ready(self.operations.batch);
             if wait.is_some() || !has_next {
                 checkpoint.save()?;

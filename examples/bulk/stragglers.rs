@@ -1,7 +1,8 @@
 //! Attempts that got no answer and may still land, after later operations on their id.
 //!
-//! A write can't be called back, nor made to give way without knowing the document's version before it
-//! was sent. So the later operations are sent, and reported as unknown.
+//! Such a write can't be cancelled. Nor can it be made to lose against later ones, as that would take
+//! the document's version from before it was sent. So the later operations are sent anyway, and
+//! reported as unknown.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -9,24 +10,25 @@ use std::sync::{Arc, Mutex};
 use crate::operation::{Operation, Operations, Repeat};
 use crate::places::Place;
 
-/// For each target and kind of harm, the key of each straggler and the first line that has one.
+/// The stragglers, grouped by their target and by the harm that they can do.
 #[derive(Default)]
 pub struct Stragglers(Mutex<HashMap<(Arc<str>, Harm), Keys>>);
 
+/// For the hash of each id that has a straggler, the earliest line that is one.
 type Keys = HashMap<u64, Place>;
 
 /// Which later operations a straggler can spoil.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Harm {
     All,
-    /// It is refused as long as the document exists.
+    /// The straggler is refused as long as the document exists, so it can only undo a delete.
     Deletes,
-    /// It is a script, and is itself reported as unknown. Later scripts still run once each.
+    /// The straggler is a script, and is itself reported as unknown. Later scripts still run once each.
     AllButScripts,
 }
 
 impl Stragglers {
-    /// Takes those among `indexes` that may land late.
+    /// Records those of the operations at `indexes` that may land late.
     pub fn add(&self, operations: &Operations, indexes: impl Iterator<Item = usize>) {
         for operation in indexes.map(|index| &operations.list[index]) {
             let Some(key) = operation.key.filter(|_| operation.may_land_late) else { continue };
@@ -42,8 +44,11 @@ impl Stragglers {
         }
     }
 
-    /// Whether an earlier line's may undo `operation`, whose target `may_be` that of the straggler.
-    pub fn threaten(&self, operation: &Operation, may_be: impl Fn(&str) -> bool) -> bool {
+    /// Whether a straggler from an earlier line may undo `operation`.
+    ///
+    /// `may_share_index` is given a straggler's target, and says whether that may be the operation's
+    /// own index.
+    pub fn threaten(&self, operation: &Operation, may_share_index: impl Fn(&str) -> bool) -> bool {
         let Some(key) = operation.key else { return false };
         self.0.lock().expect("no panic under the lock").iter().any(|((target, harm), keys)| {
             let is_harmed = match harm {
@@ -51,7 +56,9 @@ impl Stragglers {
                 Harm::Deletes => operation.op == "delete",
                 Harm::AllButScripts => operation.repeat != Repeat::Doubles,
             };
-            is_harmed && keys.get(&key).is_some_and(|&at| at < operation.place) && may_be(target)
+            is_harmed
+                && keys.get(&key).is_some_and(|&at| at < operation.place)
+                && may_share_index(target)
         })
     }
 }

@@ -5,15 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::reply::Server;
 
-/// What each name was last seen to be, once the server has answered anything about it.
+/// What each name was last seen to stand for. A name has no entry until the server has said something
+/// of it.
 #[derive(Default)]
 pub struct Targets(Mutex<HashMap<Arc<str>, Target>>);
 
 #[derive(Clone, PartialEq)]
 pub enum Target {
-    /// The name is an index's own.
+    /// The name is that of an index.
     Index,
-    /// The name stands for that index. `is_first` if it is the only one of a data stream.
+    /// The name is an alias, a data stream or date math, and now writes to `index`. `is_first` says
+    /// that this is the only index of a data stream so far.
     Behind { index: Arc<str>, is_first: bool },
     /// It doesn't exist yet, or the server doesn't say.
     Unclear,
@@ -29,7 +31,7 @@ impl Targets {
         })
     }
 
-    /// Takes in that the server stored a document for `name` in `index`, if it said where.
+    /// Records that the server stored a document for `name`. `index` is where, if the reply said so.
     pub fn learn(&self, name: &Arc<str>, index: Option<&str>) {
         let mut targets = self.lock();
         let target = targets.entry(name.clone()).or_insert(Target::Unclear);

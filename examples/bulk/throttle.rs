@@ -7,14 +7,17 @@ const FIRST_WAIT: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Throttle {
-    /// The size at which the server's own limit is known to leave room.
+    /// Half the size of the smallest request that got a 413, or else `--batch-bytes`. It never rises.
     ceiling: AtomicUsize,
-    /// Lower than the ceiling after a time of pressure.
+    /// The size to use while the server is overloaded. It drops when requests keep failing, and grows
+    /// back as they are accepted.
     size: AtomicUsize,
+    /// Whether any request of this run has been accepted.
     has_answered: AtomicBool,
-    /// Documents that were refused even alone, since the last accepted request.
+    /// How many documents have run out of retries in a request of their own, since the last accepted
+    /// request.
     refused_alone: AtomicU32,
-    /// Requests that got no answer and can't be repeated, since then too.
+    /// How many requests got no answer and can't be repeated, since the last accepted request.
     abandoned: AtomicU32,
 }
 
@@ -29,17 +32,17 @@ impl Throttle {
         self.size.load(Relaxed).min(self.ceiling.load(Relaxed))
     }
 
-    /// A request of `len` bytes will never be accepted.
+    /// Records that a request of `len` bytes will never be accepted.
     pub fn too_large(&self, len: usize) {
         self.ceiling.fetch_min(len / 2, Relaxed);
     }
 
-    /// A request of `len` bytes keeps failing, perhaps for its size.
+    /// Records that a request of `len` bytes keeps failing, perhaps because of its size.
     pub fn shrink(&self, len: usize) {
         self.size.fetch_min(len / 2, Relaxed);
     }
 
-    /// Pressure passes, so the size creeps back up.
+    /// Records an accepted request. The size grows a little, since an overload is temporary.
     pub fn accepted(&self) {
         let size = self.size();
         self.size.store(size.saturating_add(size / 16 + 1), Relaxed);
@@ -63,7 +66,8 @@ impl Throttle {
     }
 }
 
-/// The wait before retry number `retry`: doubling, and jittered so that connections don't return at once.
+/// The wait before retry number `retry`. It doubles each time, with jitter so that the connections
+/// don't all retry together. It is at least what the server `asked` for, up to [`LONGEST_WAIT`].
 pub fn backoff(retry: u32, asked: Option<Duration>) -> Duration {
     let full = (FIRST_WAIT * 2u32.pow(retry.clamp(1, 16) - 1)).min(LONGEST_WAIT);
     full.mul_f64(0.5 + fastrand::f64() / 2.0).max(asked.unwrap_or_default().min(LONGEST_WAIT))

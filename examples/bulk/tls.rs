@@ -67,14 +67,15 @@ impl ServerCertVerifier for Verifier {
         use CertificateError::{NotValidForNameContext, Other, UnknownIssuer};
         use rustls::Error::InvalidCertificate;
         match self.usual.verify_server_cert(shown, chain, name, ocsp, now) {
-            // The dates are checked before any of these. `Other` is for one that is marked as an
-            // authority's, as those of `openssl req -x509` are.
+            // These errors arise only after the dates have passed their check. `Other` is for a
+            // certificate that is marked as a CA's, as those from `openssl req -x509` are.
             Err(InvalidCertificate(Other(_) | UnknownIssuer | NotValidForNameContext { .. }))
                 if self.given.contains(shown) => {}
             verdict => return verdict,
         }
         match verify_server_name(&shown.try_into()?, name) {
-            // As in curl and Python, the common name counts where there is no other.
+            // As in curl and Python, the common name counts if the certificate has no alternative
+            // names.
             Err(InvalidCertificate(NotValidForNameContext { presented, .. }))
                 if presented.is_empty() && has_common_name(shown, &name.to_str()) => {}
             verdict => verdict?,

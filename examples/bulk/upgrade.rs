@@ -34,7 +34,7 @@ pub fn from_version_1(saved: &mut Saved, args: &Args) -> Result {
 ///
 /// A load that stopped kept the starts of its lines past `done`, but not their ends.
 fn end_without_newline(path: &Path, start: u64, args: &Args) -> Result<Option<u64>> {
-    // The first line of a file with a BOM is reached only from the top.
+    // A range that starts just after a BOM would skip the first line, so it starts at 0 instead.
     let from = if start > plan::BOM.len() as u64 { start } else { 0 };
     for chunk in lines_in(path, from..start + 1, args).chunks() {
         let chunk = chunk?;

@@ -50,7 +50,7 @@ pub struct InputArgs {
     /// Whether the program prints while it reads, which a bar on the same terminal would garble.
     #[arg(skip)]
     pub prints_as_it_goes: bool,
-    /// The result of [`Self::objects`], once it has been asked for.
+    /// The result of [`Self::objects()`], once it has been asked for.
     #[arg(skip)]
     objects: OnceLock<Vec<Vec<Object>>>,
 }

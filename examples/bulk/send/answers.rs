@@ -46,7 +46,7 @@ impl Round<'_> {
                 }
                 Fault::Busy => self.out_of_retries(index, reason),
                 Fault::Paused | Fault::Unavailable | Fault::Setup => self.halt(&[index], reason),
-                // An earlier attempt was just as malformed.
+                // Even if it is in doubt, it has failed: an earlier attempt was just as malformed.
                 Fault::Line if item.status == 400 => operation.outcome = Outcome::Failed(reason),
                 Fault::Line => operation.give_up(reason),
             }
@@ -68,7 +68,8 @@ impl Round<'_> {
         }
     }
 
-    /// Items that all have the same error may have it from one of them.
+    /// Handles items that got a parse error. If they all have the same one, it may come from just one
+    /// of them, so they are sent again in halves.
     fn find_unparsed(&mut self, items: Vec<(usize, Reason)>) {
         if items.len() > 1 && items.iter().all(|(_, reason)| reason.text == items[0].1.text) {
             return self.halve(&items.into_iter().map(|(index, _)| index).collect::<Vec<_>>());
@@ -93,7 +94,8 @@ impl Round<'_> {
             (Some(413), &[lone]) => list[lone].give_up(reason),
             (Some(413), _) => {
                 throttle.too_large(len);
-                // The size of a compressed body shows only as it is read.
+                // The server only finds a compressed body too large while it reads it, so it may
+                // already have run all but the last operation.
                 let read = if args.compress { request.len() - 1 } else { 0 };
                 let left = self.still_to_send(request, read, &reason);
                 self.groups.push(left.into());
@@ -109,10 +111,10 @@ impl Round<'_> {
             (Some(429), &[lone]) if !throttle.refuses_everything() => {
                 self.out_of_retries(lone, reason)
             }
-            // A request above the server's memory limit is refused for ever. Halving has its own end, so
-            // it uses up no retries.
+            // A request above the server's memory limit always gets a 429, so it has to shrink. That
+            // uses up no retries, since halving ends by itself at a single operation.
             (Some(429), [_, _, ..]) => {
-                self.set_back(len);
+                self.count_setback(len);
                 self.groups.push(request.to_vec().into());
                 return Some(backoff(self.setbacks.min(3), retry_after));
             }
@@ -121,8 +123,8 @@ impl Round<'_> {
         None
     }
 
-    /// What may be sent again of a refused request, whose first `read` operations the server may have
-    /// run before it came to the cause.
+    /// The operations of a refused request that may be sent again. The server may have run the first
+    /// `read` of them before it found the reason to refuse, which puts those in doubt.
     fn still_to_send(&mut self, request: &[usize], read: usize, reason: &Reason) -> Vec<usize> {
         if read > 0 && !self.sender.server.parses_first() {
             let text = format!("it may have run before its request was refused: {}", reason.text);
@@ -149,7 +151,7 @@ impl Round<'_> {
         let mut allowed = args.retries;
         if was_sent {
             // Some proxies hang up on a request that is too large, and a smaller one times out less.
-            self.set_back(len);
+            self.count_setback(len);
         } else if !throttle.has_answered() {
             allowed = allowed.min(FIRST_CONTACT_RETRIES);
         }
@@ -175,8 +177,9 @@ impl Round<'_> {
         if again.is_empty() { self.abandon(reason) } else { self.retry(again, None) }
     }
 
-    /// A request that can't be repeated waits and stops as if it were, or else an outage would use up
-    /// the whole input.
+    /// Backs off after a request that got no answer and can't be repeated, and stops the load after as
+    /// many of those in a row as there would have been retries. Otherwise an outage would quickly turn
+    /// the whole input into unknown lines.
     fn abandon(&mut self, reason: Reason) -> Option<Duration> {
         let Sender { args, throttle, .. } = self.sender;
         self.operations.has_abandoned = true;
@@ -194,14 +197,16 @@ impl Round<'_> {
         self.groups.extend(halves.map(|half| half.to_vec().into()));
     }
 
-    fn set_back(&mut self, len: usize) {
+    /// Counts a request of `len` bytes that got a 429 or no answer. From the second in a row, requests
+    /// shrink.
+    fn count_setback(&mut self, len: usize) {
         self.setbacks += 1;
         if self.setbacks > 1 {
             self.sender.throttle.shrink(len);
         }
     }
 
-    /// The server has had no room for it, which may be for its size.
+    /// Gives up on an operation that the server was always too busy for, perhaps because of its size.
     fn out_of_retries(&mut self, index: usize, reason: Reason) {
         if self.sender.args.keep_going {
             self.operations.list[index].give_up(reason);

@@ -1,4 +1,8 @@
-//! When an operation counts as a success, where an attempt with no answer could have spoilt it.
+//! Decides the outcome of operations that an attempt with no answer may have affected.
+//!
+//! An acknowledged write is still unknown if an earlier attempt may have left a second copy, or if a
+//! straggler may undo it. A conflict may be with the operation's own earlier attempt, which reading the
+//! document back can show.
 
 use std::sync::Arc;
 
@@ -7,10 +11,10 @@ use crate::operation::{Address, Operations, Outcome, Reason, Repeat};
 use crate::reply::Item;
 use crate::targets::Target;
 
-/// An operation whose document may already be on the server.
-struct Sought {
+/// An operation whose document may already be on the server, and is to be read back to find out.
+struct ReadBack {
     index: usize,
-    /// Where to look, besides under the name that it was sent to.
+    /// The indexes to look in, besides the target that it was sent to.
     places: [Option<Arc<str>>; 2],
     /// Why it is unknown, if it isn't found.
     reason: Reason,
@@ -40,7 +44,7 @@ impl Round<'_> {
         };
         let doubt = if !operation.in_doubt {
             return self.succeed(index);
-        } else if self.has_own_id(index, item) == Some(false) {
+        } else if self.kept_its_id(index, item) == Some(false) {
             "a pipeline sets its id, so an attempt with no answer may have stored a copy".into()
         } else if let Some(stored) = item.index().filter(|stored| is_elsewhere(stored)) {
             format!(
@@ -67,22 +71,22 @@ impl Round<'_> {
     }
 
     /// Whether the server used the id that it was sent, if `item` tells.
-    fn has_own_id(&self, index: usize, item: &Item<'_>) -> Option<bool> {
+    fn kept_its_id(&self, index: usize, item: &Item<'_>) -> Option<bool> {
         item.id().map(|id| self.operations.address(index).id.as_deref() == Some(id))
     }
 
     /// Finds out which conflicts were with the operation's own earlier attempt.
     pub(super) fn settle_conflicts(&mut self, conflicts: Vec<(usize, &Item<'_>, Reason)>) {
-        let mut sought = Vec::new();
+        let mut read_backs = Vec::new();
         for (index, item, reason) in conflicts {
-            let has_own_id = self.has_own_id(index, item);
+            let kept_its_id = self.kept_its_id(index, item);
             let operation = &mut self.operations.list[index];
             match operation.repeat {
-                Repeat::OwnId if has_own_id.unwrap_or(operation.in_doubt) => {
+                Repeat::OwnId if kept_its_id.unwrap_or(operation.in_doubt) => {
                     self.acknowledge(index, item);
                 }
-                Repeat::Conflicts if operation.in_doubt && has_own_id != Some(false) => {
-                    sought.push(Sought {
+                Repeat::Conflicts if operation.in_doubt && kept_its_id != Some(false) => {
+                    read_backs.push(ReadBack {
                         index,
                         places: [item.index().map(Into::into), None],
                         reason,
@@ -91,16 +95,18 @@ impl Round<'_> {
                 _ => operation.give_up(reason),
             }
         }
-        self.look_up(sought);
+        self.look_up(read_backs);
     }
 
-    /// Returns the operations of `request` that may be sent. One in doubt may not, if its name now
-    /// stands for another index: an id is unique within one index only.
+    /// Returns the operations of `request` that may be sent, and settles the others.
+    ///
+    /// An operation in doubt must not be sent again if its target now writes to another index. An id is
+    /// unique only within one index, so that could store the document twice.
     pub(super) fn settle_rolled_over(&mut self, request: &[usize]) -> Vec<usize> {
         let Sender { server, targets, .. } = self.sender;
         let Operations { list, targets: names, .. } = &mut *self.operations;
         let mut current = vec![None; names.len()];
-        let (mut sendable, mut sought) = (Vec::with_capacity(request.len()), Vec::new());
+        let (mut sendable, mut read_backs) = (Vec::with_capacity(request.len()), Vec::new());
         for &index in request {
             let operation = &mut list[index];
             let name = &names[operation.target];
@@ -117,21 +123,22 @@ impl Round<'_> {
                     let text =
                         format!("{name} may have rolled over since an attempt with no answer");
                     let places = [operation.write_index.clone(), Some(now.clone())];
-                    sought.push(Sought { index, places, reason: Reason::local(text) });
+                    read_backs.push(ReadBack { index, places, reason: Reason::local(text) });
                     continue;
                 }
             }
             sendable.push(index);
         }
-        self.look_up(sought);
+        self.look_up(read_backs);
         sendable
     }
 
-    /// Reads documents back. One that is there with the same bytes, or under an id of this load's own,
-    /// is a success. `_mget` takes no data stream, but does take the indexes behind one.
-    fn look_up(&mut self, sought: Vec<Sought>) {
+    /// Reads documents back. One is a success if it is there with the same bytes, or under an id that
+    /// this load generated, and is otherwise unknown. `_mget` doesn't accept a data stream, but does
+    /// accept the indexes behind one.
+    fn look_up(&mut self, read_backs: Vec<ReadBack>) {
         let (mut addresses, mut owners, mut len) = (Vec::new(), Vec::new(), 0);
-        for Sought { index, places, .. } in &sought {
+        for ReadBack { index, places, .. } in &read_backs {
             let (operation, address) =
                 (&self.operations.list[*index], self.operations.address(*index));
             let name = &self.operations.targets[operation.target];
@@ -151,18 +158,18 @@ impl Round<'_> {
             }
             retry += 1;
             if !self.pause(retry) {
-                let left: Vec<_> = sought.iter().map(|it| it.index).collect();
+                let left: Vec<_> = read_backs.iter().map(|it| it.index).collect();
                 return self.halt(&left, Reason::local("no answer to a request to read it back"));
             }
         };
-        for Sought { index, reason, .. } in sought {
+        for ReadBack { index, reason, .. } in read_backs {
             self.operations.list[index].outcome = Outcome::Unknown(reason);
         }
         for (index, stored) in owners.into_iter().zip(stored) {
-            let is_own = self.operations.list[index].repeat == Repeat::OwnId;
-            if stored
-                .is_some_and(|it| is_own || self.operations.document(index) == Some(it.as_bytes()))
-            {
+            let has_generated_id = self.operations.list[index].repeat == Repeat::OwnId;
+            if stored.is_some_and(|it| {
+                has_generated_id || self.operations.document(index) == Some(it.as_bytes())
+            }) {
                 self.succeed(index);
             }
         }
