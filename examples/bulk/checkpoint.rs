@@ -4,7 +4,7 @@
 //! after the reply their outcomes are saved. Each save replaces the whole file. Once a batch has been
 //! counted and nothing before it is left to do, `done` moves past it, and its lines are forgotten.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ pub struct Saved {
     pub done: Place,
     /// A value that `done` had before any late line. A resumed load reads from there, to find their ids.
     #[serde(default)]
-    before_late: Place,
+    pub before_late: Place,
     #[serde(flatten)]
     pub lines: Ledger,
     pub tally: Tally,
@@ -84,8 +84,13 @@ struct State {
 impl Checkpoint {
     /// Resumes the load, or records a new one before anything is sent.
     ///
-    /// After a kill, `is_over` is asked whether the server is done with the requests of that load.
-    pub fn open(args: &Args, access: &Access, is_over: impl FnOnce(&str) -> bool) -> Result<Self> {
+    /// After a kill, `await_requests` gets the load's name, and returns the tags of its requests that
+    /// are known to be over. The others may yet land.
+    pub fn open(
+        args: &Args,
+        access: &Access,
+        await_requests: impl FnOnce(&str) -> HashSet<String>,
+    ) -> Result<Self> {
         let Some(path) = &args.checkpoint else {
             return Ok(Self { earlier: Saved::new()?, store: None });
         };
@@ -98,9 +103,11 @@ impl Checkpoint {
         if std::mem::replace(&mut saved.bulk_checkpoint, VERSION) == 1 {
             upgrade::from_version_1(&mut saved, args)?;
         }
-        let running = std::mem::take(&mut saved.lines.running);
-        if !running.is_empty() && !is_over(&saved.load) {
-            saved.lines.late.add(&running);
+        let mut requests = std::mem::take(&mut saved.lines.requests);
+        if !requests.is_empty() {
+            let over = await_requests(&saved.load);
+            requests.retain(|tag, _| !over.contains(tag));
+            requests.values().for_each(|lines| saved.lines.late.add(lines));
         }
         saved.write(path, &args.input.files)?;
         let state = State { saved: saved.clone(), ..State::default() }.into();

@@ -3,6 +3,7 @@
 //! An account may be allowed to write and nothing else, so the load must still work if they are
 //! refused.
 
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
@@ -14,16 +15,6 @@ use crate::http::Request;
 use crate::operation::Address;
 use crate::reply::Server;
 use crate::targets::Target;
-
-/// What the server shows of the requests with some tag.
-pub enum Tasks {
-    /// None was running when it was first asked. They are over, or have yet to arrive.
-    NoneSeen,
-    /// Some were running, and have ended.
-    Ended,
-    /// Some still run, or the server doesn't say.
-    Unsure,
-}
 
 impl Server<'_> {
     /// What `name` is now. `None` if there is no answer.
@@ -52,25 +43,30 @@ impl Server<'_> {
     }
 
     /// Waits for the bulk requests whose tag starts with `prefix`, for as long as `pause` returns true.
-    pub fn await_tasks(&self, prefix: &str, mut pause: impl FnMut(u32) -> bool) -> Tasks {
-        let is_ours = |task: &Value| {
-            task["headers"]["X-Opaque-Id"].as_str().is_some_and(|tag| tag.starts_with(prefix))
-        };
-        let mut pauses = 0;
-        loop {
-            let found = self.get("_tasks?actions=indices:data/write/bulk*&group_by=none");
-            let is_whole =
-                |it: &Value| it.get("node_failures").or(it.get("task_failures")).is_none();
-            let found = found.filter(is_whole).unwrap_or_default();
-            let Some(tasks) = found["tasks"].as_array() else { return Tasks::Unsure };
-            if !tasks.iter().any(is_ours) {
-                return if pauses == 0 { Tasks::NoneSeen } else { Tasks::Ended };
-            }
-            pauses += 1;
-            if !pause(pauses) {
-                return Tasks::Unsure;
+    ///
+    /// Returns the tags of those that the server listed and has since finished. Only they are known
+    /// to be over: a request that was never listed may still be on its way, behind a proxy.
+    pub fn await_tasks(&self, prefix: &str, mut pause: impl FnMut(u32) -> bool) -> HashSet<String> {
+        let (mut listed, mut running) = (HashSet::new(), HashSet::new());
+        for pauses in 1.. {
+            let Some(tags) = self.running_tags(prefix) else { break };
+            listed.extend(tags.iter().cloned());
+            running = tags;
+            if running.is_empty() || !pause(pauses) {
+                break;
             }
         }
+        &listed - &running
+    }
+
+    /// The tags that start with `prefix`, of the bulk requests that are running. `None` unless every
+    /// node has told.
+    fn running_tags(&self, prefix: &str) -> Option<HashSet<String>> {
+        let found = self.get("_tasks?actions=indices:data/write/bulk*&group_by=none")?;
+        let is_whole = found.get("node_failures").or(found.get("task_failures")).is_none();
+        let tasks = found["tasks"].as_array().filter(|_| is_whole)?;
+        let tags = tasks.iter().filter_map(|task| task["headers"]["X-Opaque-Id"].as_str());
+        Some(tags.filter(|tag| tag.starts_with(prefix)).map(str::to_owned).collect())
     }
 
     /// Whether the server is known to parse all of a request before it runs any of it. Elasticsearch

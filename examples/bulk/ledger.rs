@@ -19,11 +19,11 @@ pub struct Ledger {
     /// Failed, in such a batch. Sorted by place.
     unreported: Vec<Unreported>,
     /// Sent with no answer, or in flight.
-    in_doubt: PlaceSet,
+    pub in_doubt: PlaceSet,
     /// For those in doubt, the index that was behind their alias or data stream.
     write_indexes: BTreeMap<Arc<str>, PlaceSet>,
-    /// In flight, with an id that later lines may have too.
-    pub running: PlaceSet,
+    /// In flight, with an id that later lines may have too, by the tag of their request.
+    pub requests: BTreeMap<String, PlaceSet>,
     /// With such an id, and an unanswered attempt that may still land. They stay for the whole load.
     pub late: PlaceSet,
     /// Where the input ended, after a whole line with no newline. What is added there is a new line.
@@ -51,10 +51,12 @@ impl Ledger {
             };
             Some(Unreported { place: it.place, is_unknown, reason: reason.clone() })
         });
+        let in_flight = runs(operations, |it| it.is_in_flight && it.key.is_some());
+        let request = (!in_flight.is_empty()).then(|| (operations.tag.clone(), in_flight));
         Self {
             acknowledged: runs(operations, |it| matches!(it.outcome, Outcome::Succeeded)),
             unreported: unreported.collect(),
-            running: runs(operations, |it| it.is_in_flight && it.key.is_some()),
+            requests: request.into_iter().collect(),
             ..Self::doubts(operations)
         }
     }
@@ -98,7 +100,7 @@ impl Ledger {
         for (name, places) in &other.write_indexes {
             self.write_indexes.entry(name.clone()).or_default().add(places);
         }
-        self.running.add(&other.running);
+        self.requests.extend(other.requests.clone());
         self.late.add(&other.late);
         self.cuts.extend(&other.cuts);
         self.has_pipeline_ids |= other.has_pipeline_ids;

@@ -52,7 +52,6 @@ use crate::access::Access;
 use crate::args::Args;
 use crate::checkpoint::Checkpoint;
 use crate::http::Client;
-use crate::inquiry::Tasks;
 use crate::order::Order;
 use crate::plan::Planner;
 use crate::reply::Server;
@@ -74,7 +73,7 @@ fn load(args: Args) -> Result {
     let server = Server { client: Client::new(&args, &access.credentials)?, access: &access };
     let checkpoint = Checkpoint::open(&args, &access, |load| {
         let pause = |retry| retry <= args.retries && ORDER.sleep(throttle::backoff(retry, None));
-        !matches!(server.await_tasks(&send::tag_prefix(load), pause), Tasks::Unsure)
+        server.await_tasks(&send::tag_prefix(load), pause)
     })?;
     let planner = Planner { args: &args, earlier: &checkpoint.earlier };
     let sender = Sender::new(&args, &server, &checkpoint, &ORDER);

@@ -19,6 +19,8 @@ pub struct Operations {
     pub list: Vec<Operation>,
     /// The names of the indexes, aliases and data streams that they are for.
     pub targets: Vec<Arc<str>>,
+    /// The tag of the batch's latest request. A batch has one request in flight at most.
+    pub tag: String,
     /// The input ends in this batch, with no newline.
     pub is_unterminated: bool,
     /// Where it ends then, if the last line is whole all the same.

@@ -145,11 +145,12 @@ impl Round<'_> {
             return Ok(None);
         }
         request.iter().for_each(|&index| list[index].is_in_flight = true);
+        let tag = format!("{}{:016x}", tag_prefix(&checkpoint.earlier.load), fastrand::u64(..));
+        self.operations.tag.clone_from(&tag);
         checkpoint.note(self.operations);
         checkpoint.save()?;
         let needs_addresses =
             self.sender.overwrites.begin(self.operations, request, needs_addresses);
-        let tag = format!("{}{:016x}", tag_prefix(&checkpoint.earlier.load), fastrand::u64(..));
         let body = self.operations.body(request);
         let (len, mut text) = (body.len(), Vec::new());
         let reply = server.bulk(&body, request.len(), &tag, needs_addresses, &mut text);

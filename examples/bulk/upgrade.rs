@@ -1,4 +1,4 @@
-//! Resuming from a checkpoint of version 1, which took a last line with no newline as finished.
+//! Resuming from a checkpoint of version 1.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -15,8 +15,18 @@ use crate::checkpoint::{Saved, Tally};
 use crate::places::Place;
 use crate::plan;
 
-/// Makes what is added after such a line a new line.
 pub fn from_version_1(saved: &mut Saved, args: &Args) -> Result {
+    cut_last_line(saved, args)?;
+    // Its requests had no tags, so the server can't show that the unanswered ones are over.
+    if args.actions || args.id_field.is_some() {
+        saved.lines.late = saved.lines.in_doubt.clone();
+        saved.before_late = saved.done;
+    }
+    Ok(())
+}
+
+/// Version 1 took a last line with no newline as finished. This makes what is added after it a new line.
+fn cut_last_line(saved: &mut Saved, args: &Args) -> Result {
     let last_sent = saved.lines.last_sent().filter(|&place| place >= saved.done);
     let (file, offset) = last_sent.unwrap_or(saved.done).into();
     if file + 1 != args.input.files.len() || args.input.shard.is_some() {

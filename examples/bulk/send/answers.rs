@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::{Round, Sender};
 use crate::fault::Fault;
-use crate::inquiry::Tasks;
 use crate::operation::{Outcome, Reason, Repeat};
 use crate::reply::{Item, Loss, Refusal};
 use crate::throttle::backoff;
@@ -155,10 +154,9 @@ impl Round<'_> {
         } else if !throttle.has_answered() {
             allowed = allowed.min(FIRST_CONTACT_RETRIES);
         }
-        // A request that the server doesn't list may still be on its way, behind a proxy.
         let may_land_late = was_sent
             && request.iter().any(|&index| self.operations.list[index].key.is_some())
-            && !matches!(server.await_tasks(tag, |retry| self.pause(retry)), Tasks::Ended);
+            && !server.await_tasks(tag, |retry| self.pause(retry)).contains(tag);
         let mut again = Vec::new();
         for &index in request {
             let operation = &mut self.operations.list[index];

@@ -103,13 +103,34 @@ fn a_late_attempt_is_remembered_by_later_runs() {
 }
 
 #[test]
-fn after_a_kill_the_server_is_asked_whether_requests_still_run() {
-    for (tells, unknown) in [(true, vec![]), (false, vec![3])] {
+fn after_a_kill_a_request_is_over_only_if_the_server_showed_it() {
+    for (server, unknown) in [("lists it", vec![]), ("lists none", vec![3]), ("forbids", vec![3])] {
         let ((mock, is_hanging), folder) = (hanging_at(0), input(TWICE));
-        let mock = if tells { mock.idle() } else { mock };
+        let mock = match server {
+            "lists it" => mock.listing(|_| true),
+            "lists none" => mock.idle(),
+            _ => mock,
+        };
         let args = "--id-field id --checkpoint at --failures bad in";
         kill_when(&folder, &mock.url, args, is_hanging);
         assert_eq!(totals(&bulk(&folder, &mock.url, args)), (3 - unknown.len(), unknown.len()));
         assert_eq!((failed_lines(&folder, "unknown"), mock.index.numbers()), (unknown, vec![2, 3]));
     }
+}
+
+#[test]
+fn after_a_kill_one_listed_request_does_not_vouch_for_another() {
+    let mock = Mock::new(|request, index| {
+        if request.number < 2 {
+            sleep(Duration::MAX);
+        }
+        index.apply(request)
+    });
+    // A proxy holds the request for `b`.
+    let mock = mock.listing(|request| request.has("\"a\""));
+    let folder = input(TWICE.to_owned() + "{\"id\":\"b\",\"n\":4}\n");
+    let args = "--id-field id --checkpoint at --failures bad --batch-docs 1 --connections 2 in";
+    kill_when(&folder, &mock.url, args, || mock.requests().len() == 2);
+    assert_eq!(totals(&bulk(&folder, &mock.url, args)), (3, 1));
+    assert_eq!(failed_lines(&folder, "unknown"), [4]);
 }

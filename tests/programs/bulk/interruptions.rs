@@ -128,7 +128,7 @@ fn kills_leave_what_an_unbroken_load_does() {
             std::thread::sleep(Duration::MAX);
             None
         });
-        let (mock, folder) = (mock.idle(), input(&text));
+        let (mock, folder) = (mock.listing(|_| true), input(&text));
         for kills in 1..=3 {
             next.store(mock.requests().len() + rng.usize(2..6), SeqCst);
             kill_when(&folder, &mock.url, args, || hung.load(SeqCst) >= kills);

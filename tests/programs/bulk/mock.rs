@@ -97,9 +97,23 @@ impl Mock {
 
     /// Answers GETs as a server that has only indexes, and runs no request.
     pub fn idle(self) -> Self {
-        self.on_get(|request, _| {
-            let name = request.target.rsplit('/').next();
-            Some((200, json!({"tasks": [], "indices": [{"name": name}]}).to_string()))
+        self.listing(|_| false)
+    }
+
+    /// Like [`idle`](Self::idle), but each request that `is_listed` shows among the tasks once, and
+    /// has then ended.
+    pub fn listing(self, is_listed: fn(&Request) -> bool) -> Self {
+        let (requests, shown) = (self.requests.clone(), AtomicUsize::new(0));
+        self.on_get(move |get, _| {
+            let (name, requests) = (get.target.rsplit('/').next(), requests.lock().unwrap());
+            let is_listing = get.target.contains("_tasks");
+            let first =
+                if is_listing { shown.swap(requests.len(), SeqCst) } else { requests.len() };
+            let task =
+                |it: &Request| json!({"headers": {"X-Opaque-Id": it.headers["x-opaque-id"]}});
+            let tasks =
+                Vec::from_iter(requests[first..].iter().filter(|it| is_listed(it)).map(task));
+            Some((200, json!({"tasks": tasks, "indices": [{"name": name}]}).to_string()))
         })
     }
 
