@@ -20,7 +20,7 @@ use super::buckets::{buckets, for_each_locked, scatter};
 /// How many values a region stands for. As bits they fill one huge page.
 const REGION: u32 = 1 << 24;
 /// The most values that are sorted by region at a time.
-const BATCH: usize = 32 << 10;
+const BATCH: usize = 64 << 10;
 /// Fewer values than this aren't worth sorting by region.
 const FEW: usize = 32;
 
@@ -91,13 +91,7 @@ impl Bitmap {
     /// Adds `runs`, each of which holds values of one region only.
     fn insert_runs<'a>(&self, runs: impl Iterator<Item = &'a [u32]>) {
         let runs = runs.map(|run| (self.region_or_new(run[0]), run));
-        let mut runs = runs.inspect(|(region, run)| region.prepare(run)).peekable();
-        let jobs = std::iter::from_fn(|| {
-            let (region, run) = runs.next()?;
-            // Peeking prefetches the next run's words, which then arrive while this run is inserted.
-            runs.peek();
-            Some((&region.state, (region, run)))
-        });
+        let jobs = runs.map(|(region, run)| (&region.state, (region, run)));
         for_each_locked(jobs, |state, (region, run)| region.insert_all(state, run));
     }
 

@@ -1,16 +1,24 @@
 //! The values that share their top byte: a list while they are few, and from then on one bit each.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use super::dense::Dense;
 use super::sparse::Sparse;
 use crate::sync::lock;
 
+/// A dense region collects up to so many values before it sets their bits. Each page of bits then gets
+/// several in a row, where one at a time each would wait for the page's address to be translated.
+const MOST_PENDING: usize = 16 << 10;
+
 #[derive(Default)]
 pub(super) struct Region {
     /// Set once the list has become bits. Setting it and writing to it need the lock of `state`, but
     /// reading doesn't.
     dense: OnceLock<Dense>,
+    /// Whether [`State::pending`] has values, so that a reader must take the lock and set their bits.
+    /// It changes only under that lock.
+    has_pending: AtomicBool,
     pub(super) state: Mutex<State>,
 }
 
@@ -20,6 +28,8 @@ pub(super) struct State {
     sparse: Sparse,
     /// The number of values in [`Region::dense`].
     set_bits: usize,
+    /// Values of a dense region whose bits are not set yet.
+    pending: Vec<u32>,
 }
 
 enum Form<'a> {
@@ -30,12 +40,29 @@ enum Form<'a> {
 impl Region {
     #[inline]
     fn form(&self) -> Form<'_> {
-        if let Some(dense) = self.dense.get() {
+        if let Some(dense) = self.dense.get()
+            && !self.has_pending.load(Ordering::Acquire)
+        {
             return Form::Dense(dense);
         }
         // It may have become dense during the wait for the lock.
-        let state = lock(&self.state);
+        let state = self.settled();
         self.dense.get().map_or(Form::Sparse(state), Form::Dense)
+    }
+
+    /// The locked state, with no value pending.
+    fn settled(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        self.set_pending_bits(&mut state);
+        state
+    }
+
+    fn set_pending_bits(&self, state: &mut State) {
+        if let Some(dense) = self.dense.get().filter(|_| !state.pending.is_empty()) {
+            state.set_bits += dense.insert_all(&state.pending);
+            state.pending.clear();
+            self.has_pending.store(false, Ordering::Release);
+        }
     }
 
     #[cfg(test)]
@@ -48,22 +75,17 @@ impl Region {
         if self.dense.get().is_some_and(|dense| dense.contains(value)) {
             return false;
         }
-        let mut state = lock(&self.state);
-        let is_new = match self.dense.get() {
-            Some(dense) => !dense.contains(value),
-            None => !state.sparse.contains(value),
-        };
+        let mut state = self.settled();
+        if let Some(dense) = self.dense.get() {
+            let new = dense.insert_all(&[value]);
+            state.set_bits += new;
+            return new == 1;
+        }
+        let is_new = !state.sparse.contains(value);
         if is_new {
             self.insert_all(&mut state, &[value]);
         }
         is_new
-    }
-
-    /// Prefetches the memory that inserting `values` will touch first.
-    pub(super) fn prepare(&self, values: &[u32]) {
-        if let Some(dense) = self.dense.get() {
-            dense.prepare(values);
-        }
     }
 
     /// `state` is this region's, locked.
@@ -74,8 +96,16 @@ impl Region {
             self.dense.get_or_init(|| dense);
             state.set_bits = count;
         }
-        if let Some(dense) = self.dense.get() {
+        let Some(dense) = self.dense.get() else { return };
+        if values.len() > MOST_PENDING / 4 || !dense.fills_its_pages {
             state.set_bits += dense.insert_all(values);
+        } else if !values.is_empty() {
+            if state.pending.len() + values.len() > MOST_PENDING {
+                self.set_pending_bits(state);
+            }
+            state.pending.reserve_exact(MOST_PENDING - state.pending.len());
+            state.pending.extend_from_slice(values);
+            self.has_pending.store(true, Ordering::Release);
         }
     }
 
@@ -88,7 +118,7 @@ impl Region {
     }
 
     pub(super) fn len(&self) -> usize {
-        let mut state = lock(&self.state);
+        let mut state = self.settled();
         state.set_bits + state.sparse.sorted().len()
     }
 

@@ -112,6 +112,20 @@ fn a_region_that_fills_evenly_becomes_bits() {
 }
 
 #[test]
+fn values_that_wait_for_their_bits_are_in_the_set() {
+    let set: Bitmap = (0..REGION).step_by(100).collect();
+    let len = set.len();
+    set.insert_all(&[1, 101, 100]);
+    assert!(set.contains(101));
+    set.insert_all(&[2]);
+    assert!(!set.insert(2));
+    set.insert_all(&[3]);
+    assert_eq!(set.len(), len + 4);
+    set.insert_all(&[4]);
+    assert!(set.range(..=100).eq([0, 1, 2, 3, 4, 100]));
+}
+
+#[test]
 fn a_clone_is_equal_until_it_grows() {
     let set: Bitmap = (0..5000).chain([u32::MAX]).collect();
     let mut clone = set.clone();
