@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch};
 use memchr::{memchr, memchr2, memrchr2};
 
 use super::dialect::{before_returns, is_break, line_end_len};
-use super::quoting::Quoting;
+use super::quoting::{BLOCK, Block, Quoting, breaks_in};
 use super::{Dialect, Span};
 use crate::simd::{equal_bits, for_each_word};
 
@@ -21,42 +21,66 @@ struct Word {
 }
 
 impl Quoting {
-    /// Calls `visit` for each 64 bytes of `text`.
+    /// Folds each 64 bytes of `text` into `state`.
+    ///
+    /// State that is passed by value stays in registers, where what a closure borrows would not.
     #[inline(always)]
-    fn scan(&mut self, level: Level, text: &[u8], dialect: &Dialect, visit: impl FnMut(Word)) {
+    fn scan<T>(
+        &mut self,
+        level: Level,
+        text: &[u8],
+        dialect: &Dialect,
+        state: T,
+        visit: impl Fn(&mut T, Word),
+    ) -> T {
         if dialect.escape.is_some() || dialect.comment.is_some() {
-            self.scan_with::<true, true>(level, text, *dialect, visit);
+            self.scan_with::<T, true, true>(level, text, dialect, state, visit)
         } else if dialect.quote.is_some() {
-            self.scan_with::<true, false>(level, text, *dialect, visit);
+            self.scan_with::<T, true, false>(level, text, dialect, state, visit)
         } else {
-            self.scan_with::<false, false>(level, text, *dialect, visit);
+            self.scan_with::<T, false, false>(level, text, dialect, state, visit)
         }
     }
 
     #[inline(always)]
-    fn scan_with<const QUOTES: bool, const EXTRAS: bool>(
+    fn scan_with<T, const QUOTES: bool, const EXTRAS: bool>(
         &mut self,
         level: Level,
         text: &[u8],
-        dialect: Dialect,
-        mut visit: impl FnMut(Word),
-    ) {
-        let start = *self;
-        *self = dispatch!(level, simd => {
-            let mut quoting = start;
+        dialect: &Dialect,
+        state: T,
+        visit: impl Fn(&mut T, Word),
+    ) -> T {
+        dispatch!(level, simd => {
+            let (mut quoting, mut state, dialect) = (*self, state, *dialect);
             let doubted = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
-            for_each_word(simd, text, #[inline(always)] |word, valid| {
-                // Joined as bits instead, these two can compile to one step for each byte.
-                let breaks = (word.simd_eq(b'\n') | word.simd_eq(b'\r')).to_bitmask();
-                let separators = equal_bits(word, dialect.separator);
-                let found = quoting
-                    .read::<_, QUOTES, EXTRAS>(word, valid.ilog2(), &dialect, breaks, separators);
-                let odd = found.strays | found.text_after | separators & found.inside & doubted;
-                let (breaks, comments) = (breaks & !found.inside, found.comments);
-                visit(Word { breaks, comments, odd: odd & valid });
-            });
-            quoting
-        });
+            let (mut block, mut has_strays) = (Block::default(), false);
+            for text in text.chunks(64 * BLOCK) {
+                // Text that had strays is likely to have more, and then a block would be read twice.
+                if QUOTES
+                    && !EXTRAS
+                    && !std::mem::take(&mut has_strays)
+                    && let Some(text) = text.first_chunk()
+                    && quoting.read_block(simd, text, &dialect, &mut block)
+                {
+                    for at in 0..BLOCK {
+                        visit(&mut state, Word { breaks: block.breaks[at], comments: 0, odd: block.odd[at] });
+                    }
+                    continue;
+                }
+                for_each_word(simd, text, #[inline(always)] |word, valid| {
+                    let (breaks, separators) = (breaks_in(word), equal_bits(word, dialect.separator));
+                    let found = quoting
+                        .read::<_, QUOTES, EXTRAS>(word, valid.ilog2(), &dialect, breaks, separators);
+                    let odd = found.strays | found.text_after | separators & found.inside & doubted;
+                    let (breaks, comments) = (breaks & !found.inside, found.comments);
+                    visit(&mut state, Word { breaks, comments, odd: odd & valid });
+                    has_strays |= found.strays != 0;
+                });
+            }
+            *self = quoting;
+            state
+        })
     }
 
     /// Moves over `text`, and returns the offset after its last line break outside quotes.
@@ -83,14 +107,15 @@ impl Quoting {
             *self = Self::after_break(self.is_inside());
             (base, end) = (last + 1, if self.is_inside() { 0 } else { last + 1 });
         }
-        self.scan(
+        let (_, end) = self.scan(
             level,
             &text[base..],
             dialect,
+            (base, end),
             #[inline(always)]
-            |Word { breaks, .. }| {
-                base += 64;
-                end = if breaks == 0 { end } else { base - breaks.leading_zeros() as usize };
+            |(base, end), Word { breaks, .. }| {
+                *base += 64;
+                *end = if breaks == 0 { *end } else { *base - breaks.leading_zeros() as usize };
             },
         );
         (end > 0).then_some(end)
@@ -146,10 +171,8 @@ pub(super) fn guess_last_row_start(
     let from = memchr2(b'\n', b'\r', sample)? + 1;
     let text = before_returns(&sample[from..]);
     let oddities = |inside| {
-        let mut count = 0;
-        Quoting::after_break(inside)
-            .scan(level, text, dialect, |word| count += word.odd.count_ones());
-        count
+        let add = |count: &mut u32, word: Word| *count += word.odd.count_ones();
+        Quoting::after_break(inside).scan(level, text, dialect, 0, add)
     };
     let [outside, inside] =
         [false, true].map(|inside| Quoting::after_break(inside).last_end(level, text, dialect));
@@ -175,20 +198,21 @@ pub(crate) struct RowEnds {
 impl RowEnds {
     pub(super) fn of(level: Level, text: &[u8], dialect: &Dialect) -> Self {
         let mut breaks = vec![0; text.len().div_ceil(64)];
-        let (mut odd, mut rows, mut after_break) = (Vec::new(), 0, 1);
-        let mut slots = breaks.iter_mut().enumerate();
-        Quoting::after_break(false).scan(
+        let mut odd = Vec::new();
+        let (_, _, mut rows, _) = Quoting::after_break(false).scan(
             level,
             text,
             dialect,
+            (breaks.iter_mut().enumerate(), &mut odd, 0, 1),
             #[inline(always)]
-            |word| {
-                let starts = (word.breaks << 1 | after_break) & !(word.breaks | word.comments);
-                rows += starts.count_ones() as usize;
-                after_break = word.breaks >> 63;
+            |(slots, odd, rows, after_break), word| {
+                let starts = (word.breaks << 1 | *after_break) & !(word.breaks | word.comments);
+                *rows += starts.count_ones() as usize;
+                *after_break = word.breaks >> 63;
                 if let Some((index, slot)) = slots.next() {
                     *slot = word.breaks;
                     if word.odd != 0 {
+                        std::hint::cold_path();
                         odd.push((index, word.odd));
                     }
                 }
@@ -270,6 +294,31 @@ impl Iterator for CsvRows<'_> {
 mod tests {
     use super::*;
     use crate::frame::Row;
+
+    #[test]
+    fn blocks_read_as_their_words_do() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let pieces = ["a,", "\"a,b\",", "\"a\"\"\nb\"\r\n", "\"\"\n", "\"a\"b,", "abc\n"];
+        for case in 0..300 {
+            let mut text: String = (0..2000).map(|_| *rng.choice(&pieces).unwrap()).collect();
+            (0..case % 3).for_each(|_| text.insert(rng.usize(..text.len()), '"'));
+            // Tabs within quotes count as odd, and commas don't.
+            let (text, dialect) = match rng.bool() {
+                true => (text.replace(',', "\t"), Dialect::csv(b'\t')),
+                false => (text, Dialect::csv(b',')),
+            };
+            // A comment mark that the text lacks changes nothing, but keeps the scan from using blocks.
+            let by_words = Dialect { comment: Some(b'#'), ..dialect };
+            for level in crate::simd::levels() {
+                let [found, expected] = [dialect, by_words].map(|dialect| {
+                    let RowEnds { breaks, rows, odd } =
+                        RowEnds::of(level, text.as_bytes(), &dialect);
+                    (breaks, rows, odd)
+                });
+                assert!(found == expected, "case {case}, {level:?}");
+            }
+        }
+    }
 
     #[test]
     fn the_scan_finds_the_rows_of_the_plain_parser() {

@@ -5,7 +5,7 @@
 use fearless_simd::{prelude::*, u8x64};
 
 use super::Dialect;
-use crate::simd::{equal_bits, running_parity};
+use crate::simd::{equal_bits, gather, parity_by_shifts, running_parity};
 
 /// What the text so far means for the next byte. Each field but the first is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,6 +39,18 @@ pub(crate) struct Meaning {
     pub(crate) comments: u64,
     /// Each byte that follows an escape, unless that escape was itself escaped.
     pub(crate) escaped: u64,
+}
+
+/// The words in a [`Block`].
+pub(super) const BLOCK: usize = 32;
+
+/// What the framing needs of the [`Meaning`] of several words.
+#[derive(Default)]
+pub(super) struct Block {
+    /// The line breaks outside quotes.
+    pub(super) breaks: [u64; BLOCK],
+    /// The text after closing quotes, and any separators within quotes that the dialect doubts.
+    pub(super) odd: [u64; BLOCK],
 }
 
 impl Quoting {
@@ -119,6 +131,60 @@ impl Quoting {
         self.in_comment = carry(found.comments & !breaks);
         found
     }
+
+    /// A quicker [`read`](Self::read) of several words, for a dialect with no escape and no comments.
+    ///
+    /// It takes every quote to count. Then a word depends on the one before only through the number of
+    /// quotes, so a vector can hold the masks of several words. If some quote turns out to be a stray,
+    /// this returns false and has not moved.
+    #[inline(always)]
+    pub(super) fn read_block<S: Simd>(
+        &mut self,
+        simd: S,
+        text: &[u8; 64 * BLOCK],
+        dialect: &Dialect,
+        block: &mut Block,
+    ) -> bool {
+        let Some(quote) = dialect.quote else { return false };
+        let Block { breaks, odd } = block;
+        let doubted = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
+        // Each of these has an entry for the text before the block, and then one for each word. The
+        // marks are the quotes, the separators and the line breaks.
+        let [mut quotes, mut marks, mut ends_inside] = [[0_u64; BLOCK + 1]; 3];
+        (quotes[0], marks[0]) = (self.after_closing << 63, self.may_open << 63);
+        ends_inside[0] = self.inside;
+        let mut count = self.inside;
+        for (at, word) in text.as_chunks().0.iter().enumerate() {
+            gather::prefetch(word, 16 * 64);
+            let word = u8x64::load_array_ref(simd, word);
+            (breaks[at], quotes[at + 1]) = (breaks_in(word), equal_bits(word, quote));
+            marks[at + 1] = breaks[at] | quotes[at + 1] | equal_bits(word, dialect.separator);
+            count ^= u64::from(quotes[at + 1].count_ones());
+            ends_inside[at + 1] = (count & 1).wrapping_neg();
+        }
+        let mut strays = 0;
+        for at in 0..BLOCK {
+            let (earlier_quotes, earlier_marks) = (quotes[at], marks[at]);
+            let (quotes, marks) = (quotes[at + 1], marks[at + 1]);
+            let inside = parity_by_shifts(quotes) ^ ends_inside[at];
+            strays |= quotes & inside & !(marks << 1 | earlier_marks >> 63);
+            let after_closing = (quotes & !inside) << 1 | (earlier_quotes & !ends_inside[at]) >> 63;
+            odd[at] = after_closing & !marks | marks & !(quotes | breaks[at]) & inside & doubted;
+            breaks[at] &= !inside;
+        }
+        if strays == 0 {
+            (self.inside, self.may_open) = (ends_inside[BLOCK], marks[BLOCK] >> 63);
+            self.after_closing = (quotes[BLOCK] & !self.inside) >> 63;
+        }
+        strays == 0
+    }
+}
+
+/// The carriage returns and line feeds of `word`.
+#[inline(always)]
+pub(super) fn breaks_in<S: Simd>(word: u8x64<S>) -> u64 {
+    // Joined as bits instead, these two can compile to one step for each byte.
+    (word.simd_eq(b'\n') | word.simd_eq(b'\r')).to_bitmask()
 }
 
 /// The bits from each of `starts` up to and with the next of `stops`. No two starts share a stop.

@@ -26,7 +26,7 @@ pub(crate) fn for_each_word<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut
 
 /// Bit `i` is the parity of bits 0 to `i`: given the quotes, which bytes are between a pair.
 #[inline(always)]
-pub(crate) fn running_parity<S: Simd>(simd: S, mut bits: u64) -> u64 {
+pub(crate) fn running_parity<S: Simd>(simd: S, bits: u64) -> u64 {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx512) = simd.level().as_avx512() {
         fearless_simd::kernel!(
@@ -42,6 +42,12 @@ pub(crate) fn running_parity<S: Simd>(simd: S, mut bits: u64) -> u64 {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = simd;
+    parity_by_shifts(bits)
+}
+
+/// [`running_parity`] in a form that the compiler can apply to several masks in one vector.
+#[inline(always)]
+pub(crate) fn parity_by_shifts(mut bits: u64) -> u64 {
     for shift in [1, 2, 4, 8, 16, 32] {
         bits ^= bits << shift;
     }

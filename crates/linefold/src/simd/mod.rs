@@ -18,7 +18,7 @@ mod words;
 
 pub(crate) use aligned::Aligned;
 pub(crate) use bulk_lister::{BulkLister, LIST_ROOM};
-pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, running_parity};
+pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, parity_by_shifts, running_parity};
 pub(crate) use deposit::BitDeposit;
 use fearless_simd::Level;
 pub(crate) use offsets::{Density, Lister, set_bits};
