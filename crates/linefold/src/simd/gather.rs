@@ -8,31 +8,50 @@ use super::blocks::each;
 use super::lanes;
 
 /// Some bytes, and a step's worth of places at which they have a block.
-struct Places<'a, S: Simd, const SCALE: usize, const BACK: u32> {
+pub(crate) struct Places<'a, S: Simd, T, const SCALE: usize, const BACK: u32> {
     simd: S,
     bytes: &'a [u8],
     /// For each of these, `bytes` has 16 bytes from `SCALE * (at - BACK)` on.
-    at: &'a [u32],
+    at: &'a [T],
 }
 
-impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, SCALE, BACK> {
+impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u32, SCALE, BACK> {
     /// Panics unless all the blocks are in bounds.
     #[inline(always)]
     fn new(simd: S, bytes: &'a [u8], at: &'a [u32]) -> Self {
-        let count =
-            (bytes.len().saturating_sub(16 - SCALE) / SCALE).min((u32::MAX - BACK) as usize);
-        let within = (S::u32s::from_slice(simd, at) - BACK).simd_lt(count as u32);
+        let within = (S::u32s::from_slice(simd, at) - BACK).simd_lt(Self::count(bytes));
         assert!(within.all_true(), "gather out of bounds");
         Self { simd, bytes, at }
+    }
+}
+
+impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u16, SCALE, BACK> {
+    /// Each whole step of `at`. Panics unless all the blocks are in bounds.
+    #[inline(always)]
+    pub(crate) fn steps(simd: S, bytes: &'a [u8], at: &'a [u16]) -> impl Iterator<Item = Self> {
+        let (least, most) = at.iter().fold((u16::MAX, 0), |(a, b), &at| (a.min(at), b.max(at)));
+        let is_within = u32::from(least) >= BACK && u32::from(most) < BACK + Self::count(bytes);
+        assert!(is_within, "gather out of bounds");
+        at.chunks_exact(lanes::rows::<S>()).map(move |at| Self { simd, bytes, at })
+    }
+}
+
+impl<S: Simd, T: Copy + Into<u32>, const SCALE: usize, const BACK: u32>
+    Places<'_, S, T, SCALE, BACK>
+{
+    /// At how many places `bytes` has a block.
+    #[inline(always)]
+    fn count(bytes: &[u8]) -> u32 {
+        (bytes.len().saturating_sub(16 - SCALE) / SCALE).min((u32::MAX - BACK) as usize) as u32
     }
 
     #[inline(always)]
     fn block(&self, row: usize) -> u8x16<S> {
         // Left alone, the compiler would pull the place out of the vector that was checked, which
         // takes several times as long as to load it again.
-        let at = load_now(&self.at[row]) as usize;
+        let at = load_now(&self.at[row]).into() as usize;
         let start = SCALE * (at - BACK as usize);
-        // SAFETY: `new` showed that the block is within `bytes`.
+        // SAFETY: the constructor showed that the block is within `bytes`.
         u8x16::from_slice(self.simd, unsafe { self.bytes.get_unchecked(start..start + 16) })
     }
 
@@ -52,8 +71,9 @@ impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, SCALE, BACK
         S::u8s::from_slice(self.simd, four.as_slice())
     }
 
+    /// The blocks, in the order of [`lanes`].
     #[inline(always)]
-    fn blocks(&self) -> [S::u8s; 4] {
+    pub(crate) fn blocks(&self) -> [S::u8s; 4] {
         each(
             #[inline(always)]
             |k| self.vector(k, 4),
@@ -68,13 +88,13 @@ pub(crate) fn text_blocks<S: Simd, const BACK: u32>(
     text: &[u8],
     at: &[u32],
 ) -> [S::u8s; 4] {
-    Places::<S, 1, BACK>::new(simd, text, at).blocks()
+    Places::<S, _, 1, BACK>::new(simd, text, at).blocks()
 }
 
 /// The items of `table` at `indices`, in the order of [`lanes`].
 #[inline(always)]
 pub(crate) fn table_blocks<S: Simd>(simd: S, table: &[[u8; 16]], indices: &[u32]) -> [S::u8s; 4] {
-    Places::<S, 16, 0>::new(simd, table.as_flattened(), indices).blocks()
+    Places::<S, _, 16, 0>::new(simd, table.as_flattened(), indices).blocks()
 }
 
 /// The two words of `text` that start `BACK` bytes before each of `at`, for the first or the second
@@ -86,7 +106,7 @@ pub(crate) fn word_pairs<S: Simd, const BACK: u32>(
     at: &[u32],
     half: usize,
 ) -> [S::u64s; 2] {
-    let (places, first) = (Places::<S, 1, BACK>::new(simd, text, at), half * S::u64s::LEN);
+    let (places, first) = (Places::<S, _, 1, BACK>::new(simd, text, at), half * S::u64s::LEN);
     let (even, odd): (S::u32s, S::u32s) =
         (places.vector(first, 2).bitcast(), places.vector(first + 1, 2).bitcast());
     let first_two = [true, true, false, false];
@@ -129,7 +149,7 @@ pub(crate) fn apply_at<V, T: Copy>(
 
 /// Loads `at` here, and from memory, whatever else the compiler might have preferred.
 #[inline(always)]
-fn load_now(at: &u32) -> u32 {
+pub(crate) fn load_now<T: Copy>(at: &T) -> T {
     // SAFETY: a reference is valid to read from.
     unsafe { std::ptr::read_volatile(at) }
 }

@@ -22,6 +22,59 @@ pub(crate) fn index_of<S: Simd>(row: usize) -> usize {
     row - within + within % 4 * (rows::<S>() / 4) + within / 4
 }
 
+/// A step's worth of offsets, each in its row's lane.
+#[inline(always)]
+pub(crate) fn widen<S: Simd>(simd: S, offsets: &[u16]) -> S::u32s {
+    S::u32s::from_fn(
+        simd,
+        #[inline(always)]
+        |row| offsets[row].into(),
+    )
+}
+
+/// Stores the rows' lanes as the first of `values`.
+#[inline(always)]
+pub(crate) fn store_wide<S: Simd>(lanes: S::i32s, values: &mut [i64]) {
+    let (low, high) = lanes.widen();
+    low.store_slice(&mut values[..S::i64s::LEN]);
+    high.store_slice(&mut values[S::i64s::LEN..]);
+}
+
+/// Each lane with its low byte in all four of its bytes.
+#[inline(always)]
+pub(crate) fn low_byte_in_all<S: Simd>(lanes: S::u32s) -> S::u8s {
+    let picks = repeat(lanes.token(), [0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12]);
+    lanes.to_bytes().swizzle_dyn_within_blocks(picks)
+}
+
+/// For each byte of a row's lane in `distances`, the byte that is so far from the end of the row's
+/// block: 1 for the last, and 16 for the first.
+#[inline(always)]
+pub(crate) fn pick<S: Simd>(blocks: [S::u8s; 4], distances: S::u8s) -> S::u8s {
+    let places = S::u8s::splat(distances.token(), 16) - distances;
+    let [a, b, c, d] = each(
+        #[inline(always)]
+        |k| blocks[k].swizzle_dyn_within_blocks(places).bitcast::<S::u32s>(),
+    );
+    blend::<S>(FIRST_TWO, blend::<S>(EVEN, a, b), blend::<S>(EVEN, c, d)).to_bytes()
+}
+
+/// A quicker [`pick`] for distances of at most 8.
+#[inline(always)]
+pub(crate) fn pick_from_last_eight<S: Simd>(blocks: [S::u8s; 4], distances: S::u8s) -> S::u8s {
+    let ends = repeat(distances.token(), [8, 8, 8, 8, 16, 16, 16, 16, 8, 8, 8, 8, 16, 16, 16, 16]);
+    let places = ends - distances;
+    let [a, b, c, d] = each(
+        #[inline(always)]
+        |k| blocks[k].bitcast::<S::u32s>(),
+    );
+    let ab =
+        blend::<S>(FIRST_TWO, a.slide_within_blocks::<2>(a), b).swizzle_dyn_within_blocks(places);
+    let cd =
+        blend::<S>(FIRST_TWO, c.slide_within_blocks::<2>(c), d).swizzle_dyn_within_blocks(places);
+    blend::<S>(FIRST_TWO, ab, cd).to_bytes()
+}
+
 /// The same bytes in every block.
 #[inline(always)]
 pub(crate) fn repeat<S: Simd>(simd: S, block: [u8; 16]) -> S::u8s {

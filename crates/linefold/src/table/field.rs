@@ -337,6 +337,11 @@ impl<T: Cell> Field<T> {
         View { values: T::Present::values(rows, self.index), present }
     }
 
+    /// The same column as another type, which the caller knows it to have.
+    pub(crate) fn retyped<U>(self) -> Field<U> {
+        Field { index: self.index, id: self.id, value: PhantomData }
+    }
+
     #[inline]
     pub(crate) fn is_of(self, table: &Table) -> bool {
         table.ids.get(self.index) == Some(&self.id)

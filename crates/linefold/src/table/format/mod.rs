@@ -122,6 +122,8 @@ pub(crate) struct FoundColumn {
     /// Whether the format has parsed the fields into `integers`, as a part of finding them.
     pub(super) has_integers: bool,
     pub(super) integers: Aligned<i64>,
+    /// With `has_integers`, the rows that the format left to the plain parser.
+    pub(super) declined: Vec<usize>,
 }
 
 /// What is wrong with one row of a window.

@@ -40,20 +40,46 @@ fn scans_with_damage(rng: &mut fastrand::Rng, table: &Table, text: String) {
 #[test]
 fn pairs_of_a_key_and_a_number_agree_with_the_plain_parser() {
     let mut rng = fastrand::Rng::with_seed(6);
-    for case in 0..1200 {
-        let (decimals, end) = (case % 4, *rng.choice(&["\n", "\n", "\r\n", ";\n"]).unwrap());
-        let table = Table::new([Column::text(), Column::decimal(decimals as u8)]).header(0);
-        let (longest, most) = (*rng.choice(&[1, 4, 30]).unwrap(), 10_i32.pow(rng.u32(1..8)));
-        let row = |_| {
+    for case in 0..2400 {
+        let (decimals, ends) =
+            (case % 4, [&["\n"][..], &["\r\n"], &[";\n"], &["\n", ";\n"], &["\n", "\r\n"]]);
+        let (ends, is_optional, odd) = (*rng.choice(&ends).unwrap(), rng.bool(), rng.u8(..4));
+        let number = Column::decimal(decimals as u8);
+        let mut table =
+            Table::new([Column::text(), if is_optional { number.optional() } else { number }]);
+        table = table.header(usize::from(odd == 2)).missing("-1").separator(b';');
+        table = if odd == 3 { table.comment(b'#') } else { table };
+        let (longest, most) = (*rng.choice(&[1, 4, 30]).unwrap(), 10_i32.pow(rng.u32(1..10)));
+        let row = |at| {
             let key: String = (0..rng.usize(..longest))
                 .map(|_| *rng.choice(&['a', 'é', '5', '-']).unwrap())
                 .collect();
             let value = f64::from(rng.i32(-most..most)) / 10_f64.powi(decimals as i32);
-            format!("{key};{value:.decimals$}{end}")
+            let line = match (odd, rng.u8(..20)) {
+                (2, _) if at == 0 => "k;v".into(),
+                (1, 0) => format!(
+                    "{key};{}",
+                    rng.choice(["", "NA", "7", "1e2", " 1", "-", "+1"]).unwrap()
+                ),
+                (2, 0) => {
+                    rng.choice(["", "k;v", "\u{feff}k;v", "\u{feff}a;1", ";"]).unwrap().into()
+                }
+                (3, 0) => format!("#{key};{value:.decimals$}"),
+                (_, 1) => format!("{key};{:.decimals$}", -1.0),
+                _ => format!("{key};{value:.decimals$}"),
+            };
+            line + *rng.choice(ends).unwrap()
         };
-        let text = (0..if case % 200 == 0 { 9000 } else { 60 }).map(row).collect();
-        scans_with_damage(&mut rng, &table.separator(b';'), text);
+        let text = (0..if case % 199 == 0 { 9000 } else { 60 }).map(row).collect();
+        scans_with_damage(&mut rng, &table, text);
     }
+}
+
+#[test]
+fn a_number_that_stands_for_missing_is_missing_in_every_row() {
+    let table = Table::new([Column::text(), Column::decimal(1).optional()]).missing("-99.9");
+    let rows = read(&table, "a;1.0\nb;-99.9\n".repeat(50));
+    assert_eq!(rows, ["a|Some(10)", "b|None"].repeat(50));
 }
 
 #[test]

@@ -147,7 +147,7 @@ impl<S: Simd> Narrow<S> {
 
     /// The 8 bytes of `text` before each of `ends`, as the two halves.
     #[inline(always)]
-    pub(in crate::table) fn load(simd: S, text: &[u8], ends: &[u32]) -> [S::u32s; 2] {
+    fn load(simd: S, text: &[u8], ends: &[u32]) -> [S::u32s; 2] {
         let tails = gather::text_blocks::<S, 16>(simd, text, ends);
         lanes::last_lanes::<S>(each(
             #[inline(always)]
@@ -158,7 +158,7 @@ impl<S: Simd> Narrow<S> {
     /// Parses the last `lens` bytes of `halves` into `values`. Returns the rows that are not numbers
     /// of at most `BYTES` bytes. If that is 4, a minus may come before them.
     #[inline(always)]
-    pub(in crate::table) fn read<const BYTES: usize>(
+    fn read<const BYTES: usize>(
         &self,
         halves: [S::u32s; 2],
         lens: S::u32s,
@@ -169,8 +169,7 @@ impl<S: Simd> Narrow<S> {
         let splat =
             |bytes: [u8; 4]| S::u32s::splat(simd, u32::from_le_bytes(bytes)).bitcast::<S::i8s>();
         let distances = [splat([8, 7, 6, 5]), splat([4, 3, 2, 1])];
-        let low_byte = lanes::repeat(simd, [0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12]);
-        let len: S::i8s = lens.swizzle_dyn_within_blocks(low_byte).bitcast();
+        let len = lanes::low_byte_in_all::<S>(lens).cast_signed();
 
         let bytes = [halves[0].to_bytes(), halves[1].to_bytes()];
         let minus = distances[0].simd_eq(len) & bytes[0].simd_eq(b'-')
@@ -188,12 +187,34 @@ impl<S: Simd> Narrow<S> {
         }
         let unsigned_lens = lens.cast_signed() + sign;
         let longest = if BYTES == 8 { lens.cast_signed() } else { unsigned_lens };
-        let (low, high) = ((size ^ sign) - sign).widen();
-        low.store_slice(&mut values[..S::i64s::LEN]);
-        high.store_slice(&mut values[S::i64s::LEN..]);
+        lanes::store_wide::<S>((size ^ sign) - sign, values);
         excess.bitcast::<S::u32s>().simd_ne(0)
             | unsigned_lens.simd_lt(self.shortest as i32)
             | longest.cast_unsigned().simd_gt(BYTES as u32)
+    }
+
+    /// Parses as many of the last `BYTES` bytes of `halves` as look like the end of a number with no
+    /// sign. Returns their value, how many they are, and whether they are enough to be a number.
+    #[inline(always)]
+    pub(in crate::table) fn read_backwards<const BYTES: usize>(
+        &self,
+        halves: [S::u8s; 2],
+    ) -> (S::i32s, S::u32s, S::mask32s) {
+        let zero = S::u32s::splat(halves[0].token(), 0);
+        let (mut size, mut counts, mut has_ended) = (zero.cast_signed(), zero, zero);
+        for half in (2 - BYTES / 4..2).rev() {
+            let digits = halves[half] ^ self.zeros[half];
+            // A byte is inside the number if it fits, and so do all that follow it.
+            let fits = digits.simd_le(self.limits[half]).to_vector().bitcast::<S::u32s>();
+            let fits = fits.swap_bytes() & !has_ended;
+            let inside = fits & !(fits + 1);
+            let value = self.weights[half].fours(digits & inside.swap_bytes().to_bytes());
+            size += if half == 1 { value } else { value * self.factor as i32 };
+            counts += inside & 0x0101_0101;
+            has_ended = inside.simd_ne(u32::MAX).to_vector().cast_unsigned();
+        }
+        let lens = (counts * 0x0101_0101) >> 24;
+        (size, lens, lens.cast_signed().simd_gt(self.shortest as i32 - 1))
     }
 }
 

@@ -72,13 +72,15 @@ impl Values {
                     judge.check_utf8();
                 }
             }
-            Kind::Decimal { .. } if std::mem::take(&mut found.has_integers) => {
-                std::mem::swap(&mut self.integers, &mut found.integers);
-            }
             kind @ (Kind::Decimal { .. } | Kind::Unsigned) => {
                 let (format, integers) = (Format::new(kind, notation), &mut self.integers);
-                integers.grow(fields.len() + GROUP);
-                digits::parse(level, format, fields, integers, declined);
+                if std::mem::take(&mut found.has_integers) {
+                    std::mem::swap(integers, &mut found.integers);
+                    std::mem::swap(declined, &mut found.declined);
+                } else {
+                    integers.grow(fields.len() + GROUP);
+                    digits::parse(level, format, fields, integers, declined);
+                }
                 judge.parse(declined, integers, |field| format.parse(field));
                 if kind == Kind::Unsigned {
                     self.u32s.resize(fields.len(), 0);

@@ -68,11 +68,7 @@ impl Scanner<'_> {
             stride => pick(marks, stride, cut, starts, ends),
         });
         if position == 0 {
-            for &(row, start) in &self.lists.late_starts {
-                if let Some(slot) = starts.get_mut(usize::from(row)) {
-                    *slot = start.into();
-                }
-            }
+            self.move_late_starts(starts);
         }
         let mut cut_where_found = |byte: u8| {
             for (&start, end) in starts.iter().zip(ends.iter_mut()) {
@@ -84,6 +80,15 @@ impl Scanner<'_> {
         }
         if padding && !all_padded {
             cut_where_found(self.dialect.separator);
+        }
+    }
+
+    /// Moves the `starts` of the rows that come after something that was left out.
+    pub(super) fn move_late_starts(&self, starts: &mut [u32]) {
+        for &(row, start) in &self.lists.late_starts {
+            if let Some(slot) = starts.get_mut(usize::from(row)) {
+                *slot = start.into();
+            }
         }
     }
 

@@ -25,6 +25,8 @@ const WORD: usize = 64;
 /// A window's offsets must fit in 16 bits.
 const MAX_BYTES: usize = (1 << 16) - 2 * WORD;
 const MIN_BYTES: usize = 2048;
+/// A chunk's first window is short, since it is scanned again if it needs another kind of scan.
+const FIRST_BYTES: usize = 8192;
 /// About how many rows a window has, so that their columns stay in the cache.
 const WINDOW_ROWS: usize = 2300;
 /// The marks that a window can have, and the room that listing them needs.
@@ -49,8 +51,6 @@ struct Seen {
     unhandled: bool,
     /// Whether it stopped at something that only the plain parser can judge.
     irregular: bool,
-    /// Separators and newlines that don't take turns.
-    unpaired: u64,
     crlf: u64,
     lf: u64,
     quotes: u64,
@@ -89,8 +89,8 @@ pub(in crate::table) struct Scanner<'a> {
     thinning: Option<Thinning>,
     pairs: Pairs,
     syntax: Syntax,
-    /// Whether the scan handles escapes, padding, and text between rows: comments, blank lines,
-    /// BOMs and `header`.
+    /// Whether the scan handles escapes, and text between rows: comments, blank lines, BOMs and
+    /// `header`.
     extras: bool,
     /// Whether a separator just before a line end is left out, as one that ends no field.
     is_padded: bool,
@@ -132,14 +132,14 @@ impl<'a> Scanner<'a> {
             stride: 0,
             read,
             thinning: None,
-            pairs: Pairs::Short,
+            pairs: Pairs::default(),
             syntax: Syntax::Bare,
             extras: dialect.escape.is_some() || dialect.comment.is_some(),
             is_padded: false,
             header: &[],
             lists: SPARE.try_with(Cell::take).unwrap_or_default(),
             lister: BulkLister::default(),
-            stretch: MAX_BYTES / 2,
+            stretch: FIRST_BYTES,
             seen: Seen::default(),
         };
         scanner.lists.masks.resize(ROOM / WORD, 0);
@@ -159,7 +159,6 @@ impl<'a> Scanner<'a> {
             self.thinning = Thinning::new(self.level, width, &self.read);
         }
         (self.width, self.is_padded) = (width, is_padded);
-        self.extras |= is_padded;
         // The last row's worth is slack for `column`.
         let len = 2 + ROOM + self.marks_of_row().min(MAX_BYTES);
         if self.lists.marks.len() < len {
@@ -196,23 +195,7 @@ impl<'a> Scanner<'a> {
         let end = text.len().saturating_sub(AFTER).min(BEFORE + self.stretch);
         let len = end.saturating_sub(BEFORE);
         self.lists.marks[0] = BEFORE as u16 - 1;
-        loop {
-            self.lists.late_starts.clear();
-            self.seen = if len < WORD { Seen::default() } else { self.mark(text, len) };
-            let scanned = || &text[BEFORE..BEFORE + self.seen.bytes];
-            if self.seen.unhandled && self.syntax == Syntax::Bare {
-                self.syntax = Syntax::Returns;
-            } else if self.seen.unhandled && self.dialect.quote.is_some() {
-                self.syntax = Syntax::Quotes;
-            } else if !self.extras
-                && self.seen.highest_byte >= BOM[0]
-                && memmem::find(scanned(), BOM).is_some()
-            {
-                self.extras = true;
-            } else {
-                break;
-            }
-        }
+        self.mark_window(text, len);
         let (words, Lists { masks, newlines, .. }) = (self.seen.bytes / WORD, &mut self.lists);
         let thinning = self.thinning.as_ref().filter(|it| it.apply(&masks[..words], newlines));
         self.stride = thinning.map_or(self.marks_of_row(), Thinning::stride);
@@ -240,14 +223,36 @@ impl<'a> Scanner<'a> {
         self.stretch = most.clamp(MIN_BYTES, MAX_BYTES).min(2 * self.stretch);
     }
 
-    /// Finds the marks of the `len` bytes from `text[BEFORE]`, by the cheapest loop that can.
+    /// Finds the marks of the `len` bytes from `text[BEFORE]`, by the cheapest loop that can. If that
+    /// meets something that it does not handle, a costlier one starts over.
+    fn mark_window(&mut self, text: &[u8], len: usize) {
+        loop {
+            self.lists.late_starts.clear();
+            self.seen = if len < WORD { Seen::default() } else { self.mark(text, len) };
+            let scanned = || &text[BEFORE..BEFORE + self.seen.bytes];
+            if self.seen.unhandled && self.syntax == Syntax::Bare {
+                self.syntax = Syntax::Returns;
+            } else if self.seen.unhandled && self.dialect.quote.is_some() {
+                self.syntax = Syntax::Quotes;
+            } else if !self.extras
+                && !self.is_padded
+                && self.seen.highest_byte >= BOM[0]
+                && memmem::find(scanned(), BOM).is_some()
+            {
+                self.extras = true;
+            } else {
+                break;
+            }
+        }
+    }
+
     fn mark(&mut self, text: &[u8], len: usize) -> Seen {
         macro_rules! with {
             ($mark:ident, $($flag:literal),*) => {
                 dispatch!(self.level, simd => self.$mark::<_, $($flag),*>(simd, text, len))
             };
         }
-        match (self.dialect.words, self.syntax, self.extras) {
+        match (self.dialect.words, self.syntax, self.extras || self.is_padded) {
             (false, Syntax::Bare, false) => with!(mark_fields, false, false, false),
             (false, Syntax::Returns, false) => with!(mark_fields, true, false, false),
             (false, Syntax::Quotes, false) => with!(mark_fields, true, true, false),

@@ -1,28 +1,35 @@
 //! The scan of rows that are a field and a short number, such as `Oslo;12.5`.
 //!
-//! It lists only the newlines, which are half the marks. The number's parser has the bytes before each
-//! anyway, and finds the separator among them. Every other byte that could matter is only counted: if
-//! there are just as many as the rows account for, there are no others. Otherwise the general scan
-//! takes over.
+//! It lists only the newlines, which are half the marks. The number's parser loads the bytes before each
+//! newline anyway, and finds the separator among them.
+//!
+//! That leaves to show that no row has a second separator, a quote or the like. In clean text those
+//! bytes are only counted: if there are just as many as the rows account for, there are no others.
+//! Text with comments, blank lines or repeated headers gets its newlines from the general scan.
 
 use fearless_simd::{dispatch, prelude::*, u8x64};
 
 use super::{Lists, Scanner, Seen, Syntax, WORD};
 use crate::frame::BOM;
-use crate::simd::{blocks, gather, lanes};
+use crate::simd::gather::Places;
+use crate::simd::{blocks, gather, lanes, set_bits};
 use crate::table::fields::{AFTER, BEFORE, GROUP};
 use crate::table::format::FoundColumn;
 use crate::table::value::decimal::Format;
 use crate::table::value::digits::Narrow;
 
-/// The form of pairs to try next. Each takes more than the one before.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pairs {
-    /// The number has at most 4 bytes and a sign.
-    Short,
-    /// It has at most 7 bytes.
-    Longer,
-    None,
+/// After so many windows of a chunk have failed in one way, that way is not tried again.
+const PATIENCE: u8 = 2;
+
+/// What the scan has learned from the earlier windows of a chunk.
+#[derive(Default)]
+pub(super) struct Pairs {
+    /// Whether many numbers have more than 4 bytes beside their sign.
+    are_long: bool,
+    /// The windows in which the count of special bytes was wrong.
+    miscounts: u8,
+    /// The windows that were left to the general scan.
+    failures: u8,
 }
 
 impl Scanner<'_> {
@@ -34,198 +41,287 @@ impl Scanner<'_> {
         format: Format,
         columns: &mut [FoundColumn; 2],
     ) -> bool {
+        let dialect = &self.dialect;
         let len = text.len().saturating_sub(AFTER + BEFORE).min(self.stretch) / WORD * WORD;
-        let Some(specials) = self
-            .special_bytes()
-            .filter(|_| format.is_narrow() && format.mark.byte() != self.dialect.separator)
-        else {
-            return false;
-        };
-        let Some(first_end) =
-            memchr::memchr(b'\n', text.get(BEFORE..BEFORE + len).unwrap_or_default())
-        else {
-            return false;
-        };
-        // Every row may end in a carriage return, or in a separator, if the first does.
-        let separator = self.dialect.separator;
-        let suffix =
-            Some(text[BEFORE + first_end - 1]).filter(|&byte| byte == b'\r' || byte == separator);
-        let Lists { masks, marks, .. } = &mut self.lists;
-        let counted = match suffix {
-            Some(suffix) => {
-                dispatch!(self.level, simd => mark_newlines::<_, true>(simd, text, len, specials, suffix, masks))
-            }
-            None => {
-                dispatch!(self.level, simd => mark_newlines::<_, false>(simd, text, len, specials, 0, masks))
-            }
-        };
-        marks[0] = BEFORE as u16 - 1;
-        let (_, rows) =
-            self.lister.list(self.level, &masks[..len / WORD], BEFORE as u16, &mut marks[1..]);
-        // The last step is filled up with copies of the last row's end.
-        let end = marks[rows];
-        marks[rows..=rows + GROUP].fill(end);
-        let is_special = |&&byte: &&u8| specials[usize::from(byte % 16)] == byte;
-        let unfinished = text[usize::from(end)..BEFORE + len].iter().filter(is_special).count();
-        let cut = u32::from(suffix.is_some());
-        if counted != Some(unfinished + rows * (1 + cut as usize)) {
-            self.pairs = Pairs::None;
-        }
-        let lines = Lines { text, marks, rows, cut, separator, format };
-        if self.pairs == Pairs::Short
-            && !(format.decimals <= 2
-                && dispatch!(self.level, simd => lines.split::<_, 4>(simd, columns)))
+        // The separator must not be taken for a part of a number, nor the other way round.
+        let is_apart = !matches!(dialect.separator, b'\n' | b'-' | b'0'..=b'9')
+            && dialect.separator != format.mark.byte();
+        let is_plain = self.syntax != Syntax::Quotes
+            && dialect.escape.is_none()
+            && dialect.newline == b'\n'
+            && !dialect.words;
+        let is_worth_trying = self.pairs.failures < PATIENCE && self.width == 2 && len > 0;
+        if !(is_worth_trying && is_apart && is_plain && format.is_narrow())
+            || cfg!(target_endian = "big")
         {
-            self.pairs = Pairs::Longer;
+            return false;
         }
-        if self.pairs == Pairs::Longer
-            && !dispatch!(self.level, simd => lines.split::<_, 8>(simd, columns))
-        {
-            self.pairs = Pairs::None;
-        }
-        if self.pairs == Pairs::None {
+        self.lists.marks[0] = BEFORE as u16 - 1;
+        let is_read = match self.special_bytes() {
+            Some(specials) => self.scan_clean_pairs(text, len, specials, format, columns),
+            None => self.scan_pairs_among_filler(text, len, format, columns),
+        };
+        if !is_read {
             return false;
         }
         columns.iter_mut().for_each(|column| column.spans.pad());
         columns[1].has_integers = true;
-        // The highest byte was not looked for, and so may be any.
-        self.seen =
-            Seen { bytes: len, marks: rows, rows, highest_byte: u8::MAX, ..Seen::default() };
         self.stride = 1;
-        self.lists.late_starts.clear();
         self.widen_window();
         true
     }
 
-    /// The separator, and the bytes that would call for the general scan, by their low four bits.
+    fn scan_clean_pairs(
+        &mut self,
+        text: &[u8],
+        len: usize,
+        specials: [u8; 16],
+        format: Format,
+        columns: &mut [FoundColumn; 2],
+    ) -> bool {
+        let (words, masks) = (&text[BEFORE..][..len], &mut self.lists.newlines);
+        let counted = dispatch!(self.level, simd => mark_newlines(simd, words, specials, masks));
+        // The highest byte was not looked for, and so may be any.
+        self.seen = Seen { bytes: len, highest_byte: u8::MAX, ..Seen::default() };
+        self.lists.late_starts.clear();
+        self.list_newlines();
+        let Lists { marks, .. } = &self.lists;
+        let has_returns = text[usize::from(marks[1]) - 1] == b'\r';
+        let is_special = |&&byte: &&u8| specials[usize::from(byte % 16)] == byte;
+        let unfinished = &text[usize::from(marks[self.seen.rows]) + 1..BEFORE + len];
+        let of_rows = counted - unfinished.iter().filter(is_special).count();
+        let suffixes = self.split_lines(text, has_returns, format, columns);
+        let is_clean = suffixes.map(|suffixes| self.seen.rows + suffixes) == Some(of_rows);
+        self.pairs.miscounts += u8::from(!is_clean);
+        self.pairs.failures += u8::from(suffixes.is_none());
+        is_clean
+    }
+
+    fn scan_pairs_among_filler(
+        &mut self,
+        text: &[u8],
+        len: usize,
+        format: Format,
+        columns: &mut [FoundColumn; 2],
+    ) -> bool {
+        self.mark_window(text, len);
+        let Seen { irregular, crlf, .. } = self.seen;
+        let is_read = !irregular && self.syntax != Syntax::Quotes && self.are_all_pairs() && {
+            self.list_newlines();
+            self.split_lines(text, crlf != 0, format, columns).is_some()
+        };
+        if is_read {
+            self.move_late_starts(columns[0].spans.reset(self.seen.rows).0);
+        }
+        self.pairs.failures += u8::from(!is_read);
+        is_read
+    }
+
+    /// The separator, and the bytes that clean text lacks, by their low four bits. `None` if the text
+    /// is not expected to be clean, or two of those bytes have the same low bits.
     fn special_bytes(&self) -> Option<[u8; 16]> {
-        let dialect = &self.dialect;
-        let is_plain = self.syntax != Syntax::Quotes
-            && (!self.extras || self.is_padded)
-            && dialect.escape.is_none()
-            && dialect.comment.is_none();
-        let is_pairs = self.pairs != Pairs::None && self.width == 2 && !dialect.words;
-        // The separator must not be taken for a part of a number, nor the other way round.
-        let is_apart = !b"\n-.".contains(&dialect.separator) && !dialect.separator.is_ascii_digit();
-        (is_plain
-            && is_pairs
-            && is_apart
-            && dialect.newline == b'\n'
-            && cfg!(target_endian = "little"))
-        .then_some(())?;
+        (!self.extras && self.pairs.miscounts < PATIENCE).then_some(())?;
         // No byte matches an entry that has other low bits than its place.
         let mut specials: [u8; 16] = std::array::from_fn(|at| at as u8 ^ 1);
-        for byte in [dialect.separator, b'\r', BOM[0]].into_iter().chain(dialect.quote) {
+        for byte in [self.dialect.separator, b'\r', BOM[0]].into_iter().chain(self.dialect.quote) {
             let was = std::mem::replace(&mut specials[usize::from(byte % 16)], byte);
             (was % 16 != byte % 16).then_some(())?;
         }
         Some(specials)
     }
+
+    /// Lists the newlines as the marks, and counts them as the rows.
+    fn list_newlines(&mut self) {
+        let Lists { newlines, marks, .. } = &mut self.lists;
+        let masks = &newlines[..self.seen.bytes / WORD];
+        let (_, rows) = self.lister.list(self.level, masks, BEFORE as u16, &mut marks[1..]);
+        (self.seen.rows, self.seen.marks) = (rows, rows);
+        // Whole steps are read, so the last row's end is repeated.
+        let end = marks[rows];
+        marks[rows..=rows + GROUP].fill(end);
+    }
+
+    /// Fills in both columns from the listed lines. Returns how many of those end in a suffix, or `None`
+    /// if they don't suit this scan.
+    fn split_lines(
+        &mut self,
+        text: &[u8],
+        has_returns: bool,
+        format: Format,
+        columns: &mut [FoundColumn; 2],
+    ) -> Option<usize> {
+        let (separator, rows) = (self.dialect.separator, self.seen.rows);
+        let suffix = match (has_returns, self.is_padded) {
+            _ if rows == 0 => return None,
+            (true, true) => return None,
+            (true, false) => Some(b'\r'),
+            (false, is_padded) => is_padded.then_some(separator),
+        };
+        let Lists { marks, masks: declined, .. } = &mut self.lists;
+        let lines = Lines { text, marks, rows, suffix: suffix.unwrap_or(0), separator, format };
+        self.pairs.are_long |= format.decimals > 2;
+        loop {
+            macro_rules! split {
+                ($bytes:literal, $has_suffix:literal) => {
+                    dispatch!(self.level, simd => lines.split::<_, $bytes, $has_suffix>(simd, columns, declined))
+                };
+            }
+            let suffixes = match (self.pairs.are_long, suffix.is_some()) {
+                (false, false) => split!(4, false),
+                (false, true) => split!(4, true),
+                (true, false) => split!(8, false),
+                (true, true) => split!(8, true),
+            };
+            let longer = lines.split_declined(&declined[..rows.div_ceil(64)], columns)?;
+            // A few odd numbers cost the plain parser less than the longer kernel would cost all.
+            if longer <= 1 + rows / 64 {
+                return Some(suffixes);
+            }
+            if std::mem::replace(&mut self.pairs.are_long, true) {
+                self.pairs.failures = PATIENCE;
+                return None;
+            }
+        }
+    }
 }
 
-/// Stores the mask of each word's newlines, and counts the `specials`. With `SUFFIX`, gives `None` if
-/// some newline does not follow `suffix`.
+/// Stores the mask of each word's newlines, and counts the `specials`.
 #[inline(always)]
-fn mark_newlines<S: Simd, const SUFFIX: bool>(
-    simd: S,
-    text: &[u8],
-    len: usize,
-    specials: [u8; 16],
-    suffix: u8,
-    masks: &mut [u64],
-) -> Option<usize> {
+fn mark_newlines<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut [u64]) -> usize {
     /// A byte counts up to 255, and two of them are added before they are widened.
     const MOST: usize = 127;
-    let (specials, zero) = (blocks::repeat(simd, specials), u8x64::splat(simd, 0));
-    let (mut total, mut lacking) = (0, zero.simd_ne(0));
-    let [words, earlier] =
-        [BEFORE, BEFORE - 1].map(|start| text[start..][..len].as_chunks::<WORD>().0);
-    for ((words, earlier), masks) in
-        words.chunks(MOST).zip(earlier.chunks(MOST)).zip(masks.chunks_mut(MOST))
-    {
-        let mut counts = zero;
-        for ((word, earlier), mask) in words.iter().zip(earlier).zip(masks) {
+    let (specials, mut total) = (blocks::repeat(simd, specials), 0);
+    for (words, masks) in text.as_chunks::<WORD>().0.chunks(MOST).zip(masks.chunks_mut(MOST)) {
+        let mut counts = u8x64::splat(simd, 0);
+        for (word, mask) in words.iter().zip(masks) {
             gather::prefetch(word, 16 * WORD);
             let word = u8x64::load_array_ref(simd, word);
-            let newlines = word.simd_eq(b'\n');
-            *mask = newlines.to_bitmask();
-            counts -= specials
-                .swizzle_dyn_within_blocks(word & 15)
-                .simd_eq(word)
-                .to_vector()
-                .cast_unsigned();
-            if SUFFIX {
-                lacking |= newlines & u8x64::load_array_ref(simd, earlier).simd_ne(suffix);
-            }
+            *mask = word.simd_eq(b'\n').to_bitmask();
+            let is_special = specials.swizzle_dyn_within_blocks(word & 15).simd_eq(word);
+            counts -= is_special.to_vector().cast_unsigned();
         }
         let (low, high) = counts.split();
         total += usize::from((low + high).pairwise_widening_add().reduce_sum());
     }
-    lacking.all_false().then_some(total)
+    total
 }
 
 /// The lines of a window.
 #[derive(Clone, Copy)]
 struct Lines<'a> {
     text: &'a [u8],
-    /// The offset before the first line, and then that of each newline.
+    /// The offset before the first line, and then that of each newline, with the last one repeated.
     marks: &'a [u16],
     rows: usize,
-    /// How many bytes before each newline are no part of the number.
-    cut: u32,
+    /// A byte that is no part of the number where it ends a line: a carriage return or a separator.
+    suffix: u8,
     separator: u8,
     format: Format,
 }
 
 impl Lines<'_> {
-    /// Fills in both columns. Returns false if some line does not end in a separator and a number.
+    /// Fills in both columns, and returns how many lines have a suffix.
+    ///
+    /// A line that does not end in a separator and a usual number gets a bit in `declined`. Where its
+    /// key ends and its number starts is then unknown.
     #[inline(always)]
-    fn split<S: Simd, const BYTES: usize>(
+    fn split<S: Simd, const BYTES: usize, const SUFFIX: bool>(
         &self,
         simd: S,
-        [first, second]: &mut [FoundColumn; 2],
-    ) -> bool {
-        let (Self { text, rows, cut, separator, .. }, step) = (*self, lanes::rows::<S>());
+        [keys, numbers]: &mut [FoundColumn; 2],
+        declined: &mut [u64],
+    ) -> usize {
+        let (Self { text, marks, rows, separator, suffix, .. }, step) = (*self, lanes::rows::<S>());
         let (padded, narrow) = (rows.next_multiple_of(step), Narrow::new(simd, self.format));
         let ((key_starts, key_ends), (starts, ends)) =
-            (first.spans.reset_with_room(rows), second.spans.reset_with_room(rows));
-        let marks = self.marks[..padded].iter().zip(&self.marks[1..]);
-        for ((key_start, end), (&before, &newline)) in
-            key_starts.iter_mut().zip(&mut *ends).zip(marks)
+            (keys.spans.reset_with_room(rows), numbers.spans.reset_with_room(rows));
+        numbers.integers.grow(padded);
+        declined[..rows.div_ceil(64)].fill(0);
+        let mut line_ends = Places::<S, _, 1, 16>::steps(simd, text, &marks[1..=padded + step]);
+        let mut next = Tails::<S, BYTES>(line_ends.next().expect("there is a step").blocks());
+        let mut suffixes = S::u32s::splat(simd, 0);
+
+        let bounds = marks[..padded].chunks_exact(step).zip(marks[1..].chunks_exact(step));
+        let key_spans = key_starts.chunks_exact_mut(step).zip(key_ends.chunks_exact_mut(step));
+        let spans = starts.chunks_exact_mut(step).zip(ends.chunks_exact_mut(step));
+        let outputs = key_spans.zip(spans).zip(numbers.integers.chunks_exact_mut(step));
+        for (at, (((before, newlines), ahead), ((key_span, span), values))) in
+            bounds.zip(line_ends).zip(outputs).enumerate()
         {
-            (*key_start, *end) = (u32::from(before) + 1, u32::from(newline) - cut);
-        }
-        second.integers.grow(padded);
-        let spans = key_ends.chunks_exact_mut(step).zip(starts.chunks_exact_mut(step));
-        let numbers = ends[..padded].chunks_exact(step).zip(second.integers.chunks_exact_mut(step));
-        let mut faults = S::mask32s::splat(simd, false);
-        for ((key_ends, starts), (ends, values)) in spans.zip(numbers) {
-            let halves = Narrow::load(simd, text, ends);
-            let lens = lens_after::<S>(halves, separator);
-            faults |= narrow.read::<BYTES>(halves, lens, values);
-            if BYTES == 8 {
-                faults |= lens.simd_eq(8);
+            // The text is loaded a step ahead, so that the arithmetic need not wait for it.
+            let tails = std::mem::replace(&mut next, Tails(ahead.blocks()));
+            let mut cuts = S::u8s::splat(simd, 0);
+            if SUFFIX {
+                cuts -= tails.bytes([1; 4], cuts).simd_eq(suffix).to_vector().cast_unsigned();
             }
-            let start = S::u32s::from_slice(simd, ends) - lens;
-            start.store_slice(starts);
-            (start - 1).store_slice(key_ends);
+            let halves = [tails.bytes([8, 7, 6, 5], cuts), tails.bytes([4, 3, 2, 1], cuts)];
+            let (sizes, lens, is_number) = narrow.read_backwards::<BYTES>(halves);
+
+            // The two bytes before the digits must end in the separator, or be that and a minus.
+            let prefixes = tails.bytes([2, 1, 2, 1], cuts + lanes::low_byte_in_all::<S>(lens));
+            let prefixes: S::u32s = prefixes.bitcast();
+            let is_negative =
+                prefixes.simd_eq(u32::from_le_bytes([separator, b'-', separator, b'-']));
+            let is_parted = is_negative | (prefixes >> 24).simd_eq(u32::from(separator));
+            let signs = is_negative.to_vector();
+            lanes::store_wide::<S>((sizes ^ signs) - signs, values);
+
+            let cuts = cuts.bitcast::<S::u32s>() >> 24;
+            let end = lanes::widen(simd, newlines) - cuts;
+            let start = end - lens + signs.cast_unsigned();
+            (lanes::widen(simd, before) + 1).store_slice(key_span.0);
+            (start - 1).store_slice(key_span.1);
+            start.store_slice(span.0);
+            end.store_slice(span.1);
+            suffixes += cuts;
+            let faults = (!(is_number & is_parted)).to_bitmask();
+            if faults != 0 {
+                declined[at * step / 64] |= faults << (at * step % 64);
+            }
         }
-        faults.all_false()
+        let repeats = (padded - rows) * usize::from(text[usize::from(marks[rows]) - 1] == suffix);
+        if SUFFIX { suffixes.reduce_sum() as usize - repeats } else { 0 }
+    }
+
+    /// Splits the lines that have a bit in `masks` at their last separator, and leaves their numbers to
+    /// the plain parser.
+    ///
+    /// Returns how many of those end in a digit, and so may suit a kernel for longer numbers. `None` if
+    /// a line has no separator.
+    fn split_declined(&self, masks: &[u64], columns: &mut [FoundColumn; 2]) -> Option<usize> {
+        let [keys, FoundColumn { spans, declined, .. }] = columns;
+        let ((key_starts, key_ends), (starts, ends)) =
+            (keys.spans.reset(self.rows), spans.reset(self.rows));
+        let mut longer = 0;
+        declined.clear();
+        for (word, &mask) in masks.iter().enumerate() {
+            for row in set_bits(mask).map(|bit| 64 * word + bit).take_while(|&row| row < self.rows)
+            {
+                let line = &self.text[key_starts[row] as usize..ends[row] as usize];
+                let key_len = line.iter().rposition(|&byte| byte == self.separator)?;
+                key_ends[row] = key_starts[row] + key_len as u32;
+                starts[row] = key_ends[row] + 1;
+                longer += usize::from(line[line.len() - 1].is_ascii_digit());
+                declined.push(row);
+            }
+        }
+        Some(longer)
     }
 }
 
-/// How many of each row's last 8 bytes follow the last `separator` among them.
-#[inline(always)]
-fn lens_after<S: Simd>([first, second]: [S::u32s; 2], separator: u8) -> S::u32s {
-    let simd = first.token();
-    let places = |bytes: [u8; 4]| S::u32s::splat(simd, u32::from_le_bytes(bytes)).to_bytes();
-    let first =
-        first.to_bytes().simd_eq(separator).to_vector().cast_unsigned() & places([1, 2, 3, 4]);
-    let second =
-        second.to_bytes().simd_eq(separator).to_vector().cast_unsigned() & places([5, 6, 7, 8]);
-    let mut last = first.max(second);
-    for shift in [16, 8] {
-        last = last.max((last.bitcast::<S::u32s>() << shift).to_bytes());
+/// The 16 bytes before each newline of a step, for numbers of at most `BYTES` bytes.
+#[derive(Clone, Copy)]
+struct Tails<S: Simd, const BYTES: usize>([S::u8s; 4]);
+
+impl<S: Simd, const BYTES: usize> Tails<S, BYTES> {
+    /// For each row, the four bytes that are `distances` plus its `offsets` before its newline.
+    #[inline(always)]
+    fn bytes(self, distances: [u8; 4], offsets: S::u8s) -> S::u8s {
+        let Self(blocks) = self;
+        let distances = S::u32s::splat(offsets.token(), u32::from_le_bytes(distances)).to_bytes();
+        match BYTES {
+            4 => lanes::pick_from_last_eight::<S>(blocks, distances + offsets),
+            _ => lanes::pick::<S>(blocks, distances + offsets),
+        }
     }
-    S::u32s::splat(simd, 8) - (last.bitcast::<S::u32s>() >> 24)
 }

@@ -1,6 +1,6 @@
 //! The scan of rows whose fields are parted by one separator.
 
-use fearless_simd::{prelude::*, u8x64};
+use fearless_simd::{dispatch, prelude::*, u8x64};
 
 use super::{Lists, Scanner, Seen, WORD, shift_in};
 use crate::frame::{BOM, Dialect, Quoting, fill, is_break};
@@ -31,7 +31,7 @@ impl Scanner<'_> {
         let mut nearest = u8x64::splat(simd, u8::MAX);
         // The last bit of the word before, for each mask that is shifted.
         let (mut was_return, mut was_end, mut was_newline) = (0, 1, 1);
-        let (mut was_skipped, mut was_padding, mut in_value) = (0, 0, 0);
+        let (mut was_skipped, mut was_padding) = (0, 0);
         let words = text[BEFORE..][..len].as_chunks::<WORD>().0.iter();
         for ((word, masks), escapes) in words.zip(masks.iter_mut().zip(line_masks)).zip(escapes) {
             gather::prefetch(word, 16 * WORD);
@@ -108,10 +108,6 @@ impl Scanner<'_> {
                 seen.irregular = true;
                 break;
             }
-            // Newlines less separators: that has ones from each separator up to the next newline.
-            let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(in_value);
-            in_value ^= u64::from(ends.count_ones()) & 1;
-            seen.unpaired |= ends & !(values ^ newlines);
             seen.rows += newlines.count_ones() as usize;
             (*masks.0, *masks.1) = (ends, newlines);
             seen.bytes += WORD;
@@ -121,13 +117,28 @@ impl Scanner<'_> {
         seen
     }
 
+    /// Whether the scanned separators and newlines take turns, so that each row has two fields.
+    pub(super) fn are_all_pairs(&self) -> bool {
+        let Lists { masks, newlines, .. } = &self.lists;
+        dispatch!(self.level, _ => {
+            let (mut unpaired, mut in_value) = (0, 0);
+            for (&ends, &newlines) in masks[..self.seen.bytes / WORD].iter().zip(newlines) {
+                // Newlines less separators: that has ones from each separator up to the next newline.
+                let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(in_value);
+                in_value ^= u64::from(ends.count_ones()) & 1;
+                unpaired |= ends & !(values ^ newlines);
+            }
+            unpaired == 0
+        })
+    }
+
     /// How many of the scanned rows come before the first of another width, if there is one.
     pub(super) fn whole_rows(&self, text: &[u8]) -> Option<usize> {
-        let (Seen { rows, marks: len, unpaired, .. }, marks) = (self.seen, &self.lists.marks);
+        let (Seen { rows, marks: len, .. }, marks) = (self.seen, &self.lists.marks);
         let is_newline = |&mark: &u16| text[usize::from(mark)] == self.dialect.newline;
         let are_all_whole = match self.width {
             1 => len == rows,
-            2 => unpaired == 0,
+            2 => self.are_all_pairs(),
             width => {
                 rows <= len / width
                     && marks.iter().step_by(width).skip(1).take(rows).all(is_newline)

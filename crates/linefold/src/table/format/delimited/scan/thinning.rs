@@ -54,14 +54,14 @@ impl Thinning {
         // With these, a multiplication gives the remainder of a count below 2¹⁶ by the width.
         let width = self.patterns.len() as u64;
         let reciprocal = (1 << 32) / width + 1;
-        let cpu = self.cpu;
+        let (cpu, patterns) = (self.cpu, &self.patterns[..]);
         cpu.enable(
             #[inline(always)]
-            || {
+            move || {
                 let (mut count, mut stray) = (0, 0);
                 for (&marks, newlines) in marks.iter().zip(newlines) {
                     let field = ((count * reciprocal) % (1 << 32) * width) >> 32;
-                    let [wanted, expected] = self.patterns[field as usize];
+                    let [wanted, expected] = patterns[field as usize];
                     stray |= cpu.deposit(expected, marks)
                         ^ std::mem::replace(newlines, cpu.deposit(wanted, marks));
                     count += u64::from(marks.count_ones());

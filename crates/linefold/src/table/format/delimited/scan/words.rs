@@ -72,8 +72,12 @@ impl Scanner<'_> {
                 == Some(&newline)
         };
         let listed = || self.lists.marks[1..=len].chunks_exact(self.stride);
+        // Mostly the newline follows the last field at once, which is quicker to check.
+        let last_marks = self.lists.marks[..=len].iter().step_by(self.stride).skip(1).take(rows);
+        let are_tight =
+            || last_marks.fold(true, |all, &end| all & (text[usize::from(end)] == newline));
         // As many rows as lines, of which each ends a line, can only be those lines.
-        if listed().len() >= rows && listed().take(rows).all(ends_its_line) {
+        if listed().len() >= rows && (are_tight() || listed().take(rows).all(ends_its_line)) {
             return None;
         }
         let is_whole = |row: &&[u16]| {
