@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Value;
-use crate::collect::for_tuples;
+use crate::collect::{for_tuples, key_map::AddTotals};
 use crate::table::{Cell, Field, Number, Row, Scalar};
 use crate::{FloatSum, FloatSummary, Merge, Summary};
 
@@ -57,6 +57,13 @@ pub trait Aggregate: Sync {
     #[doc(hidden)]
     fn may_read(&self, _column: usize) -> bool {
         true
+    }
+
+    /// For an aggregate that needs only the totals of one column of whole numbers: that column, and
+    /// how to add totals to a state. `update` is then left out wherever tallies are quicker.
+    #[doc(hidden)]
+    fn of_totals(&self) -> Option<(Field<Option<i64>>, AddTotals<Self::State>)> {
+        None
     }
 }
 
@@ -228,9 +235,15 @@ impl<S: Merge + Send, I: Fn() -> S + Sync, F: Fn(&mut S, &Row<'_>) + Sync> Aggre
     }
 }
 
-struct ValueFold<T, I, F>(Field<T>, I, F);
+struct ValueFold<T, S, I, F> {
+    field: Field<T>,
+    start: I,
+    add: F,
+    /// Only a field of whole numbers has this.
+    add_totals: Option<AddTotals<S>>,
+}
 
-impl<T: Cell, S: Merge + Send, I, F> Aggregate for ValueFold<T, I, F>
+impl<T: Cell, S: Merge + Send, I, F> Aggregate for ValueFold<T, S, I, F>
 where
     I: Fn() -> S + Sync,
     F: Fn(&mut S, Present<'_, T>) + Sync,
@@ -238,16 +251,20 @@ where
     type State = S;
 
     fn start(&self) -> S {
-        (self.1)()
+        (self.start)()
     }
 
     #[inline]
     fn update(&self, groups: &mut impl Updates<S>) {
-        groups.each_value(self.0, &self.2);
+        groups.each_value(self.field, &self.add);
     }
 
     fn may_read(&self, column: usize) -> bool {
-        column == self.0.index
+        column == self.field.index
+    }
+
+    fn of_totals(&self) -> Option<(Field<Option<i64>>, AddTotals<S>)> {
+        self.add_totals.map(|add_totals| (self.field.retyped(), add_totals))
     }
 }
 
@@ -258,7 +275,8 @@ impl<T: Cell> Field<T> {
     where
         T::Present: Numeric,
     {
-        self.fold(Default::default, T::Present::add_to_sum)
+        let (add, add_totals) = (T::Present::add_to_sum, T::Present::ADD_TOTALS_TO_SUM);
+        ValueFold { field: self, start: Default::default, add, add_totals }
     }
 
     /// The count, minimum, mean, maximum and sum: a [`Summary`] of integers or decimals, and a
@@ -267,7 +285,8 @@ impl<T: Cell> Field<T> {
     where
         T::Present: Numeric,
     {
-        self.fold(Default::default, T::Present::add_to_summary)
+        let (add, add_totals) = (T::Present::add_to_summary, T::Present::ADD_TOTALS_TO_SUMMARY);
+        ValueFold { field: self, start: Default::default, add, add_totals }
     }
 
     /// Starts each group with `start`, and gives `add` each of its values, in any order.
@@ -288,7 +307,7 @@ impl<T: Cell> Field<T> {
         start: impl Fn() -> S + Sync,
         add: impl Fn(&mut S, Present<'_, T>) + Sync,
     ) -> impl Aggregate<State = S> {
-        ValueFold(self, start, add)
+        ValueFold { field: self, start, add, add_totals: None }
     }
 }
 
@@ -300,35 +319,62 @@ pub trait Numeric: Scalar {
     type Summary: Merge + Default + Send;
 
     #[doc(hidden)]
+    const ADD_TOTALS_TO_SUM: Option<AddTotals<Self::Sum>> = None;
+
+    #[doc(hidden)]
+    const ADD_TOTALS_TO_SUMMARY: Option<AddTotals<Self::Summary>> = None;
+
+    #[doc(hidden)]
     fn add_to_sum(sum: &mut Self::Sum, value: Self::Ref<'_>);
 
     #[doc(hidden)]
     fn add_to_summary(summary: &mut Self::Summary, value: Self::Ref<'_>);
 }
 
-macro_rules! numeric {
-    ($($type:ty: $sum:ty = $add_to_sum:expr, $summary:ty = $add_to_summary:expr;)*) => {$(
-        impl Numeric for $type {
-            type Sum = $sum;
-            type Summary = $summary;
+impl Numeric for i64 {
+    type Sum = i128;
+    type Summary = Summary;
 
-            #[inline(always)]
-            fn add_to_sum(sum: &mut $sum, value: Self::Ref<'_>) {
-                let add: fn(&mut $sum, Self) = $add_to_sum;
-                add(sum, value);
-            }
+    const ADD_TOTALS_TO_SUM: Option<AddTotals<i128>> = Some(|sum, totals| *sum += totals.sum());
+    const ADD_TOTALS_TO_SUMMARY: Option<AddTotals<Summary>> = Some(Summary::merge_from);
 
-            #[inline(always)]
-            fn add_to_summary(summary: &mut $summary, value: Self::Ref<'_>) {
-                let add: fn(&mut $summary, Self) = $add_to_summary;
-                add(summary, value);
-            }
-        }
-    )*};
+    #[inline(always)]
+    fn add_to_sum(sum: &mut i128, value: Self::Ref<'_>) {
+        *sum += i128::from(value);
+    }
+
+    #[inline(always)]
+    fn add_to_summary(summary: &mut Summary, value: Self::Ref<'_>) {
+        summary.add(value);
+    }
 }
 
-numeric! {
-    i64: i128 = |sum, value| *sum += i128::from(value), Summary = Summary::add;
-    f64: FloatSum = FloatSum::add, FloatSummary = FloatSummary::add;
-    Number: FloatSum = FloatSum::add_number, FloatSummary = |all, value| all.add(value.to_f64());
+impl Numeric for f64 {
+    type Sum = FloatSum;
+    type Summary = FloatSummary;
+
+    #[inline(always)]
+    fn add_to_sum(sum: &mut FloatSum, value: Self::Ref<'_>) {
+        sum.add(value);
+    }
+
+    #[inline(always)]
+    fn add_to_summary(summary: &mut FloatSummary, value: Self::Ref<'_>) {
+        summary.add(value);
+    }
+}
+
+impl Numeric for Number {
+    type Sum = FloatSum;
+    type Summary = FloatSummary;
+
+    #[inline(always)]
+    fn add_to_sum(sum: &mut FloatSum, value: Self::Ref<'_>) {
+        sum.add_number(value);
+    }
+
+    #[inline(always)]
+    fn add_to_summary(summary: &mut FloatSummary, value: Self::Ref<'_>) {
+        summary.add(value.to_f64());
+    }
 }

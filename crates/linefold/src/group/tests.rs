@@ -155,3 +155,25 @@ fn the_earliest_key_that_is_not_utf8_fails_on_any_threads() {
         );
     }
 }
+
+#[test]
+fn totals_are_whole_once_the_keys_have_settled() {
+    let mut rng = Rng::with_seed(32);
+    let rows = Vec::from_iter((0..50_000).map(|_| (rng.usize(..30), rng.i64(-999..999))));
+    let text: String = rows.iter().map(|(key, value)| format!("k{key};{value}\n")).collect();
+    let text = text.repeat(8) + "late;5\n" + &text;
+    let mut table = Table::delimited().header(0);
+    let (key, value) = (table.text(0), table.integer(1));
+    for threads in [1, 2] {
+        let input = || Input::bytes(&text).threads(threads).table(table.clone());
+        let summaries = input().group_by(key, value.summary()).unwrap();
+        let sums = input().group_by(key, value.sum()).unwrap();
+        assert_eq!((summaries.len(), sums.get("late")), (31, Some(&5)));
+        for index in 0..30 {
+            let values = rows.iter().filter(|row| row.0 == index).flat_map(|row| [row.1; 9]);
+            let (expected, name) = (crate::Summary::from_iter(values), format!("k{index}"));
+            assert_eq!(sums.get(&name), Some(&expected.sum()));
+            assert_eq!(summaries.get(&name), Some(&expected));
+        }
+    }
+}

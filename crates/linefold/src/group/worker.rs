@@ -8,8 +8,9 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use super::encoding::Encoder;
 use super::partition::{partition_of_tail, split};
 use super::{Aggregate, Groups, Key, Updates, Value};
-use crate::collect::{buckets, for_each_locked, key_map::ROWS, scatter};
-use crate::simd::gather::{self, Indices};
+use crate::collect::key_map::{ROWS, Tallying};
+use crate::collect::{buckets, for_each_locked, scatter};
+use crate::simd::{self, gather, gather::Indices};
 use crate::table::{Cell, Field, Fields, Row, Rows, Scalar, Spans};
 use crate::{BoxError, KeyMap, Merge};
 
@@ -74,6 +75,8 @@ pub(crate) struct Grouping<K, A: Aggregate> {
 pub(crate) struct Worker<S> {
     /// `None` once the worker updates the shared partitions.
     own: Option<KeyMap<S>>,
+    /// Totals that the states in `own` still lack.
+    tallying: Tallying,
     encoder: Encoder,
     keys: Spans,
     by_partition: ByPartition,
@@ -104,8 +107,8 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
     }
 
     pub(crate) fn worker(&self) -> Worker<A::State> {
-        let (encoder, keys, by_partition) = Default::default();
-        Worker { own: Some(KeyMap::new()), encoder, keys, by_partition }
+        let (tallying, encoder, keys, by_partition) = Default::default();
+        Worker { own: Some(KeyMap::new()), tallying, encoder, keys, by_partition }
     }
 
     pub(crate) fn add(
@@ -114,18 +117,18 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         rows: &Rows<'_>,
         picked: Picked<'_>,
     ) -> Result<(), BoxError> {
-        let Worker { own, encoder, keys, by_partition } = worker;
+        let Worker { own, tallying, encoder, keys, by_partition } = worker;
         for picked in picked.pieces() {
             let keys = self.keys(rows, picked, encoder, keys);
             let are_good = match own {
-                Some(own) => self.update(own, keys, rows, picked),
+                Some(own) => self.update_own(own, tallying, keys, rows, picked),
                 None => self.update_shared(by_partition, keys, rows, picked),
             };
             if let Some(column) = self.key.text_field().filter(|_| !are_good) {
                 rows.reject_first_bad_key(column)?;
             }
             if let Some(full) = own.take_if(|own| own.len() > self.most_own_keys) {
-                self.share(full);
+                self.share(self.complete(full, tallying));
             }
         }
         Ok(())
@@ -172,7 +175,36 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         let known = map.len();
         let (groups, states) = map.look_up(keys, &|| self.aggregate.start());
         self.aggregate.update(&mut Batch { rows, picked, groups, states });
+        self.are_keys_good(rows, map, known)
+    }
+
+    /// `map` must have all the keys of `rows`. It had `known` keys before those.
+    fn are_keys_good(&self, rows: &Rows<'_>, map: &mut KeyMap<A::State>, known: usize) -> bool {
         !self.key.text_field().is_some_and(|column| rows.may_have_bad_key(column, map, known))
+    }
+
+    /// Like [`update`](Self::update), with the first rows going to `tallying` if they can.
+    fn update_own(
+        &self,
+        map: &mut KeyMap<A::State>,
+        tallying: &mut Tallying,
+        keys: Fields<'_>,
+        rows: &Rows<'_>,
+        picked: Picked<'_>,
+    ) -> bool {
+        let (Some((field, add_totals)), Picked::Run { first, len }) =
+            (self.aggregate.of_totals(), picked)
+        else {
+            return self.update(map, keys, rows, picked);
+        };
+        let (view, run) = (field.view(rows), first..first + len);
+        let column = (&view.values[run.clone()], view.present.get(run).unwrap_or_default());
+        let taken = tallying.add(simd::level(), map, keys, column, add_totals);
+        if taken == len {
+            return self.are_keys_good(rows, map, map.len());
+        }
+        let rest = Picked::Run { first: first + taken, len: len - taken };
+        self.update(map, keys.slice(taken..len), rows, rest)
     }
 
     fn update_shared(
@@ -217,22 +249,31 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         for_each_locked(locks.zip(split(own, self.partition_count)), KeyMap::merge_from);
     }
 
+    /// A worker's `own` map, with all the totals that `tallying` had for it.
+    fn complete(&self, mut own: KeyMap<A::State>, tallying: &mut Tallying) -> KeyMap<A::State> {
+        if let Some((_, add_totals)) = self.aggregate.of_totals() {
+            tallying.finish(&mut own, add_totals);
+        }
+        own
+    }
+
+    fn take_own(&self, worker: &mut Worker<A::State>) -> KeyMap<A::State> {
+        self.complete(worker.own.take().unwrap_or_default(), &mut worker.tallying)
+    }
+
     /// Joins what two workers have left at the end.
     pub(crate) fn merge(
         &self,
         mut ours: Worker<A::State>,
-        theirs: Worker<A::State>,
+        mut theirs: Worker<A::State>,
     ) -> Worker<A::State> {
-        match (&mut ours.own, theirs.own) {
-            (Some(ours), Some(theirs)) => ours.merge_from(theirs),
-            (None, theirs) => ours.own = theirs,
-            (_, None) => {}
-        }
-        ours
+        let mut own = self.take_own(&mut ours);
+        own.merge_from(self.take_own(&mut theirs));
+        Worker { own: Some(own), ..ours }
     }
 
-    pub(crate) fn finish(self, last: Worker<A::State>) -> Groups<K::Value, A::State> {
-        let own = last.own.unwrap_or_default();
+    pub(crate) fn finish(self, mut last: Worker<A::State>) -> Groups<K::Value, A::State> {
+        let own = self.take_own(&mut last);
         if self.partitions.get().is_none() {
             return Groups::from_partitions(vec![own]);
         }

@@ -2,12 +2,14 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::CACHED_BYTES;
 use super::hash::{HEAD, Seed};
 use super::keys::{Keys, long_span, start_if_as_long};
 use super::row_set::RowSet;
 use crate::simd::{gather, lanes};
 use crate::table::Fields;
+
+/// Long keys that take more room than this are fetched ahead of their use.
+const NEAR_BYTES: usize = 32 << 10;
 
 /// The rows with long keys. Those that one vector holds are apart, so that no branch has to guess.
 #[derive(Default)]
@@ -21,28 +23,20 @@ impl LongRows {
         self.up_to_64.is_empty() && self.longer.is_empty()
     }
 
-    /// Sets the bits of the rows whose keys are long.
+    /// Moves the rows whose keys have over 64 bytes from `up_to_64` to `longer`.
     #[inline(always)]
-    pub(super) fn find<S: Simd>(&mut self, simd: S, fields: Fields<'_>) {
-        let mut longest = S::u32s::splat(simd, 0);
-        self.up_to_64.fill_by_length(
-            simd,
-            fields,
-            #[inline(always)]
-            |lens| {
-                longest = longest.max(lens);
-                lens.simd_ge(HEAD as u32).to_bitmask()
-            },
-        );
-        if longest.simd_gt(64).any_true() {
-            self.longer.fill_by_length(
-                simd,
-                fields,
-                #[inline(always)]
-                |lens| lens.simd_gt(64).to_bitmask(),
-            );
-            self.up_to_64.remove(&self.longer);
+    pub(super) fn set_longer_apart<S: Simd>(
+        &mut self,
+        simd: S,
+        fields: Fields<'_>,
+        masks: &mut [u16],
+    ) {
+        for ((starts, ends), mask) in fields.steps(lanes::rows::<S>()).zip(&mut *masks) {
+            let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
+            *mask = lens.simd_gt(64).to_bitmask() as u16;
         }
+        self.longer.fill_from_steps::<S>(masks);
+        self.up_to_64.remove(&self.longer);
     }
 
     /// Puts each key's digest in the place of its head.
@@ -70,13 +64,9 @@ impl LongRows {
         missed: &mut RowSet,
     ) {
         let (text, heads, stored) = (fields.text, &keys.heads[..], &keys.long[..]);
-        if stored.len() > CACHED_BYTES {
-            for row in self.up_to_64.rows().chain(self.longer.rows()) {
-                let start =
-                    heads.get(indices[row] as usize).map_or(0, |head| long_span(head).start);
-                gather::prefetch(stored, start);
-                gather::prefetch(stored, start.wrapping_add(63));
-            }
+        if stored.len() > NEAR_BYTES {
+            self.up_to_64.rows().for_each(|row| prefetch_key(keys, indices[row]));
+            self.longer.rows().for_each(|row| prefetch_key(keys, indices[row]));
         }
         dispatch!(level, simd => compare(&self.up_to_64, fields, indices, heads, missed,
             #[inline(always)]
@@ -90,6 +80,13 @@ impl LongRows {
             move |start, known, len| same(simd, &text[start..][..len], &stored[known..][..len])
         ));
     }
+}
+
+#[inline(always)]
+fn prefetch_key(keys: &Keys, index: u32) {
+    let start = keys.heads.get(index as usize).map_or(0, |head| long_span(head).start);
+    gather::prefetch(&keys.long, start);
+    gather::prefetch(&keys.long, start.wrapping_add(63));
 }
 
 /// `is_same` gets where a key starts, where the guessed one does, and the length of both.

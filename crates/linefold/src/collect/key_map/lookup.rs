@@ -12,6 +12,7 @@ use super::keys::Keys;
 use super::long::LongRows;
 use super::perfect::PerfectHash;
 use super::row_set::RowSet;
+use super::tallies::{Batch, STEP, Tallies};
 use crate::simd::{Aligned, blocks, gather, lanes, shuffles_whole_words};
 use crate::table::{Fields, GROUP};
 
@@ -26,6 +27,8 @@ pub(super) struct Lookup {
     /// The hash of each row's key, or with a perfect hash the entries that it picks.
     hashes: Aligned<u32>,
     indices: Aligned<u32>,
+    /// Room for a mask of each step's rows.
+    step_masks: Vec<u16>,
     long: LongRows,
     missed: RowSet,
     /// The number of keys, and the rows that have been looked up since it changed.
@@ -99,6 +102,52 @@ impl Lookup {
         &indices[..rows]
     }
 
+    /// The perfect hash, if there is one for just these `keys`.
+    pub(super) fn perfect_for(&self, keys: &Keys) -> Option<&PerfectHash> {
+        self.perfect.as_ref().filter(|_| self.settled.0 == keys.len())
+    }
+
+    /// Adds as many of the first rows as it can to `tallies`, and returns how many.
+    ///
+    /// The tallies must have been made from [`perfect_for`](Self::perfect_for) these `keys`.
+    pub(super) fn tally(
+        &mut self,
+        level: Level,
+        keys: &Keys,
+        tallies: &mut Tallies,
+        fields: Fields<'_>,
+        (values, present): (&[i64], &[bool]),
+    ) -> usize {
+        let (rows, Some(perfect)) = (fields.len(), &self.perfect) else { return 0 };
+        let hasher = perfect.hasher;
+        self.make_room(rows);
+        self.hash_keys(level, fields, keys.reach, hasher);
+        let (picks, Some(perfect)) = (&self.hashes[..rows.next_multiple_of(STEP)], &self.perfect)
+        else {
+            return 0;
+        };
+        // Updates of one tally wait for each other, and then are slower than those of a plain value.
+        if picks.array_windows().take(64).filter(|[a, b]| a == b).count() > 16 {
+            return 0;
+        }
+        if perfect.has_pairs {
+            perfect.guess_by_pairs(picks, &mut self.indices);
+        } else {
+            let indices = &mut self.indices[..];
+            for set in [&self.long.up_to_64, &self.long.longer] {
+                set.rows().for_each(|row| indices[row] = perfect.guess_by_single(picks[row]));
+            }
+        }
+        if !self.long.is_empty() {
+            self.long.verify(level, keys, fields, &self.indices, &mut self.missed);
+            if self.missed.has_any_bit() {
+                return 0;
+            }
+        }
+        let guesses = if perfect.has_pairs { &self.indices[..] } else { picks };
+        tallies.add(level, Batch { heads: self.heads.as_chunks().0, guesses, values, present })
+    }
+
     /// The likely indices of keys with these hashes, in a map that is not empty.
     pub(super) fn guess_hashed(&mut self, keys: &Keys, hashes: &[u32]) -> &[u32] {
         let rows = hashes.len();
@@ -111,6 +160,8 @@ impl Lookup {
     fn make_room(&mut self, rows: usize) {
         let padded = rows.next_multiple_of(GROUP);
         self.heads.grow(padded * HEAD);
+        // A step has at least four rows.
+        self.step_masks.resize(self.step_masks.len().max(padded / 4), 0);
         for numbers in [&mut self.hashes, &mut self.indices] {
             numbers.grow(padded);
         }
@@ -144,12 +195,16 @@ impl Lookup {
         // No key reaches the last position, which so always has the length.
         let positions =
             lanes::repeat(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, LONGEST]);
-        self.long.find(simd, fields);
         let outputs =
             self.heads.chunks_exact_mut(rows * HEAD).zip(self.hashes.chunks_exact_mut(rows));
-        for ((starts, ends), (stored, hashes)) in fields.steps(rows).zip(outputs) {
+        let (mut longest, steps) = (S::u32s::splat(simd, 0), fields.steps(rows));
+        for (((starts, ends), (stored, hashes)), are_long) in
+            steps.zip(outputs).zip(&mut self.step_masks)
+        {
             let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
             let lens = lens.min(u32::from(LONGEST));
+            *are_long = lens.cast_signed().simd_gt(HEAD as i32 - 1).to_bitmask() as u16;
+            longest = longest.max(lens);
             let texts = gather::text_blocks::<S, 0>(simd, fields.text, starts);
             let heads = blocks::each(
                 #[inline(always)]
@@ -162,6 +217,10 @@ impl Lookup {
                 head.store_slice(stored);
             }
             hasher.hash_heads::<S>(heads).store_slice(hashes);
+        }
+        self.long.up_to_64.fill_from_steps::<S>(&self.step_masks);
+        if longest.simd_gt(64).any_true() {
+            self.long.set_longer_apart(simd, fields, &mut self.step_masks);
         }
     }
 

@@ -7,6 +7,8 @@ mod long;
 mod lookup;
 mod perfect;
 mod row_set;
+mod tallies;
+mod tallying;
 #[cfg(test)]
 mod tests;
 mod traits;
@@ -16,6 +18,8 @@ use std::ops::AddAssign;
 use keys::Keys;
 use lookup::Lookup;
 pub(crate) use lookup::ROWS;
+pub(crate) use tallies::AddTotals;
+pub(crate) use tallying::Tallying;
 pub use traits::{IntoIter, Iter};
 
 use super::huge_pages;

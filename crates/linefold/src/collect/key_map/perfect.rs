@@ -14,12 +14,12 @@ use crate::simd::{blocks, lanes};
 const FEW_KEYS: usize = 600;
 /// Each half of the table has more entries than there are keys, and 16 bits number them all.
 const MOST_KEYS: usize = 28_000;
-const ENTRIES: usize = 1 << 16;
+pub(super) const ENTRIES: usize = 1 << 16;
 
 pub(super) struct PerfectHash {
     pub(super) hasher: Hasher,
     /// A key's index is its one entry, or if there are [`Self::has_pairs`] the XOR of its two.
-    entries: Box<[u16; ENTRIES]>,
+    pub(super) entries: Box<[u16; ENTRIES]>,
     pub(super) has_pairs: bool,
     /// Each key's head or digest, by index. With pairs, their number is a power of two, so that any
     /// XOR is in range.
@@ -108,6 +108,11 @@ impl PerfectHash {
             heads.extend(unused.find(|head| index_of(hasher.pick(hasher.sum(head))) != index));
         }
         Self { hasher, entries: entries.try_into().expect("the length is right"), has_pairs, heads }
+    }
+
+    #[inline(always)]
+    pub(super) fn guess_by_single(&self, picks: u32) -> u32 {
+        self.entries[picks as usize >> 16].into()
     }
 
     /// Works out the `indices` from pairs of `picks`. Some may be past the last key.

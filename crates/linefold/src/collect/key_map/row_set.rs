@@ -3,7 +3,6 @@
 use fearless_simd::{Level, prelude::*};
 
 use crate::simd::{BulkLister, LIST_ROOM, lanes};
-use crate::table::Fields;
 
 #[derive(Default)]
 pub(super) struct RowSet {
@@ -28,12 +27,16 @@ impl RowSet {
         self.len == 0
     }
 
+    pub(super) fn has_any_bit(&self) -> bool {
+        self.bits.iter().fold(0, |any, bits| any | bits) != 0
+    }
+
     /// Lists the rows below `rows` whose bits are set.
     pub(super) fn list(&mut self, level: Level, rows: usize) {
         if let Some(last) = self.bits.get_mut(rows / 64) {
             *last &= (1 << (rows % 64)) - 1;
         }
-        if self.bits.iter().fold(0, |any, bits| any | bits) != 0 {
+        if self.has_any_bit() {
             self.list.resize(self.list.len().max(rows + LIST_ROOM), 0);
             (_, self.len) = self.lister.list(level, &self.bits, 0, &mut self.list);
         }
@@ -46,21 +49,12 @@ impl RowSet {
         self.bits[first / 64] |= rows << (first % 64);
     }
 
-    /// Sets the bits that `test` gives for the lengths of each step of `fields`.
+    /// Sets the bits from a mask for each step. Those of steps past the last row may be anything.
     #[inline(always)]
-    pub(super) fn fill_by_length<S: Simd>(
-        &mut self,
-        simd: S,
-        fields: Fields<'_>,
-        mut test: impl FnMut(S::u32s) -> u64,
-    ) {
+    pub(super) fn fill_from_steps<S: Simd>(&mut self, masks: &[u16]) {
         let step = lanes::rows::<S>();
-        for (bits, (starts, ends)) in self.bits.iter_mut().zip(fields.steps(64)) {
-            let steps = starts.chunks_exact(step).zip(ends.chunks_exact(step));
-            for (at, (starts, ends)) in steps.enumerate() {
-                *bits |= test(S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts))
-                    << (at * step);
-            }
+        for (bits, masks) in self.bits.iter_mut().zip(masks.chunks_exact(64 / step)) {
+            *bits = masks.iter().rfold(0, |bits, &mask| bits << step | u64::from(mask));
         }
     }
 

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use super::hash::{Reach, Seed};
 use super::*;
+use crate::Summary;
 
 /// Keys that are alike: of every length, and differing in one byte that may be zero.
 fn random_key(rng: &mut fastrand::Rng) -> Vec<u8> {
@@ -193,4 +194,70 @@ fn single_key_calls() {
     assert_eq!(map.clone().into_iter().collect::<Vec<_>>(), [(b"b".into(), 4), (b"c".into(), 5)]);
     map.clear();
     assert!(map.is_empty() && !map.contains_key("b") && KeyMap::<u8>::new().get("").is_none());
+}
+
+/// Adds batches to a map through a [`Tallying`], and checks the result against plain summaries.
+///
+/// Returns the share of the rows that were tallied.
+fn tallied_share(
+    level: fearless_simd::Level,
+    known: &[Vec<u8>],
+    batches: impl Iterator<Item = Vec<(Vec<u8>, Option<i64>)>>,
+) -> f64 {
+    let add_totals: AddTotals<Summary> = |ours, theirs| *ours += theirs;
+    let mut map: KeyMap<Summary> = known.iter().map(|key| (key, Summary::new())).collect();
+    let (mut expected, mut tallying, mut tallied, mut all) =
+        (map.clone(), Tallying::default(), 0, 0);
+    simd::TESTED_LEVEL.set(Some(level));
+    for batch in batches {
+        let spans = Spans::of(&Vec::from_iter(batch.iter().map(|row| &row.0)));
+        let values = Vec::from_iter(batch.iter().map(|row| row.1.unwrap_or(0)));
+        let mut present = Vec::from_iter(batch.iter().map(|row| row.1.is_some()));
+        present.truncate(if present.contains(&false) { batch.len() } else { 0 });
+        let keys = spans.fields(&[]);
+        let taken = tallying.add(level, &mut map, keys, (&values, &present), add_totals);
+        // The map counts as settled at once, also after a new key.
+        map.lookup.settled.1 = usize::MAX;
+        let rest = keys.slice(taken..batch.len());
+        map.update_rows(rest, |summary, _, row| summary.extend(batch[taken + row].1));
+        expected.update_rows(keys, |summary, _, row| summary.extend(batch[row].1));
+        (tallied, all) = (tallied + taken, all + batch.len());
+    }
+    simd::TESTED_LEVEL.set(None);
+    tallying.finish(&mut map, add_totals);
+    assert!(map == expected, "{level:?}");
+    tallied as f64 / all as f64
+}
+
+#[test]
+fn tallies_come_to_what_summaries_do() {
+    let mut rng = fastrand::Rng::with_seed(11);
+    for level in simd::levels() {
+        for (len, is_unusual) in [(40, false), (40, true), (700, false), (700, true)] {
+            let pool =
+                Vec::from_iter((0..len + 3).map(|at| format!("{at:<0$}", at % 80).into_bytes()));
+            let batch = |at: usize| {
+                let row = |_| {
+                    let is_odd = is_unusual && at % 20 == 5 && rng.u8(..100) == 0;
+                    let key = if is_odd && rng.bool() { len + at / 20 } else { rng.usize(..len) };
+                    let large = rng.choice([1 << 26, -1 - (1 << 26), i64::MIN, i64::MAX]).unwrap();
+                    let value = if is_odd && at > 40 { large } else { rng.i64(-1 << 26..1 << 26) };
+                    (pool[key].clone(), Some(value).filter(|_| at % 3 > 0 || rng.bool()))
+                };
+                Vec::from_iter((0..500 + at).map(row))
+            };
+            let share = tallied_share(level, &pool[..len], (0..60).map(batch));
+            assert!(share > 0.9 || is_unusual || simd::shuffles_whole_words(level), "{share}");
+        }
+    }
+}
+
+#[test]
+fn no_tally_overflows_at_the_edges_of_its_range() {
+    let known = ["a", "b"].map(|key| key.as_bytes().to_vec());
+    let values = [(1 << 26) - 1, -1 << 26];
+    let batch =
+        Vec::from_iter((0..ROWS).map(|row| (known[row % 2].clone(), Some(values[row % 2]))));
+    let share = tallied_share(simd::level(), &known, std::iter::repeat_n(batch, 450));
+    assert!(share > 0.9 || simd::shuffles_whole_words(simd::level()), "{share}");
 }
