@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::access::Access;
 use crate::args::Args;
 use crate::identity::Identity;
-use crate::ledger::Ledger;
+use crate::line_states::LineStates;
 use crate::operation::{Operation, Operations};
 use crate::places::Place;
 use crate::plan::BOM;
@@ -40,7 +40,7 @@ pub struct Saved {
     #[serde(default)]
     pub before_late: Place,
     #[serde(flatten)]
-    pub lines: Ledger,
+    pub lines: LineStates,
     pub tally: Tally,
 }
 
@@ -76,7 +76,7 @@ struct State {
     /// What earlier runs left, and the batches that this one has counted.
     saved: Saved,
     /// The state of each batch that this run has begun and not yet counted, by its number.
-    under_way: BTreeMap<u64, Ledger>,
+    under_way: BTreeMap<u64, LineStates>,
     /// Whether some line is left for the next run. `done` must then stay before that line.
     has_gap: bool,
 }
@@ -128,8 +128,8 @@ impl Checkpoint {
     /// Notes the state of a batch for the next save, before each of its requests and after it.
     pub fn note(&self, operations: &Operations) {
         if self.store.is_some() {
-            let ledger = Ledger::under_way(operations);
-            self.change(|state| _ = state.under_way.insert(operations.batch, ledger));
+            let lines = LineStates::under_way(operations);
+            self.change(|state| _ = state.under_way.insert(operations.batch, lines));
         }
     }
 
@@ -138,7 +138,7 @@ impl Checkpoint {
         self.change(|State { saved, under_way, has_gap, .. }| {
             under_way.remove(&operations.batch);
             saved.tally = tally.clone();
-            saved.lines.add(&Ledger::counted(operations));
+            saved.lines.add(&LineStates::counted(operations));
             *has_gap |= operations.is_unterminated;
             *has_gap |= !operations.list.iter().all(Operation::is_settled);
             if !*has_gap {

@@ -21,7 +21,7 @@ impl Server<'_> {
     pub fn resolve(&self, name: &str) -> Option<Target> {
         let found = self.get(&format!("_resolve/index/{}", encode(name)))?;
         let behind = |index: Option<&str>, is_first| match index {
-            Some(index) if index != name => Target::Behind { index: index.into(), is_first },
+            Some(index) if index != name => Target::Indirect { index: index.into(), is_first },
             _ => Target::Unclear,
         };
         let list = |pointer| found.pointer(pointer).and_then(Value::as_array);

@@ -42,7 +42,7 @@ impl Order {
             if !operation.is_pending() {
                 continue;
             }
-            match operation.key.map(|key| state.queues.entry(key)) {
+            match operation.id_hash.map(|id_hash| state.queues.entry(id_hash)) {
                 Some(Entry::Occupied(mut queue)) => queue.get_mut().push_back((batch, index)),
                 Some(Entry::Vacant(free)) => {
                     free.insert(VecDeque::new());
@@ -70,12 +70,12 @@ impl Order {
     }
 
     /// Makes the next operation on each of these ids ready, or frees the id if none is waiting.
-    pub fn release(&self, keys: impl Iterator<Item = u64>) {
+    pub fn release(&self, id_hashes: impl Iterator<Item = u64>) {
         let mut state = self.lock();
-        for key in keys {
-            match state.queues.get_mut(&key).and_then(VecDeque::pop_front) {
+        for id_hash in id_hashes {
+            match state.queues.get_mut(&id_hash).and_then(VecDeque::pop_front) {
                 Some((batch, index)) => state.ready.entry(batch).or_default().push(index),
-                None => drop(state.queues.remove(&key)),
+                None => drop(state.queues.remove(&id_hash)),
             }
         }
         self.changed.notify_all();

@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::ledger::Ledger;
+use crate::line_states::LineStates;
 use crate::operation::{Operation, Operations, Reason, Repeat};
 use crate::places::Place;
 use crate::reply::Item;
@@ -66,7 +66,7 @@ struct Write {
 }
 
 impl Overwrites {
-    pub fn new(earlier: &Ledger, has_actions: bool) -> Self {
+    pub fn new(earlier: &LineStates, has_actions: bool) -> Self {
         let (unseen_until, had_pipeline_ids) = (earlier.last_finished(), earlier.has_pipeline_ids);
         let state = State { unseen_until, had_pipeline_ids, ..State::default() };
         Self { has_actions, state: state.into() }
@@ -83,7 +83,7 @@ impl Overwrites {
         let needs_ids = wants_ids
             || self.has_actions
             || state.is_all_new != Some(true)
-            || list().any(|it| it.repeat != Repeat::OwnId);
+            || list().any(|it| it.repeat != Repeat::GeneratedId);
         if !needs_ids {
             state.unseen_until = state.unseen_until.max(list().map(|it| it.place).max());
         }
@@ -103,9 +103,9 @@ impl Overwrites {
             let has_replaced = item.status != CREATED;
             // If the reply has no id to compare, the status has to do. No other document has this one's
             // generated id, so a first attempt that replaces something must have been redirected.
-            let is_redirected = match (item.id(), operation.key) {
-                (Some(id), Some(key)) => xxh3_64(id.as_bytes()) != key,
-                (Some(id), None) if operation.repeat == Repeat::OwnId => {
+            let is_redirected = match (item.id(), operation.id_hash) {
+                (Some(id), Some(id_hash)) => xxh3_64(id.as_bytes()) != id_hash,
+                (Some(id), None) if operation.repeat == Repeat::GeneratedId => {
                     !operations.has_generated_id(index, id)
                 }
                 (None, Some(_)) => false,
@@ -118,7 +118,7 @@ impl Overwrites {
             let may_hit_unseen = (is_redirected || state.had_pipeline_ids)
                 && (has_replaced || self.has_actions)
                 && (item.id().is_none() || Some(operation.place) < state.unseen_until);
-            let is_shared = is_redirected || operation.repeat != Repeat::OwnId;
+            let is_shared = is_redirected || operation.repeat != Repeat::GeneratedId;
             let is_out_of_order = is_shared
                 && state.record(operation, operations.document(index), item, is_redirected);
             if may_hit_unseen || is_out_of_order {

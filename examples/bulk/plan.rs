@@ -67,7 +67,7 @@ impl Planner<'_> {
                 }
                 if operation.is_pending()
                     && operation.in_doubt
-                    && operation.repeat == Repeat::Doubles
+                    && operation.repeat == Repeat::AppliesTwice
                 {
                     operation.give_up(Reason::local("it was in flight when a run was killed"));
                 }
@@ -124,19 +124,19 @@ impl Planner<'_> {
                 write_string(out, id);
                 // The index is not part of the hash, since an alias lets two names reach the same
                 // document.
-                operation.key = Some(xxh3_64(id.as_bytes()));
+                operation.id_hash = Some(xxh3_64(id.as_bytes()));
                 match action.conflicts_with_itself() {
-                    _ if action.accumulates => Repeat::Doubles,
+                    _ if action.accumulates => Repeat::AppliesTwice,
                     true => Repeat::Conflicts,
                     false => Repeat::Harmless,
                 }
             }
-            None if self.args.server_ids => Repeat::Doubles,
+            None if self.args.server_ids => Repeat::AppliesTwice,
             None => {
                 push(out, &["\"_id\":\"", &self.earlier.load]);
                 write_place(out, operation.place);
                 out.push(b'"');
-                Repeat::OwnId
+                Repeat::GeneratedId
             }
         };
         for (name, value) in &action.metadata {

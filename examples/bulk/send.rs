@@ -99,7 +99,7 @@ impl Round<'_> {
             stragglers.add(self.operations, taken.iter().copied());
             checkpoint.note(self.operations);
             let taken = taken.iter().map(|&index| &self.operations.list[index]);
-            order.release(taken.filter(|it| it.is_settled()).filter_map(|it| it.key));
+            order.release(taken.filter(|it| it.is_settled()).filter_map(|it| it.id_hash));
             // If another request follows at once, its own save will cover this one too.
             let has_next = !self.groups.is_empty() || order.has_ready(self.operations.batch);
             if wait.is_some() || !has_next {
@@ -134,7 +134,7 @@ impl Round<'_> {
             let it = &mut list[index];
             let target =
                 seen[it.target].get_or_insert_with(|| targets.get(&names[it.target], server));
-            if let Target::Behind { index, .. } = target
+            if let Target::Indirect { index, .. } = target
                 && !it.in_doubt
             {
                 it.write_index = Some(index.clone());

@@ -12,10 +12,10 @@ use crate::places::Place;
 
 /// The stragglers, grouped by their target and by the harm that they can do.
 #[derive(Default)]
-pub struct Stragglers(Mutex<HashMap<(Arc<str>, Harm), Keys>>);
+pub struct Stragglers(Mutex<HashMap<(Arc<str>, Harm), FirstLineById>>);
 
 /// For the hash of each id that has a straggler, the earliest line that is one.
-type Keys = HashMap<u64, Place>;
+type FirstLineById = HashMap<u64, Place>;
 
 /// Which later operations a straggler can spoil.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,15 +31,18 @@ impl Stragglers {
     /// Records those of the operations at `indexes` that may land late.
     pub fn add(&self, operations: &Operations, indexes: impl Iterator<Item = usize>) {
         for operation in indexes.map(|index| &operations.list[index]) {
-            let Some(key) = operation.key.filter(|_| operation.may_land_late) else { continue };
+            let Some(id_hash) = operation.id_hash.filter(|_| operation.may_land_late) else {
+                continue;
+            };
             let harm = match operation.repeat {
                 Repeat::Conflicts if operation.op != "delete" => Harm::Deletes,
-                Repeat::Doubles => Harm::AllButScripts,
+                Repeat::AppliesTwice => Harm::AllButScripts,
                 _ => Harm::All,
             };
             let mut all = self.0.lock().expect("no panic under the lock");
-            let keys = all.entry((operations.targets[operation.target].clone(), harm)).or_default();
-            let first = keys.entry(key).or_insert(operation.place);
+            let id_hashes =
+                all.entry((operations.targets[operation.target].clone(), harm)).or_default();
+            let first = id_hashes.entry(id_hash).or_insert(operation.place);
             *first = operation.place.min(*first);
         }
     }
@@ -48,16 +51,16 @@ impl Stragglers {
     ///
     /// `may_share_index` is given a straggler's target, and says whether that may be the operation's
     /// own index.
-    pub fn threaten(&self, operation: &Operation, may_share_index: impl Fn(&str) -> bool) -> bool {
-        let Some(key) = operation.key else { return false };
-        self.0.lock().expect("no panic under the lock").iter().any(|((target, harm), keys)| {
+    pub fn may_undo(&self, operation: &Operation, may_share_index: impl Fn(&str) -> bool) -> bool {
+        let Some(id_hash) = operation.id_hash else { return false };
+        self.0.lock().expect("no panic under the lock").iter().any(|((target, harm), id_hashes)| {
             let is_harmed = match harm {
                 Harm::All => true,
                 Harm::Deletes => operation.op == "delete",
-                Harm::AllButScripts => operation.repeat != Repeat::Doubles,
+                Harm::AllButScripts => operation.repeat != Repeat::AppliesTwice,
             };
             is_harmed
-                && keys.get(&key).is_some_and(|&at| at < operation.place)
+                && id_hashes.get(&id_hash).is_some_and(|&at| at < operation.place)
                 && may_share_index(target)
         })
     }

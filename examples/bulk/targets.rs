@@ -16,7 +16,7 @@ pub enum Target {
     Index,
     /// The name is an alias, a data stream or date math, and now writes to `index`. `is_first` says
     /// that this is the only index of a data stream so far.
-    Behind { index: Arc<str>, is_first: bool },
+    Indirect { index: Arc<str>, is_first: bool },
     /// It doesn't exist yet, or the server doesn't say.
     Unclear,
 }
@@ -38,14 +38,14 @@ impl Targets {
         match (&*target, index) {
             // A pipeline may send a document to another index, or drop it before the name is resolved.
             (Target::Index, _) | (_, None) => {}
-            (Target::Behind { .. }, Some(index)) if index == &**name => {}
+            (Target::Indirect { .. }, Some(index)) if index == &**name => {}
             (Target::Unclear, Some(index)) if index == &**name => *target = Target::Index,
-            (_, Some(index)) => *target = Target::Behind { index: index.into(), is_first: false },
+            (_, Some(index)) => *target = Target::Indirect { index: index.into(), is_first: false },
         }
     }
 
     /// Whether the two names may stand for one index.
-    pub fn may_meet(&self, a: &str, b: &str) -> bool {
+    pub fn may_share_index(&self, a: &str, b: &str) -> bool {
         let targets = self.lock();
         a == b || [a, b].iter().any(|&name| targets.get(name) != Some(&Target::Index))
     }

@@ -61,7 +61,7 @@ impl Throttle {
     }
 
     /// Counts a request that got no answer and can't be repeated, and returns how many there are in a row.
-    pub fn abandon(&self) -> u32 {
+    pub fn count_abandoned(&self) -> u32 {
         self.abandoned.fetch_add(1, Relaxed) + 1
     }
 }

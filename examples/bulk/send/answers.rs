@@ -29,12 +29,12 @@ impl Round<'_> {
             if fault == Fault::Unavailable {
                 operation.in_doubt = true;
                 // With a 503 the server has stopped trying. Otherwise it lost touch with the shard.
-                operation.may_land_late |= item.status != 503 && operation.key.is_some();
+                operation.may_land_late |= item.status != 503 && operation.id_hash.is_some();
             }
             match fault {
                 Fault::Conflict => conflicts.push((index, item, reason)),
                 Fault::Unparsed => unparsed.push((index, reason)),
-                Fault::Unavailable if operation.repeat == Repeat::Doubles => {
+                Fault::Unavailable if operation.repeat == Repeat::AppliesTwice => {
                     operation.give_up(reason.clone());
                     abandoned = Some(reason);
                 }
@@ -131,7 +131,7 @@ impl Round<'_> {
             for &index in &request[..read] {
                 let operation = &mut self.operations.list[index];
                 operation.in_doubt = true;
-                if operation.repeat == Repeat::Doubles {
+                if operation.repeat == Repeat::AppliesTwice {
                     operation.give_up(reason.clone());
                 }
             }
@@ -155,15 +155,15 @@ impl Round<'_> {
             allowed = allowed.min(FIRST_CONTACT_RETRIES);
         }
         let may_land_late = was_sent
-            && request.iter().any(|&index| self.operations.list[index].key.is_some())
+            && request.iter().any(|&index| self.operations.list[index].id_hash.is_some())
             && !server.await_tasks(tag, |retry| self.pause(retry)).contains(tag);
         let mut again = Vec::new();
         for &index in request {
             let operation = &mut self.operations.list[index];
             operation.in_doubt |= was_sent;
-            operation.may_land_late |= may_land_late && operation.key.is_some();
+            operation.may_land_late |= may_land_late && operation.id_hash.is_some();
             match operation.repeat {
-                Repeat::Doubles if was_sent => operation.give_up(reason.clone()),
+                Repeat::AppliesTwice if was_sent => operation.give_up(reason.clone()),
                 _ => again.push(index),
             }
         }
@@ -181,7 +181,7 @@ impl Round<'_> {
     fn abandon(&mut self, reason: Reason) -> Option<Duration> {
         let Sender { args, throttle, .. } = self.sender;
         self.operations.has_abandoned = true;
-        let for_each_connection = throttle.abandon().div_ceil(args.connections() as u32);
+        let for_each_connection = throttle.count_abandoned().div_ceil(args.connections() as u32);
         if for_each_connection > args.retries {
             self.halt(&[], reason);
             return None;

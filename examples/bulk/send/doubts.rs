@@ -60,14 +60,14 @@ impl Round<'_> {
         let Sender { stragglers, targets, .. } = self.sender;
         let operation = &mut self.operations.list[index];
         let name = &self.operations.targets[operation.target];
-        operation.outcome = if stragglers.threaten(operation, |other| targets.may_meet(name, other))
-        {
-            let text =
-                "it was applied, but an earlier line with its id got no answer and may undo it";
-            Outcome::Unknown(Reason::local(text))
-        } else {
-            Outcome::Succeeded
-        };
+        operation.outcome =
+            if stragglers.may_undo(operation, |other| targets.may_share_index(name, other)) {
+                let text =
+                    "it was applied, but an earlier line with its id got no answer and may undo it";
+                Outcome::Unknown(Reason::local(text))
+            } else {
+                Outcome::Succeeded
+            };
     }
 
     /// Whether the server used the id that it was sent, if `item` tells.
@@ -82,7 +82,7 @@ impl Round<'_> {
             let kept_its_id = self.kept_its_id(index, item);
             let operation = &mut self.operations.list[index];
             match operation.repeat {
-                Repeat::OwnId if kept_its_id.unwrap_or(operation.in_doubt) => {
+                Repeat::GeneratedId if kept_its_id.unwrap_or(operation.in_doubt) => {
                     self.acknowledge(index, item);
                 }
                 Repeat::Conflicts if operation.in_doubt && kept_its_id != Some(false) => {
@@ -111,7 +111,7 @@ impl Round<'_> {
             let operation = &mut list[index];
             let name = &names[operation.target];
             if operation.in_doubt
-                && let Some(Target::Behind { index: now, is_first }) =
+                && let Some(Target::Indirect { index: now, is_first }) =
                     current[operation.target].get_or_insert_with(|| server.resolve(name))
             {
                 targets.learn(name, Some(now));
@@ -166,7 +166,7 @@ impl Round<'_> {
             self.operations.list[index].outcome = Outcome::Unknown(reason);
         }
         for (index, stored) in owners.into_iter().zip(stored) {
-            let has_generated_id = self.operations.list[index].repeat == Repeat::OwnId;
+            let has_generated_id = self.operations.list[index].repeat == Repeat::GeneratedId;
             if stored.is_some_and(|it| {
                 has_generated_id || self.operations.document(index) == Some(it.as_bytes())
             }) {

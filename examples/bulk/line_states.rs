@@ -1,4 +1,7 @@
-//! What a resumed load must know of single lines, in the form that a checkpoint stores.
+//! What a resumed load must know about individual lines, in the form that a checkpoint stores.
+//!
+//! Batches finish out of order, and a stop can leave some lines of a batch unsent. So besides the place
+//! up to which everything is done, a checkpoint records the state of the lines after it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,27 +11,32 @@ use serde::{Deserialize, Serialize};
 use crate::operation::{Operation, Operations, Outcome, Reason};
 use crate::places::{Place, PlaceSet};
 
-/// A line may be in several sets. Of the first four, the earliest that has it says what became of it.
+/// The states of lines, mostly as sets of their places.
+///
+/// A line may be in several of `settled`, `acknowledged`, `unreported` and `in_doubt`. The first of
+/// those that has it gives its state. A line that is in none has yet to be sent.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Ledger {
-    /// Finished, and counted in the totals.
+pub struct LineStates {
+    /// Lines that are settled, and counted in the totals.
     pub settled: PlaceSet,
-    /// Succeeded, in a batch that is not counted yet.
+    /// Lines that have succeeded, in a batch that is not counted yet.
     acknowledged: PlaceSet,
-    /// Failed, in such a batch. Sorted by place.
+    /// Lines that have failed or are unknown, in a batch that is not counted yet. They are sorted by
+    /// place.
     unreported: Vec<Unreported>,
-    /// Sent with no answer, or in flight.
+    /// Lines that were sent with no answer, or are in flight.
     pub in_doubt: PlaceSet,
-    /// For those in doubt, the index that was behind their alias or data stream.
+    /// The lines in doubt, by the index that was behind their alias or data stream.
     write_indexes: BTreeMap<Arc<str>, PlaceSet>,
-    /// In flight, with an id that later lines may have too, by the tag of their request.
+    /// Lines in flight whose id later lines may have too, by the tag of their request.
     pub requests: BTreeMap<String, PlaceSet>,
-    /// With such an id, and an unanswered attempt that may still land. They stay for the whole load.
+    /// Lines with such an id whose unanswered attempt may still land. They are kept for the whole load.
     pub late: PlaceSet,
-    /// Where the input ended, after a whole line with no newline. What is added there is a new line.
+    /// The places where the input once ended, after a whole line with no newline. Text that is appended
+    /// there starts a new line.
     pub cuts: BTreeSet<Place>,
-    /// A pipeline has set some line's id, so any two lines may be for one document.
+    /// Whether a pipeline has set some line's id, so that any two lines may be for the same document.
     pub has_pipeline_ids: bool,
 }
 
@@ -39,19 +47,20 @@ struct Unreported {
     reason: Reason,
 }
 
-impl Ledger {
+impl LineStates {
     /// The state of a batch that is still being sent, or that waits to be counted.
     pub fn under_way(operations: &Operations) -> Self {
         let unreported = operations.list.iter().filter_map(|it| {
             let (is_unknown, reason) = match &it.outcome {
                 Outcome::Unknown(reason) => (true, reason),
-                // A second try could meet what later lines made of the document. Others may have one.
-                Outcome::Failed(reason) if it.key.is_some() => (false, reason),
+                // A failure with an id from the input is final, since later lines may have changed the
+                // document by the time of a second try. Other failures can simply be sent again.
+                Outcome::Failed(reason) if it.id_hash.is_some() => (false, reason),
                 _ => return None,
             };
             Some(Unreported { place: it.place, is_unknown, reason: reason.clone() })
         });
-        let in_flight = runs(operations, |it| it.is_in_flight && it.key.is_some());
+        let in_flight = runs(operations, |it| it.is_in_flight && it.id_hash.is_some());
         let request = (!in_flight.is_empty()).then(|| (operations.tag.clone(), in_flight));
         Self {
             acknowledged: runs(operations, |it| matches!(it.outcome, Outcome::Succeeded)),
@@ -66,6 +75,7 @@ impl Ledger {
         Self { settled: runs(operations, Operation::is_settled), ..Self::doubts(operations) }
     }
 
+    /// The parts of a batch's state that are the same whether or not it is counted.
     fn doubts(operations: &Operations) -> Self {
         let in_doubt = |it: &Operation| (it.in_doubt || it.is_in_flight) && !it.is_settled();
         let mut write_indexes = BTreeMap::<_, PlaceSet>::new();
@@ -125,7 +135,7 @@ impl Ledger {
         }
         self.write_indexes.retain(|_, places| !places.is_empty());
         self.unreported.retain(|it| it.place >= done);
-        // Late lines are read again, and must be cut as they were.
+        // Late lines are read again on a resume, and must be split at the same places as before.
         let first_read = self.late.first().map_or(done, |first| first.min(done));
         self.cuts.retain(|&cut| cut >= first_read);
     }
@@ -146,6 +156,7 @@ impl Ledger {
     }
 }
 
+/// The places of the operations that are `wanted`, with adjacent ones joined into a range.
 fn runs(operations: &Operations, wanted: impl Fn(&Operation) -> bool) -> PlaceSet {
     let mut places = PlaceSet::default();
     for run in operations.list.split(|operation| !wanted(operation)) {
