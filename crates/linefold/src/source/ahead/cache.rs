@@ -16,6 +16,11 @@ pub(super) const MOST_FETCHES: usize = 40;
 /// The budget for parts that have not been read yet, over all sources.
 const UNREAD: u64 = 96 << 20;
 
+/// About what a run keeps for each of its sources, such as a name, a version and a job. That comes out
+/// of the budget, until only [`LEAST_UNREAD`] is left.
+const PER_SOURCE: u64 = 1200;
+const LEAST_UNREAD: u64 = 32 << 20;
+
 /// Sources that are not open yet leave this much of that budget to those that are.
 const RESERVED: u64 = 16 << 20;
 
@@ -27,9 +32,11 @@ type Id = usize;
 pub(super) struct Cache {
     sources: BTreeMap<Id, Source>,
     next_id: Id,
-    /// The sources that may want more fetched: those that have been read from, and the others.
+    /// The sources that have been read from, and may want more fetched.
     open: BTreeSet<Id>,
-    unopened: BTreeSet<Id>,
+    /// The same for those that have not, and are to be fetched whole. They may be very many, so one
+    /// gets its entry in `sources` only when its turn comes.
+    unopened: BTreeMap<Id, Stored<'static>>,
     /// The memory of the parts that have not been read, and of those that have.
     unread: u64,
     recent: u64,
@@ -95,7 +102,7 @@ impl Cache {
             sources: BTreeMap::new(),
             next_id: 0,
             open: BTreeSet::new(),
-            unopened: BTreeSet::new(),
+            unopened: BTreeMap::new(),
             unread: 0,
             recent: 0,
             recent_budget: RECENT.max(PART * readers as u64),
@@ -113,11 +120,12 @@ impl Cache {
     }
 
     fn source(&mut self, id: Id, stored: &Stored<'static>) -> &mut Source {
-        self.sources.entry(id).or_insert_with(|| Source {
-            stored: stored.clone(),
-            forecast: Forecast::default(),
-            parts: BTreeMap::new(),
-            unread: 0,
+        self.sources.entry(id).or_insert_with(|| {
+            let mut forecast = Forecast::default();
+            if self.unopened.contains_key(&id) {
+                forecast.expect_all(stored.len);
+            }
+            Source { stored: stored.clone(), forecast, parts: BTreeMap::new(), unread: 0 }
         })
     }
 
@@ -126,8 +134,10 @@ impl Cache {
     }
 
     pub(super) fn expect_all(&mut self, id: Id, stored: &Stored<'static>) {
-        self.source(id, stored).forecast.expect_all(stored.len);
-        self.unopened.insert(id);
+        self.unopened.insert(id, stored.clone());
+        if let Some(source) = self.sources.get_mut(&id) {
+            source.forecast.expect_all(stored.len);
+        }
     }
 
     /// The part in which `bytes` start. If that is not yet held, it is fetched first, whatever the budget.
@@ -137,6 +147,7 @@ impl Cache {
         stored: &Stored<'static>,
         bytes: Range<u64>,
     ) -> Arc<Part> {
+        self.source(id, stored);
         self.unopened.remove(&id);
         self.open.insert(id);
         let source = self.source(id, stored);
@@ -213,9 +224,9 @@ impl Cache {
 
     /// Forgets a source that nobody can read any more.
     pub(super) fn remove(&mut self, id: Id) {
-        let Some(source) = self.sources.remove(&id) else { return };
         self.open.remove(&id);
         self.unopened.remove(&id);
+        let Some(source) = self.sources.remove(&id) else { return };
         self.queue.retain(|fetch| !Arc::ptr_eq(&fetch.source.bytes, &source.stored.bytes));
         source.parts.into_values().for_each(|held| self.release(held));
     }
@@ -223,11 +234,13 @@ impl Cache {
     /// Queues the parts that will be read soonest, as far as the budget goes: those of the open source
     /// that has the least fetched, and after all open ones those of the next to be opened.
     pub(super) fn fetch_ahead(&mut self) {
-        while self.queue.len() + self.running < MOST_FETCHES && self.unread + PART <= UNREAD {
-            let open = self.open.iter().min_by_key(|id| self.sources[id].unread);
-            let next = self.unopened.first().filter(|_| self.unread + RESERVED < UNREAD);
-            let Some(&id) = open.or(next) else { return };
-            match self.sources.get_mut(&id).and_then(Source::next_wanted) {
+        let budget = UNREAD.saturating_sub(self.next_id as u64 * PER_SOURCE).max(LEAST_UNREAD);
+        while self.queue.len() + self.running < MOST_FETCHES && self.unread + PART <= budget {
+            let open = self.open.iter().map(|id| (id, &self.sources[id]));
+            let open = open.min_by_key(|(_, it)| it.unread).map(|(id, it)| (id, &it.stored));
+            let next = self.unopened.first_key_value().filter(|_| self.unread + RESERVED < budget);
+            let Some((&id, stored)) = open.or(next) else { return };
+            match self.source(id, &stored.clone()).next_wanted() {
                 Some(range) => drop(self.start(id, range)),
                 None => {
                     self.open.remove(&id);
