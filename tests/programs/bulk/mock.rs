@@ -110,7 +110,7 @@ impl Mock {
             let first =
                 if is_listing { shown.swap(requests.len(), SeqCst) } else { requests.len() };
             let task =
-                |it: &Request| json!({"headers": {"X-Opaque-Id": it.headers["x-opaque-id"]}});
+                |it: &Request| json!({"headers": {"X-Opaque-Id": it.headers.get("x-opaque-id")}});
             let tasks =
                 Vec::from_iter(requests[first..].iter().filter(|it| is_listed(it)).map(task));
             Some((200, json!({"tasks": tasks, "indices": [{"name": name}]}).to_string()))

@@ -10,6 +10,9 @@ use crate::{FloatSum, FloatSummary, Merge, Summary};
 /// A value of a [`Cell`] that is not missing.
 type Present<'a, T> = <<T as Cell>::Present as Value>::Ref<'a>;
 
+/// A column of whole numbers, and how to add its totals to a state.
+type OfTotals<S> = (Field<Option<i64>>, AddTotals<S>);
+
 /// What to work out for each group. The [module](super) lists the usual choices.
 ///
 /// Implement it to choose among aggregates at run time:
@@ -59,10 +62,10 @@ pub trait Aggregate: Sync {
         true
     }
 
-    /// For an aggregate that needs only the totals of one column of whole numbers: that column, and
-    /// how to add totals to a state. `update` is then left out wherever tallies are quicker.
+    /// Set if the aggregate needs only the totals of one column. `update` then doesn't get the rows
+    /// that the map can total by itself.
     #[doc(hidden)]
-    fn of_totals(&self) -> Option<(Field<Option<i64>>, AddTotals<Self::State>)> {
+    fn of_totals(&self) -> Option<OfTotals<Self::State>> {
         None
     }
 }
@@ -263,7 +266,7 @@ where
         column == self.field.index
     }
 
-    fn of_totals(&self) -> Option<(Field<Option<i64>>, AddTotals<S>)> {
+    fn of_totals(&self) -> Option<OfTotals<S>> {
         self.add_totals.map(|add_totals| (self.field.retyped(), add_totals))
     }
 }

@@ -73,7 +73,7 @@ fn a_reader_that_reports_more_than_fits_is_an_error() {
 
     impl ReadAt for Boastful {
         fn size(&self) -> io::Result<u64> {
-            Ok(1 << 23)
+            Ok(1 << 24)
         }
 
         fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {

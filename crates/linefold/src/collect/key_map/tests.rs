@@ -242,7 +242,7 @@ fn tallies_come_to_what_summaries_do() {
                     let key = if is_odd && rng.bool() { len + at / 20 } else { rng.usize(..len) };
                     let large = rng.choice([1 << 26, -1 - (1 << 26), i64::MIN, i64::MAX]).unwrap();
                     let value = if is_odd && at > 40 { large } else { rng.i64(-1 << 26..1 << 26) };
-                    (pool[key].clone(), Some(value).filter(|_| at % 3 > 0 || rng.bool()))
+                    (pool[key].clone(), Some(value).filter(|_| !at.is_multiple_of(3) || rng.bool()))
                 };
                 Vec::from_iter((0..500 + at).map(row))
             };

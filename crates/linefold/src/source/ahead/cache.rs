@@ -14,7 +14,7 @@ use crate::source::read_at::Stored;
 pub(super) const MOST_FETCHES: usize = 40;
 
 /// The budget for parts that have not been read yet, over all sources.
-const UNREAD: u64 = 96 << 20;
+const UNREAD: u64 = 128 << 20;
 
 /// About what a run keeps for each of its sources, such as a name, a version and a job. That comes out
 /// of the budget, until only [`LEAST_UNREAD`] is left.
@@ -25,7 +25,7 @@ const LEAST_UNREAD: u64 = 32 << 20;
 const RESERVED: u64 = 16 << 20;
 
 /// The budget for parts that have been read, where other threads and decoders may read again.
-const RECENT: u64 = 16 << 20;
+const RECENT: u64 = 4 * PART;
 
 type Id = usize;
 
@@ -105,7 +105,7 @@ impl Cache {
             unopened: BTreeMap::new(),
             unread: 0,
             recent: 0,
-            recent_budget: RECENT.max(PART * readers as u64),
+            recent_budget: RECENT.max(PART / 2 * readers as u64),
             by_use: BTreeMap::new(),
             clock: 0,
             queue: VecDeque::new(),

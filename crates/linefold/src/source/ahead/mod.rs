@@ -15,7 +15,6 @@ use std::thread;
 use std::time::Duration;
 
 use self::cache::{Cache, MOST_FETCHES};
-use self::part::PART;
 use super::read_at::{Bounded, Stored};
 use super::{ReadAt, cannot_start};
 use crate::error::Cancelled;
@@ -23,6 +22,9 @@ use crate::sync::{lock, wait};
 
 /// How often a wait looks whether the run has been cancelled.
 const POLL: Duration = Duration::from_millis(10);
+
+/// A source this short has arrived in the time that it would take to ask for its index.
+const TOO_SHORT_FOR_AN_INDEX: u64 = 4 << 20;
 
 /// The cache and threads that all slow sources of one run share. They end with the last source.
 pub(crate) struct ReadAhead {
@@ -181,8 +183,8 @@ impl ReadAt for Cached<'_> {
     }
 
     fn index(&self) -> Option<Box<dyn ReadAt>> {
-        // A source this short has arrived in the time that it would take to ask.
-        let index = (self.stored.len > PART).then(|| self.stored.bytes.index())??;
+        let index =
+            (self.stored.len > TOO_SHORT_FOR_AN_INDEX).then(|| self.stored.bytes.index())??;
         let len = index.size().ok()?;
         Some(Box::new(self.run.add(index.into(), len, None)))
     }
