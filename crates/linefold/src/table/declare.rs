@@ -275,9 +275,8 @@ impl Table {
         match self.format {
             TableFormat::Delimited | TableFormat::Any => dialect,
             TableFormat::Words => dialect.in_words(),
-            TableFormat::JsonLines | TableFormat::AccessLog => {
-                Dialect { multiline: false, ..dialect }
-            }
+            // Every other format has a row on each line.
+            _ => Dialect { multiline: false, ..dialect },
         }
     }
 
@@ -339,16 +338,7 @@ impl Table {
             skip_bad_rows,
             report: _,
         } = self;
-        fingerprint.add(
-            "table",
-            match format {
-                TableFormat::Delimited => "delimited",
-                TableFormat::Words => "words",
-                TableFormat::JsonLines => "json",
-                TableFormat::AccessLog => "log",
-                TableFormat::Any => "any",
-            },
-        );
+        fingerprint.add("table", format.stored_name());
         columns.iter().for_each(|column| column.describe(fingerprint));
         fingerprint.add_some("separator", *separator);
         self.dialect(&Framing::lines()).describe(fingerprint);

@@ -76,6 +76,19 @@ pub enum TableFormat {
     Any,
 }
 
+impl TableFormat {
+    /// The format's name in the settings of a partial result, which must never change.
+    pub(in crate::table) fn stored_name(self) -> &'static str {
+        match self {
+            Self::Delimited => "delimited",
+            Self::Words => "words",
+            Self::JsonLines => "json",
+            Self::AccessLog => "log",
+            Self::Any => "any",
+        }
+    }
+}
+
 /// Other formats than delimited rows.
 impl Table {
     /// A table of [JSON Lines](TableFormat::JsonLines), with no columns yet. A column is a path.
