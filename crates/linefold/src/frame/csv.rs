@@ -1,4 +1,12 @@
 //! Where the rows of CSV text end.
+//!
+//! A line break ends a row unless it is inside quotes, and whether it is can depend on any of the
+//! text before it. Everything here is built on one scan, which takes [`Quoting`] over the text and
+//! gives a mask of the line breaks outside quotes for each *word* of 64 bytes.
+//!
+//! - [`Readings`] finds the last row end of a block before it is known whether the block starts
+//!   inside quotes, so that blocks can be scanned in parallel.
+//! - [`RowEnds`] keeps the masks of a whole chunk, and [`CsvRows`] iterates over its rows with them.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -6,24 +14,27 @@ use std::cmp::Ordering;
 use fearless_simd::{Level, dispatch};
 use memchr::{memchr, memchr2, memrchr2};
 
-use super::dialect::{before_returns, is_break, line_end_len};
-use super::quoting::{BLOCK, Block, Quoting, breaks_in};
+use super::dialect::{is_break, line_end_len, without_trailing_returns};
+use super::quoting::{MaskArrays, Quoting, WORDS_AT_ONCE, breaks_in};
 use super::{Dialect, Span};
 use crate::simd::{equal_bits, for_each_word};
 
-/// What a scan finds in 64 bytes.
-struct Word {
+/// What a scan finds in one word. Each mask has a bit for each of the 64 bytes.
+struct WordMasks {
     /// The line breaks outside quotes.
     breaks: u64,
+    /// The bytes that are in comments.
     comments: u64,
-    /// Where quotes are used in a way that [`misquoted`](super::misquoted) should look at.
-    odd: u64,
+    /// The bytes at which quotes are used in an unusual way, so that [`misquoted`](super::misquoted)
+    /// should check the row.
+    suspicious: u64,
 }
 
 impl Quoting {
-    /// Folds each 64 bytes of `text` into `state`.
+    /// Advances over `text`, and calls `visit` with `state` and the masks of each word.
     ///
-    /// State that is passed by value stays in registers, where what a closure borrows would not.
+    /// The state is passed by value so that it stays in registers. Variables that a closure borrows
+    /// would not.
     #[inline(always)]
     fn scan<T>(
         &mut self,
@@ -31,7 +42,7 @@ impl Quoting {
         text: &[u8],
         dialect: &Dialect,
         state: T,
-        visit: impl Fn(&mut T, Word),
+        visit: impl Fn(&mut T, WordMasks),
     ) -> T {
         if dialect.escape.is_some() || dialect.comment.is_some() {
             self.scan_with::<T, true, true>(level, text, dialect, state, visit)
@@ -49,22 +60,24 @@ impl Quoting {
         text: &[u8],
         dialect: &Dialect,
         state: T,
-        visit: impl Fn(&mut T, Word),
+        visit: impl Fn(&mut T, WordMasks),
     ) -> T {
         dispatch!(level, simd => {
             let (mut quoting, mut state, dialect) = (*self, state, *dialect);
             let doubted = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
-            let (mut block, mut has_strays) = (Block::default(), false);
-            for text in text.chunks(64 * BLOCK) {
-                // Text that had strays is likely to have more, and then a block would be read twice.
+            let (mut masks, mut has_strays) = (MaskArrays::default(), false);
+            for text in text.chunks(64 * WORDS_AT_ONCE) {
+                // `read_many` gives up at a stray quote, and its words are then read a second time.
+                // Text that has just had a stray is likely to have more, so it isn't tried there.
                 if QUOTES
                     && !EXTRAS
                     && !std::mem::take(&mut has_strays)
                     && let Some(text) = text.first_chunk()
-                    && quoting.read_block(simd, text, &dialect, &mut block)
+                    && quoting.read_many(simd, text, &dialect, &mut masks)
                 {
-                    for at in 0..BLOCK {
-                        visit(&mut state, Word { breaks: block.breaks[at], comments: 0, odd: block.odd[at] });
+                    for at in 0..WORDS_AT_ONCE {
+                        let (breaks, suspicious) = (masks.breaks[at], masks.suspicious[at]);
+                        visit(&mut state, WordMasks { breaks, comments: 0, suspicious });
                     }
                     continue;
                 }
@@ -72,9 +85,9 @@ impl Quoting {
                     let (breaks, separators) = (breaks_in(word), equal_bits(word, dialect.separator));
                     let found = quoting
                         .read::<_, QUOTES, EXTRAS>(word, valid.ilog2(), &dialect, breaks, separators);
-                    let odd = found.strays | found.text_after | separators & found.inside & doubted;
+                    let suspicious = found.strays | found.text_after | separators & found.inside & doubted;
                     let (breaks, comments) = (breaks & !found.inside, found.comments);
-                    visit(&mut state, Word { breaks, comments, odd: odd & valid });
+                    visit(&mut state, WordMasks { breaks, comments, suspicious: suspicious & valid });
                     has_strays |= found.strays != 0;
                 });
             }
@@ -83,7 +96,7 @@ impl Quoting {
         })
     }
 
-    /// Moves over `text`, and returns the offset after its last line break outside quotes.
+    /// Advances over `text`, and returns the offset after its last line break outside quotes.
     pub(super) fn last_end(
         &mut self,
         level: Level,
@@ -93,7 +106,7 @@ impl Quoting {
         self.last_end_past(level, text, first_quote(text, dialect), dialect)
     }
 
-    /// The same, given where the first `quote` is.
+    /// As [`last_end`](Self::last_end), for a caller that knows the offset of the first `quote`.
     fn last_end_past(
         &mut self,
         level: Level,
@@ -102,7 +115,8 @@ impl Quoting {
         dialect: &Dialect,
     ) -> Option<usize> {
         let (mut base, mut end) = (0, 0);
-        // Up to the last line break before any quote, nothing can change whether text is inside.
+        // Only a quote can change whether the text is inside quotes, so the scan can skip ahead to
+        // the last line break before the first one.
         if let Some(last) = memrchr2(b'\n', b'\r', &text[..quote]) {
             *self = Self::after_break(self.is_inside());
             (base, end) = (last + 1, if self.is_inside() { 0 } else { last + 1 });
@@ -113,7 +127,7 @@ impl Quoting {
             dialect,
             (base, end),
             #[inline(always)]
-            |(base, end), Word { breaks, .. }| {
+            |(base, end), WordMasks { breaks, .. }| {
                 *base += 64;
                 *end = if breaks == 0 { *end } else { *base - breaks.leading_zeros() as usize };
             },
@@ -127,17 +141,21 @@ fn first_quote(text: &[u8], dialect: &Dialect) -> usize {
     dialect.quote.and_then(|quote| memchr(quote, text)).unwrap_or(text.len())
 }
 
-/// A block's end, read both ways: as if a line break in it were outside quotes, and inside.
+/// The end of a block, read in two ways from one of its line breaks: once as if that were outside
+/// quotes, and once as if it were inside.
 ///
-/// That needs nothing of earlier blocks, so it is done in parallel. Picking the true reading is quick.
+/// This needs nothing from earlier blocks, so it is done in parallel. All that is left to do in input
+/// order is to scan up to that line break and pick the true reading.
 pub(crate) struct Readings {
-    /// The block's offset after that line break.
+    /// The offset in the block just after the line break at which both readings start.
     pub(super) from: usize,
-    /// The last row's end, counted from `from`, and the state after the block.
+    /// The reading that starts outside quotes, and then the one that starts inside. Each has the end
+    /// of its last row, counted from `from`, and the state at the end of the block.
     pub(super) outcomes: [(Option<usize>, Quoting); 2],
 }
 
 impl Readings {
+    /// Reads `block` both ways. Returns `None` if it has no line break.
     pub(super) fn of(level: Level, block: &[u8], dialect: &Dialect) -> Option<Self> {
         let starting_near = |near: usize| {
             let from = near + memchr2(b'\n', b'\r', &block[near..])? + 1;
@@ -148,35 +166,41 @@ impl Readings {
             });
             Some(Self { from, outcomes })
         };
-        // The wrong reading soon meets a quote that it must take as text, and from there on both agree.
+        // The wrong reading usually soon meets a quote that it must take as plain text, and from
+        // there on the two agree. So the last 2 KiB are tried first, and the whole block only if that
+        // fails.
         let near_end = block.len().checked_sub(2048).and_then(starting_near);
         near_end.filter(Self::agree).or_else(|| starting_near(0))
     }
 
+    /// Whether both readings find a last row end, and have the same result. It then doesn't matter
+    /// which is true.
     pub(super) fn agree(&self) -> bool {
         self.outcomes[0] == self.outcomes[1] && self.outcomes[0].0.is_some()
     }
 }
 
-/// Where the last row probably starts in `sample`, which is from the middle of a file.
+/// Guesses where the last row starts in `sample`, which is from the middle of a file.
 ///
-/// Its first line break is either outside quotes or inside. The wrong reading takes opening quotes for
-/// closing ones and the reverse, and so finds more of them in odd places. If they tie and both find rows,
-/// no guess is made. If only the first finds rows, that is likelier than one very long field.
+/// The sample's first line break is either outside quotes or inside, so it is read both ways. The
+/// wrong reading takes opening quotes for closing ones and the reverse, and so finds more suspicious
+/// bytes. If the counts tie and reading from inside finds a different row end, no guess is made. If
+/// reading from inside finds no row end, the other is believed, as rows are likelier than one very
+/// long field.
 pub(super) fn guess_last_row_start(
     level: Level,
     sample: &[u8],
     dialect: &Dialect,
 ) -> Option<usize> {
     let from = memchr2(b'\n', b'\r', sample)? + 1;
-    let text = before_returns(&sample[from..]);
-    let oddities = |inside| {
-        let add = |count: &mut u32, word: Word| *count += word.odd.count_ones();
+    let text = without_trailing_returns(&sample[from..]);
+    let count_suspicious = |inside| {
+        let add = |count: &mut u32, word: WordMasks| *count += word.suspicious.count_ones();
         Quoting::after_break(inside).scan(level, text, dialect, 0, add)
     };
     let [outside, inside] =
         [false, true].map(|inside| Quoting::after_break(inside).last_end(level, text, dialect));
-    let end = match oddities(true).cmp(&oddities(false)) {
+    let end = match count_suspicious(true).cmp(&count_suspicious(false)) {
         Ordering::Less => inside,
         Ordering::Equal if inside.is_some() && inside != outside => None,
         _ => outside,
@@ -187,41 +211,43 @@ pub(super) fn guess_last_row_start(
 /// The line breaks outside quotes, in text that starts at a row.
 #[derive(Clone)]
 pub(crate) struct RowEnds {
-    /// One bit for each byte.
+    /// A bit for each byte of the text, which is set if that is a line break outside quotes.
     breaks: Vec<u64>,
-    /// The rows that are neither blank nor comments.
+    /// The number of rows that are neither blank nor comments.
     rows: usize,
-    /// The index of each word that has odd quotes, and their bits.
-    pub(super) odd: Vec<(usize, u64)>,
+    /// The index and the mask of each word that has [suspicious](WordMasks::suspicious) bytes, in
+    /// order.
+    pub(super) suspicious: Vec<(usize, u64)>,
 }
 
 impl RowEnds {
     pub(super) fn of(level: Level, text: &[u8], dialect: &Dialect) -> Self {
         let mut breaks = vec![0; text.len().div_ceil(64)];
-        let mut odd = Vec::new();
+        let mut suspicious = Vec::new();
         let (_, _, mut rows, _) = Quoting::after_break(false).scan(
             level,
             text,
             dialect,
-            (breaks.iter_mut().enumerate(), &mut odd, 0, 1),
+            (breaks.iter_mut().enumerate(), &mut suspicious, 0, 1),
             #[inline(always)]
-            |(slots, odd, rows, after_break), word| {
+            |(slots, suspicious, rows, after_break), word| {
                 let starts = (word.breaks << 1 | *after_break) & !(word.breaks | word.comments);
                 *rows += starts.count_ones() as usize;
                 *after_break = word.breaks >> 63;
                 if let Some((index, slot)) = slots.next() {
                     *slot = word.breaks;
-                    if word.odd != 0 {
+                    if word.suspicious != 0 {
                         std::hint::cold_path();
-                        odd.push((index, word.odd));
+                        suspicious.push((index, word.suspicious));
                     }
                 }
             },
         );
-        // The padding of the last word is no row.
+        // A partial last word is padded with zeros. If the text ends in a line break, the first of
+        // those has been counted as the start of a row.
         let ends_in_break = breaks.last().is_some_and(|last| last >> ((text.len() - 1) % 64) == 1);
         rows -= usize::from(ends_in_break && !text.len().is_multiple_of(64));
-        Self { breaks, rows, odd }
+        Self { breaks, rows, suspicious }
     }
 
     /// The first line break at or after `at`.
@@ -236,7 +262,7 @@ impl RowEnds {
         Some(word * 64 + bits.trailing_zeros() as usize)
     }
 
-    /// Where the row starts that has the byte `at`.
+    /// The start of the row that contains the byte at offset `at`.
     pub(super) fn row_start(&self, at: usize) -> usize {
         let mut word = at / 64;
         let mut bits = self.breaks[word] & !(u64::MAX << (at % 64));
@@ -248,7 +274,7 @@ impl RowEnds {
     }
 }
 
-/// The rows of CSV text, blank ones and comments too.
+/// Iterates over the rows of CSV text, including blank ones and comments.
 pub(crate) struct CsvRows<'t> {
     text: &'t [u8],
     comment: Option<u8>,
@@ -270,6 +296,7 @@ impl<'t> CsvRows<'t> {
         self.find(|row| row.end > row.start && Some(text[row.start]) != comment)
     }
 
+    /// The number of remaining rows that are neither blank nor comments.
     pub(super) fn count_records(mut self) -> usize {
         match self.start {
             0 => self.ends.rows,
@@ -296,24 +323,25 @@ mod tests {
     use crate::frame::Row;
 
     #[test]
-    fn blocks_read_as_their_words_do() {
+    fn many_words_at_once_read_as_single_words_do() {
         let mut rng = fastrand::Rng::with_seed(3);
-        let pieces = ["a,", "\"a,b\",", "\"a\"\"\nb\"\r\n", "\"\"\n", "\"a\"b,", "abc\n"];
+        let cells = ["a,", "\"a,b\",", "\"a\"\"\nb\"\r\n", "\"\"\n", "\"a\"b,", "abc\n"];
         for case in 0..300 {
-            let mut text: String = (0..2000).map(|_| *rng.choice(&pieces).unwrap()).collect();
+            let mut text: String = (0..2000).map(|_| *rng.choice(&cells).unwrap()).collect();
             (0..case % 3).for_each(|_| text.insert(rng.usize(..text.len()), '"'));
-            // Tabs within quotes count as odd, and commas don't.
+            // Tabs within quotes count as suspicious, and commas don't.
             let (text, dialect) = match rng.bool() {
                 true => (text.replace(',', "\t"), Dialect::csv(b'\t')),
                 false => (text, Dialect::csv(b',')),
             };
-            // A comment mark that the text lacks changes nothing, but keeps the scan from using blocks.
+            // A comment mark that the text lacks changes no result, but makes the scan read one word
+            // at a time.
             let by_words = Dialect { comment: Some(b'#'), ..dialect };
             for level in crate::simd::levels() {
                 let [found, expected] = [dialect, by_words].map(|dialect| {
-                    let RowEnds { breaks, rows, odd } =
+                    let RowEnds { breaks, rows, suspicious } =
                         RowEnds::of(level, text.as_bytes(), &dialect);
-                    (breaks, rows, odd)
+                    (breaks, rows, suspicious)
                 });
                 assert!(found == expected, "case {case}, {level:?}");
             }

@@ -1,18 +1,24 @@
 //! Finding the last whole record of text that arrives a block at a time.
+//!
+//! The work has two steps. A [`Survey`] looks at one block alone, so workers make theirs in parallel.
+//! A file's [`Cutter`] then takes the blocks in input order, each with the unfinished record of the
+//! one before in front of it, and uses the survey to find the cut quickly.
 
 use memchr::{memmem, memrchr, memrchr_iter};
 
 use super::csv::Readings;
-use super::dialect::{LONGEST_LINE_END, before_returns};
+use super::dialect::{LONGEST_LINE_END, without_trailing_returns};
 use super::{Dialect, Framing, Kind, Quoting, Span, count_newlines, lines};
 use crate::error::TableSetting;
 use crate::simd::level;
 use crate::{Error, ErrorKind};
 
-/// What can be learnt of a block alone, so that little is left to do in input order.
+/// What can be learnt from a block alone, so that little is left to do in input order.
 pub(crate) enum Survey {
     Nothing,
+    /// The number of newlines, for records of a fixed number of lines.
     Newlines(u64),
+    /// It is `None` if the block has no line break.
     Csv(Option<Readings>),
 }
 
@@ -20,17 +26,24 @@ impl Survey {
     pub(crate) fn of(framing: &Framing<'_>, block: &[u8]) -> Self {
         match &framing.0 {
             Kind::FixedLines(_) => Self::Newlines(count_newlines(block)),
-            Kind::Csv(dialect) => Self::Csv(Readings::of(level(), before_returns(block), dialect)),
+            Kind::Csv(dialect) => {
+                Self::Csv(Readings::of(level(), without_trailing_returns(block), dialect))
+            }
             _ => Self::Nothing,
         }
     }
 }
 
-/// Remembers what it has seen of the unfinished record, so that a long one is scanned once.
+/// Finds where to cut each block of one file.
+///
+/// It remembers what it has seen of the unfinished record, so that a record that spans many blocks is
+/// scanned only once.
 pub(crate) struct Cutter {
-    /// How much of the unfinished record has been examined.
+    /// How many bytes of the unfinished record have been examined, for CSV and for `StartsAt`.
     scanned: usize,
+    /// The number of newlines in the unfinished record, for records of a fixed number of lines.
     newlines: u64,
+    /// For CSV, the state after the first `scanned` bytes of the unfinished record.
     quoting: Quoting,
 }
 
@@ -39,9 +52,10 @@ impl Cutter {
         Self { scanned: 0, newlines: 0, quoting: Quoting::after_break(false) }
     }
 
-    /// The length of the whole records in `text`.
+    /// The total length of the whole records at the start of `text`.
     ///
-    /// `text[..fresh]` is what the last call left over, and `survey` describes the rest.
+    /// `text[..fresh]` must be what the last call left over, and `survey` must be that of the new
+    /// block, `text[fresh..]`.
     pub(crate) fn cut(
         &mut self,
         framing: &Framing<'_>,
@@ -67,7 +81,7 @@ impl Cutter {
                 (total >= lines as u64).then(last).flatten().map(|at| at + 1)
             }
             (Kind::Csv(dialect), Survey::Csv(readings)) => {
-                self.cut_csv(before_returns(text), fresh, readings.as_ref(), dialect)
+                self.cut_csv(without_trailing_returns(text), fresh, readings.as_ref(), dialect)
             }
             (Kind::StartsAt(is_start), _) => after_last_newline().and_then(|whole| {
                 let unexamined = std::mem::replace(&mut self.scanned, whole);
@@ -80,6 +94,8 @@ impl Cutter {
         cut
     }
 
+    /// The end of the last whole row. Unless the two `readings` agree, this scans up to the line
+    /// break at which they start, to learn which of them is true.
     fn cut_csv(
         &mut self,
         text: &[u8],
@@ -102,7 +118,8 @@ impl Cutter {
         cut
     }
 
-    /// How much of `rest`, left over at the end of the input, is records; or why it is none.
+    /// Judges `rest`, which is left over at the end of the input. Returns how many of its bytes form
+    /// a last record, or an error if that record is incomplete.
     pub(crate) fn finish(&self, framing: &Framing<'_>, rest: &[u8]) -> Result<usize, Error> {
         let error = |message: String| Error::new(ErrorKind::Framing, message);
         match framing.0 {
@@ -120,15 +137,17 @@ impl Cutter {
         }
     }
 
-    /// The setting that might end `rest`, the unfinished record, if a quote is open in it.
+    /// If a quote is open in the unfinished record `rest`, the setting that might let that record
+    /// end.
     pub(crate) fn advice(&self, framing: &Framing<'_>, rest: &[u8]) -> Option<TableSetting> {
         let dialect = framing.dialect().filter(|_| self.quoting.is_inside())?;
-        // Between commas a quote is nearly always meant as one, and the file has been cut short.
+        // With commas as separators, a quote is nearly always meant as a quote. The file has more
+        // likely been cut short, so turning quotes off would be bad advice.
         Some(dialect.quote_advice(rest))
             .filter(|&setting| setting != TableSetting::Quote || dialect.separator != b',')
     }
 
-    /// The most that can be left over while no record is longer than `max_record`.
+    /// The most bytes that a cut can leave over if no record is longer than `max_record`.
     pub(crate) fn most_left_over(framing: &Framing<'_>, max_record: usize) -> usize {
         match &framing.0 {
             // A record isn't known to be whole until the first line of the next one is.
@@ -139,7 +158,9 @@ impl Cutter {
     }
 }
 
-/// Where the last accepted line of `text[from..end]` starts. The text's first line is never asked.
+/// The start of the last line in `text[from..end]` that `is_start` accepts.
+///
+/// The first line of `text` is never tested, since it starts a record in any case.
 fn last_start(
     text: &[u8],
     from: usize,

@@ -30,8 +30,10 @@ pub struct Lines<'a> {
     text: &'a [u8],
     /// Where the next line starts.
     start: usize,
-    /// The newlines of `text[base..scanned]`. Boxed, so that the other fields can stay in registers.
+    /// The offsets of the newlines in `text[base..scanned]`, counted from `base`. They are boxed so
+    /// that the other fields can stay in registers.
     marks: Box<Marks>,
+    /// The index in `marks` of the first newline that has not been used.
     next_mark: usize,
     base: usize,
     scanned: usize,
@@ -57,13 +59,15 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// Replaces the marks by those of the next part of the text.
     #[inline(always)]
     fn scan_on(&mut self) {
         (self.base, self.next_mark) = (self.scanned, 0);
         self.scanned += self.marks.fill(simd::level(), &self.text[self.base..], b'\n');
     }
 
-    /// Folds each line and its terminator's length. Faster than `next`, as it keeps less state.
+    /// Calls `fold` with each line and the length of its line end. This is faster than calling
+    /// `next`, as it keeps less state.
     #[inline(always)]
     pub(crate) fn try_fold_lines<B, E>(
         mut self,

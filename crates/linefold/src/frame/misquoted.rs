@@ -1,4 +1,9 @@
-//! Signs that CSV text has been cut by the wrong rules, so that its rows are not the writer's.
+//! Signs that CSV text has been cut by the wrong rules, so that its rows are not those that were
+//! written.
+//!
+//! A wrong quote, escape or separator can join rows or split them with no other symptom. The scan for
+//! row ends marks the bytes where quotes are used in an unusual way. Only the rows that have such a
+//! byte are parsed here, both in the file's dialect and in others that the writer might have used.
 
 use memchr::{memchr, memchr_iter, memmem};
 
@@ -29,21 +34,23 @@ impl Dialect {
     }
 
     /// The setting under which the quotes of `row` might make sense.
-    pub(crate) fn quote_advice(&self, row: &[u8]) -> TableSetting {
+    pub(super) fn quote_advice(&self, row: &[u8]) -> TableSetting {
         if self.may_lack_escape(row) { TableSetting::Escape } else { TableSetting::Quote }
     }
 }
 
-/// The start of the first row of `text` that is cut wrongly, and why.
+/// The start of the first row of `text` that seems to be cut wrongly, and the error for it.
 pub(super) fn first(text: &[u8], dialect: &Dialect, ends: &RowEnds) -> Option<(usize, Error)> {
     let (mut row, mut checked) = (Row::default(), 0);
-    for at in
-        ends.odd.iter().flat_map(|&(word, bits)| set_bits(bits).map(move |bit| 64 * word + bit))
+    for at in ends
+        .suspicious
+        .iter()
+        .flat_map(|&(word, bits)| set_bits(bits).map(move |bit| 64 * word + bit))
     {
         if at >= checked {
             let start = ends.row_start(at);
             checked = ends.next(at).unwrap_or(text.len());
-            if let Some((message, setting)) = doubt(&mut row, &text[start..checked], dialect) {
+            if let Some((message, setting)) = check_row(&mut row, &text[start..checked], dialect) {
                 return Some((start, Error::new(ErrorKind::Framing, message).advising([setting])));
             }
         }
@@ -59,8 +66,9 @@ pub(crate) fn first_row_of_lines(text: &[u8], dialect: &Dialect) -> Option<usize
     memchr_iter(b'\n', text).find(|&at| ends.next(at) != Some(at)).map(|at| ends.row_start(at))
 }
 
-/// Why the row `text`, which uses quotes in some odd way, should not be trusted.
-fn doubt<'t>(
+/// Checks the row `text`, which has a suspicious byte. If it seems to be cut wrongly, returns the
+/// message and the setting that might help. `row` is scratch space.
+fn check_row<'t>(
     row: &mut Row<'t>,
     text: &'t [u8],
     dialect: &Dialect,
@@ -81,7 +89,8 @@ fn doubt<'t>(
             _ => return None,
         }
     }
-    // A row on one line is cut rightly, unless under other rules a quote is still open at its end.
+    // The row is on one line. It is cut rightly unless, with another escape or separator, a quote
+    // would still be open at its end, so that the row would go on in the next line.
     if memchr(b'\\', text).is_some()
         && dialect.may_lack_escape(text)
         && fault(Dialect { escape: Some(b'\\'), ..*dialect }) == Some(QuoteFault::Unclosed)

@@ -1,4 +1,12 @@
 //! Where a record ends: pure functions of bytes, with no I/O and no threads.
+//!
+//! A [`Framing`] says what a record is. `cut` finds the last whole record of a block, so that the
+//! text can be divided into chunks, and `spans` iterates over the records of such a chunk.
+//!
+//! The other modules, but for `lines`, are about delimited text, and tables use them too. `dialect`
+//! holds the special bytes of a file, which `top` and `separator` find from its first lines. `row` is
+//! the plain parser that defines quoting, and `quoting` applies the same rules to 64 bytes at a time.
+//! With that, `csv` finds where rows end, and `misquoted` checks the rows whose quotes look wrong.
 
 mod csv;
 mod cut;
@@ -53,9 +61,11 @@ enum Kind<'a> {
     Lines,
     Terminator(Arc<Terminator>),
     Csv(Dialect),
-    /// Becomes `Csv` for each file, before any of it is cut. Until then it has no separator.
+    /// CSV whose separator is not known yet. [`Framing::settled`] turns it into `Csv` for each file,
+    /// before any of that file is cut.
     AnyCsv(Dialect),
-    /// Settings that contradict each other, and why.
+    /// Settings that contradict each other. The builder methods can't fail, so the reason is kept
+    /// here and reported when a run starts.
     Flawed(&'static str),
     FixedLines(usize),
     StartsAt(Predicate<'a>),
@@ -63,7 +73,8 @@ enum Kind<'a> {
 
 struct Terminator {
     finder: Finder<'static>,
-    /// Whether two occurrences can share bytes, so that which is real depends on all before it.
+    /// Whether two occurrences can share bytes, as those of `aa` do in `aaa`. Which of them ends a
+    /// record can then only be found by searching forward from the start of a record.
     overlaps: bool,
 }
 
@@ -133,22 +144,23 @@ impl<'a> Framing<'a> {
     /// ```
     #[must_use]
     pub fn quote(self, quote: Option<u8>) -> Self {
-        self.changing(|dialect| (dialect.quote, dialect.quote_is_given) = (quote, true))
+        self.with_dialect(|dialect| (dialect.quote, dialect.quote_is_given) = (quote, true))
     }
 
     /// Lets `escape`, such as a backslash, make a CSV quote, a separator or itself plain text.
     #[must_use]
     pub fn escape(self, escape: u8) -> Self {
-        self.changing(|dialect| dialect.escape = Some(escape))
+        self.with_dialect(|dialect| dialect.escape = Some(escape))
     }
 
     /// Leaves out the lines of CSV that start with `mark`, unless they are within a quoted cell.
     #[must_use]
     pub fn comment(self, mark: u8) -> Self {
-        self.changing(|dialect| dialect.comment = Some(mark))
+        self.with_dialect(|dialect| dialect.comment = Some(mark))
     }
 
-    fn changing(mut self, change: impl FnOnce(&mut Dialect)) -> Self {
+    /// Applies `change` to the dialect of a CSV framing. Any other framing becomes flawed.
+    fn with_dialect(mut self, change: impl FnOnce(&mut Dialect)) -> Self {
         match &mut self.0 {
             Kind::Csv(dialect) | Kind::AnyCsv(dialect) => change(dialect),
             Kind::Flawed(_) => {}
@@ -157,7 +169,7 @@ impl<'a> Framing<'a> {
         self
     }
 
-    /// CSV in `dialect`, whose separator is found for each file if it has none.
+    /// CSV in `dialect`. If that has no separator, one is found for each file.
     pub(crate) fn unsettled(dialect: Dialect) -> Self {
         Self(if dialect.separator == NO_SEPARATOR {
             Kind::AnyCsv(dialect)
@@ -170,7 +182,9 @@ impl<'a> Framing<'a> {
         Self(Kind::Csv(dialect))
     }
 
-    /// This CSV framing as it is for the file that starts with `top`, or `None` if that takes more.
+    /// This CSV framing, with the separator and the newline of the file that starts with `top`.
+    ///
+    /// Returns `None` if more of the file is needed to tell. It must only be called for CSV.
     pub(crate) fn settled(&self, top: Top<'_>) -> Option<Framing<'static>> {
         let dialect = match self.0 {
             Kind::AnyCsv(dialect) => top.find_csv_separator(dialect)?,
@@ -208,7 +222,7 @@ impl<'a> Framing<'a> {
         Self(Kind::StartsAt(Arc::new(is_start)))
     }
 
-    /// Why no input could be framed this way, if so.
+    /// The reason why these settings are invalid, if they are.
     pub(crate) fn flaw(&self) -> Option<&'static str> {
         match &self.0 {
             Kind::Terminator(end) if end.finder.needle().is_empty() => {
@@ -221,7 +235,7 @@ impl<'a> Framing<'a> {
         }
     }
 
-    /// Adds what all shards of a job must agree on.
+    /// Adds these settings to `fingerprint`, since all shards of a job must agree on them.
     pub(crate) fn describe(&self, fingerprint: &mut Fingerprint) {
         match &self.0 {
             Kind::Lines | Kind::Flawed(_) => {}
@@ -264,7 +278,8 @@ impl<'a> Framing<'a> {
         }
     }
 
-    /// The dialect, if quotes can hide line breaks, so that rows can't be found from nearby bytes alone.
+    /// The dialect, if this is CSV with quotes. Quotes can hide line breaks, so the rows of such text
+    /// can't be found from nearby bytes alone.
     fn multiline_dialect(&self) -> Option<&Dialect> {
         match &self.0 {
             Kind::Csv(dialect) if !self.is_local() => Some(dialect),
@@ -272,12 +287,15 @@ impl<'a> Framing<'a> {
         }
     }
 
-    /// For such CSV, where the last row probably starts in `sample`, which is from the middle of a file.
+    /// Guesses where the last row starts in `sample`, which is from the middle of a file.
+    ///
+    /// Returns `None` if the sample doesn't show it, or if this is not CSV with quotes.
     pub(crate) fn guess_last_row_start(&self, sample: &[u8]) -> Option<usize> {
         csv::guess_last_row_start(crate::simd::level(), sample, self.multiline_dialect()?)
     }
 
-    /// For such CSV, the first line break outside quotes from `at` on in whole `rows`, or else their end.
+    /// The offset of the first line break outside quotes at or after `at`, or else the length of
+    /// `rows`, which must start at a row. Returns `None` if this is not CSV with quotes.
     pub(crate) fn row_end_from(&self, rows: &[u8], at: usize) -> Option<usize> {
         let ends = csv::RowEnds::of(crate::simd::level(), rows, self.multiline_dialect()?);
         Some(ends.next(at).unwrap_or(rows.len()))

@@ -1,35 +1,48 @@
 //! The vector twin of [`Row`](super::Row): which bytes are quoted, escaped or in a comment.
 //!
-//! Text is read 64 bytes at a time, and each mask has one bit for each of those bytes.
+//! Text is read a *word* of 64 bytes at a time, and each mask has one bit for each of those bytes,
+//! with the first byte in the lowest bit.
+//!
+//! A byte is inside quotes if an odd number of quotes come before it, so the running parity of the
+//! mask of quotes gives the mask of quoted bytes. A doubled quote closes the field and opens it again
+//! at once, which needs no special case. The exception is a *stray*: a quote in the middle of an
+//! unquoted field, as in `5" nail`, which is plain text. It shows as an opening quote that doesn't
+//! follow a separator, a line break or another quote. It is then taken out of the mask, and the
+//! parity is computed again.
 
 use fearless_simd::{prelude::*, u8x64};
 
 use super::Dialect;
 use crate::simd::{equal_bits, gather, parity_by_shifts, running_parity};
 
-/// What the text so far means for the next byte. Each field but the first is 0 or 1.
+/// The state that is carried from one word to the next. Each field but `inside` is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Quoting {
     /// All ones inside quotes, and otherwise zero.
     inside: u64,
-    /// The last byte ended a field or was a quote that counts, so a quote here may open a field.
+    /// Set if a quote in the next byte may open a field, because the last byte was a separator, a
+    /// line break, or a quote that is not plain text.
     may_open: u64,
+    /// Set if the last byte was a closing quote.
     after_closing: u64,
+    /// Set if the last byte was a line break. It is only kept up to date if the dialect has comments.
     after_break: u64,
+    /// Set if the next byte continues a comment.
     in_comment: u64,
+    /// Set if the last byte was an escape that was not itself escaped.
     after_escape: u64,
 }
 
-/// What the bytes of one word are.
+/// What the bytes of one word mean, as masks.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Meaning {
+pub(crate) struct ByteClasses {
     /// The separators that part fields.
     pub(crate) separators: u64,
-    /// Each opening quote and the bytes after it, up to but not with the closing quote.
+    /// Each opening quote and the bytes after it, up to but not including the closing quote.
     pub(crate) inside: u64,
-    /// The quotes that open or close, both of a doubled pair among them.
+    /// The quotes that open or close a field, including both quotes of a doubled pair.
     pub(crate) quotes: u64,
-    /// The quotes in the middle of a field that has none around it. They are plain text.
+    /// The quotes in the middle of an unquoted field. They are plain text.
     pub(crate) strays: u64,
     /// The second quote of each doubled pair.
     pub(crate) doubled: u64,
@@ -41,20 +54,20 @@ pub(crate) struct Meaning {
     pub(crate) escaped: u64,
 }
 
-/// The words in a [`Block`].
-pub(super) const BLOCK: usize = 32;
+/// The number of words that [`Quoting::read_many`] takes.
+pub(super) const WORDS_AT_ONCE: usize = 32;
 
-/// What the framing needs of the [`Meaning`] of several words.
+/// The masks that the framing needs, for each of the words that [`Quoting::read_many`] has read.
 #[derive(Default)]
-pub(super) struct Block {
+pub(super) struct MaskArrays {
     /// The line breaks outside quotes.
-    pub(super) breaks: [u64; BLOCK],
+    pub(super) breaks: [u64; WORDS_AT_ONCE],
     /// The text after closing quotes, and any separators within quotes that the dialect doubts.
-    pub(super) odd: [u64; BLOCK],
+    pub(super) suspicious: [u64; WORDS_AT_ONCE],
 }
 
 impl Quoting {
-    /// The state after a line break, which is text if it is `inside` quotes.
+    /// The state just after a line break. `inside` is whether that line break was within quotes.
     pub(crate) const fn after_break(inside: bool) -> Self {
         let inside = (inside as u64).wrapping_neg();
         Self {
@@ -71,10 +84,11 @@ impl Quoting {
         self.inside != 0
     }
 
-    /// Moves over `word`, up to its byte `last`, given its line `breaks` and `separators`.
+    /// Classifies the bytes of `word`, and advances to the state after its byte at index `last`. The
+    /// caller passes the masks of its line `breaks` and `separators`, quoted or not.
     ///
-    /// Without `QUOTES` the word must have none, and without `EXTRAS` the dialect must have no
-    /// escape and no comments.
+    /// If `QUOTES` is false, the word must have no quotes. If `EXTRAS` is false, the dialect must
+    /// have no escape and no comments.
     #[inline(always)]
     pub(crate) fn read<S: Simd, const QUOTES: bool, const EXTRAS: bool>(
         &mut self,
@@ -83,10 +97,11 @@ impl Quoting {
         dialect: &Dialect,
         breaks: u64,
         separators: u64,
-    ) -> Meaning {
+    ) -> ByteClasses {
         let carry = |bits: u64| bits >> last & 1;
-        let mut found = Meaning { separators, ..Meaning::default() };
+        let mut found = ByteClasses { separators, ..ByteClasses::default() };
         if EXTRAS && let Some(escape) = dialect.escape {
+            // In a run of escapes, the first escapes the second, the third the fourth, and so on.
             let escapes = every_other(equal_bits(word, escape) & !self.after_escape);
             found.escaped = escapes << 1 | self.after_escape;
             found.separators &= !found.escaped;
@@ -109,11 +124,13 @@ impl Quoting {
                 found.inside = running_parity(word.token(), quotes) ^ self.inside;
                 found.comments = comments(found.inside);
                 let may_open = (field_ends | quotes) << 1 | self.may_open;
+                // Strays, and quotes in comments, are plain text.
                 let plain = quotes & (found.inside & !may_open | found.comments);
                 if plain == 0 {
                     break;
                 }
-                // To drop a quote changes the meaning of all after it, so they go one at a time.
+                // Dropping a quote changes the meaning of all later ones, so only the first is
+                // dropped.
                 let first = plain & plain.wrapping_neg();
                 quotes ^= first;
                 found.strays |= first & !found.comments;
@@ -132,25 +149,29 @@ impl Quoting {
         found
     }
 
-    /// A quicker [`read`](Self::read) of several words, for a dialect with no escape and no comments.
+    /// A quicker [`read`](Self::read) of many words, for a dialect with no escape and no comments.
     ///
-    /// It takes every quote to count. Then a word depends on the one before only through the number of
-    /// quotes, so a vector can hold the masks of several words. If some quote turns out to be a stray,
-    /// this returns false and has not moved.
+    /// It assumes that there are no strays. Whether a word starts inside quotes then follows from the
+    /// number of quotes before it, which a first loop counts. No step of the second loop waits for
+    /// the one before, so the compiler can put the masks of several words in one vector.
+    ///
+    /// If there is a stray after all, this returns false, leaves `self` unchanged, and leaves nothing
+    /// of use in `masks`.
     #[inline(always)]
-    pub(super) fn read_block<S: Simd>(
+    pub(super) fn read_many<S: Simd>(
         &mut self,
         simd: S,
-        text: &[u8; 64 * BLOCK],
+        text: &[u8; 64 * WORDS_AT_ONCE],
         dialect: &Dialect,
-        block: &mut Block,
+        masks: &mut MaskArrays,
     ) -> bool {
         let Some(quote) = dialect.quote else { return false };
-        let Block { breaks, odd } = block;
+        let MaskArrays { breaks, suspicious } = masks;
         let doubted = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
-        // Each of these has an entry for the text before the block, and then one for each word. The
-        // marks are the quotes, the separators and the line breaks.
-        let [mut quotes, mut marks, mut ends_inside] = [[0_u64; BLOCK + 1]; 3];
+        // Entry 0 of each array stands for the text before, and entry `at + 1` is for word `at`. The
+        // marks are the quotes, the separators and the line breaks. `ends_inside` is all ones for a
+        // word that ends inside quotes.
+        let [mut quotes, mut marks, mut ends_inside] = [[0_u64; WORDS_AT_ONCE + 1]; 3];
         (quotes[0], marks[0]) = (self.after_closing << 63, self.may_open << 63);
         ends_inside[0] = self.inside;
         let mut count = self.inside;
@@ -163,18 +184,19 @@ impl Quoting {
             ends_inside[at + 1] = (count & 1).wrapping_neg();
         }
         let mut strays = 0;
-        for at in 0..BLOCK {
+        for at in 0..WORDS_AT_ONCE {
             let (earlier_quotes, earlier_marks) = (quotes[at], marks[at]);
             let (quotes, marks) = (quotes[at + 1], marks[at + 1]);
             let inside = parity_by_shifts(quotes) ^ ends_inside[at];
             strays |= quotes & inside & !(marks << 1 | earlier_marks >> 63);
             let after_closing = (quotes & !inside) << 1 | (earlier_quotes & !ends_inside[at]) >> 63;
-            odd[at] = after_closing & !marks | marks & !(quotes | breaks[at]) & inside & doubted;
+            suspicious[at] =
+                after_closing & !marks | marks & !(quotes | breaks[at]) & inside & doubted;
             breaks[at] &= !inside;
         }
         if strays == 0 {
-            (self.inside, self.may_open) = (ends_inside[BLOCK], marks[BLOCK] >> 63);
-            self.after_closing = (quotes[BLOCK] & !self.inside) >> 63;
+            (self.inside, self.may_open) = (ends_inside[WORDS_AT_ONCE], marks[WORDS_AT_ONCE] >> 63);
+            self.after_closing = (quotes[WORDS_AT_ONCE] & !self.inside) >> 63;
         }
         strays == 0
     }
@@ -183,18 +205,20 @@ impl Quoting {
 /// The carriage returns and line feeds of `word`.
 #[inline(always)]
 pub(super) fn breaks_in<S: Simd>(word: u8x64<S>) -> u64 {
-    // Joined as bits instead, these two can compile to one step for each byte.
+    // The two comparisons are joined as vectors. If their bitmasks are joined instead, the compiler
+    // may emit code that handles each byte on its own.
     (word.simd_eq(b'\n') | word.simd_eq(b'\r')).to_bitmask()
 }
 
-/// The bits from each of `starts` up to and with the next of `stops`. No two starts share a stop.
+/// Sets the bits from each bit of `starts` up to and including the next bit of `stops`, or up to the
+/// top if there is none. No two starts may have the same next stop.
 #[inline(always)]
 pub(crate) fn fill(starts: u64, stops: u64) -> u64 {
-    // The addition carries from a start through the ones, which end at the stop.
+    // Adding a start sends a carry through the ones of `!stops`, flipping each bit up to the stop.
     (!stops).wrapping_add(starts) ^ !stops
 }
 
-/// The first, third, fifth and so on of each run of set bits.
+/// Keeps the first, third, fifth and so on of each run of set bits.
 #[inline(always)]
 pub(crate) fn every_other(bits: u64) -> u64 {
     const EVEN: u64 = 0x5555_5555_5555_5555;

@@ -39,7 +39,8 @@ impl<'a> Cell<'a> {
         trim(self.text).is_empty()
     }
 
-    /// Appends the content. `trimmed` drops the spaces around a field that has no quotes.
+    /// Appends the field to `out`, with its escapes and doubled quotes resolved. If `trimmed` is set
+    /// and the field has no quotes, the spaces around it are dropped.
     pub(crate) fn push_to(self, dialect: &Dialect, trimmed: bool, out: &mut Vec<u8>) {
         let mut text = if trimmed && !self.quoted { trim(self.text) } else { self.text };
         while let Some(at) = self.next_escape(text, dialect) {
@@ -50,7 +51,7 @@ impl<'a> Cell<'a> {
         out.extend_from_slice(text);
     }
 
-    /// The content, without spaces around it.
+    /// The field without spaces around it, and with its escapes and doubled quotes resolved.
     pub(crate) fn content(self, dialect: &Dialect) -> Cow<'a, [u8]> {
         let text = trim(self.text);
         if self.next_escape(text, dialect).is_none() {
@@ -61,7 +62,7 @@ impl<'a> Cell<'a> {
         content.into()
     }
 
-    /// The first byte of `text` that only serves to make the next one plain.
+    /// The offset in `text` of the first escape, or of the first quote of a doubled pair.
     fn next_escape(self, text: &[u8], dialect: &Dialect) -> Option<usize> {
         let doubled = dialect.quote.filter(|_| self.quoted);
         doubled.or(dialect.escape)?;
@@ -72,14 +73,16 @@ impl<'a> Cell<'a> {
 /// One row, taken apart.
 #[derive(Default)]
 pub(crate) struct Row<'a> {
-    /// The first few fields: a runaway row must not take many times its size in memory.
+    /// The first fields, as many as the caller asked to keep. Keeping them all would let a huge row
+    /// take many times its size in memory.
     pub(crate) cells: Vec<Cell<'a>>,
     /// The number of fields. A comment has none.
     pub(crate) width: usize,
     /// The number of fields up to the last that is not blank.
     pub(crate) filled: usize,
-    /// The row's bytes, without its line end and with it.
+    /// The row's length in bytes, without its line end.
     pub(crate) end: usize,
+    /// The row's length in bytes, with its line end.
     pub(crate) len: usize,
     pub(crate) fault: Option<QuoteFault>,
 }
@@ -92,7 +95,9 @@ impl<'a> Row<'a> {
         self.cells.clear();
         (self.width, self.filled, self.fault) = (0, 0, None);
         let mut rest = text.strip_prefix(BOM).unwrap_or(text);
-        // The framing sees a quote only at the very start of a field, and so not after a BOM.
+        // The framing only takes a quote as opening at the very start of a field, and so not after a
+        // BOM. A field that is quoted there must not span lines, or the two would disagree about the
+        // row's end.
         let mut multiline = dialect.multiline && rest.len() == text.len();
         let is_comment = dialect.comment.is_some() && rest.first() == dialect.comment.as_ref();
         if is_comment {
@@ -133,7 +138,8 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Takes a quoted field off the front of `rest`, if one is there.
+    /// Takes a quoted field off the front of `rest`, and notes any fault in its quotes. Returns
+    /// `None`, and takes nothing, if the field is to be read as unquoted text.
     fn quoted_cell(
         &mut self,
         rest: &mut &'a [u8],
@@ -144,6 +150,8 @@ impl<'a> Row<'a> {
         let spaces = rest.iter().take_while(|&&byte| byte == b' ' && byte != dialect.separator);
         let spaces = spaces.count();
         let body = rest[spaces..].strip_prefix(&[quote])?;
+        // As after a BOM, the framing doesn't see a quote that follows spaces, so it can't span
+        // lines.
         let stops = match multiline && spaces == 0 {
             true => [quote; 3],
             false => [quote, b'\r', b'\n'],
@@ -160,7 +168,8 @@ impl<'a> Row<'a> {
         };
         let (excess, after) = after.split_at(field_len(after, dialect));
         if !trim(excess).is_empty() {
-            // In `"Ye Olde" Inn` the quotes are part of the text. `"5\" nail"` needs an escape.
+            // In `"Ye Olde" Inn` the quotes are part of the text. But `"5\" nail"` is reported, since
+            // its writer meant the backslash as an escape.
             if field_len(text, dialect) == text.len() && !text.ends_with(b"\\") {
                 return None;
             }
@@ -179,7 +188,7 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Whether each line of `text` has separators, and as many as every other.
+/// Whether every line of `text` that isn't empty has the same number of separators, and at least one.
 fn are_rows(text: &[u8], dialect: &Dialect) -> bool {
     let lines = text.split(|&byte| is_break(byte)).filter(|line| !line.is_empty());
     let mut counts = lines.map(|line| memchr::memchr_iter(dialect.separator, line).count());
@@ -195,7 +204,7 @@ fn blanks_len(text: &[u8]) -> usize {
     text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }
 
-/// The length of the field that starts `text`, if quotes mean nothing there.
+/// The length of the field at the start of `text`, with any quotes taken as plain text.
 fn field_len(text: &[u8], dialect: &Dialect) -> usize {
     match dialect.words {
         true => find_unescaped(text, *b" \t\n\r", dialect),
@@ -203,7 +212,7 @@ fn field_len(text: &[u8], dialect: &Dialect) -> usize {
     }
 }
 
-/// Where the first of the `stops` is that no escape has made plain, or else the end of `text`.
+/// The offset of the first of the `stops` that is not escaped, or else the length of `text`.
 fn find_unescaped<const N: usize>(text: &[u8], stops: [u8; N], dialect: &Dialect) -> usize {
     if let (&[a, b, c], None) = (&stops[..], dialect.escape) {
         return memchr3(a, b, c, text).unwrap_or(text.len());
@@ -215,7 +224,8 @@ fn find_unescaped<const N: usize>(text: &[u8], stops: [u8; N], dialect: &Dialect
     at
 }
 
-/// Whether `text` starts with an escape that acts. Before any other byte, as in `\N`, it is text.
+/// Whether `text` starts with an escape that is followed by a quote, a separator or another escape.
+/// Before any other byte, as in `\N`, the escape is plain text.
 #[inline]
 fn is_escape(text: &[u8], dialect: &Dialect) -> bool {
     let &[first, second, ..] = text else { return false };

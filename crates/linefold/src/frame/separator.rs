@@ -1,4 +1,8 @@
-//! Telling a file's separator from its first rows, for the CSV framing and for tables.
+//! Guessing a file's separator from its first rows, for the CSV framing and for tables.
+//!
+//! A sample is parsed once with each candidate that occurs in it. The winner is the one that splits
+//! the most rows into the same number of fields. A tie goes to the one whose fields look more like
+//! data, and then to the earlier of the [`CANDIDATES`].
 
 use std::cmp::Reverse;
 
@@ -8,47 +12,52 @@ use super::row::{Cell, trim};
 use super::top::{SAMPLE_LINES, Top};
 use super::{Dialect, QuoteFault, Row};
 
-/// In order of preference: the less often one is part of a field, the sooner it is believed.
+/// The separators that can be guessed, in order of preference. Those that seldom occur within a field
+/// come first.
 pub(crate) const CANDIDATES: [u8; 4] = *b"\t;|,";
 
 /// The most fields of a row that are looked at.
-const MOST_CELLS: usize = 1024;
+const MAX_CELLS: usize = 1024;
 
-/// How many lines may be enough to settle the separator of a plain CSV framing.
+/// The CSV framing tries samples of two lines up to this many, before it waits for a full sample.
 const FEW_LINES: usize = 4;
 
-/// How well one separator fits a sample. Earlier fields count for more, and each is in thousandths.
+/// How well one separator fits a sample. Greater is better, and the second field only breaks ties.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
-    /// The rows that it splits, plus those that it splits into the most common number of fields.
-    regular: usize,
-    /// The mean [`Look`] of the rows that it splits.
-    look: usize,
+    /// The share of the rows that it splits, plus the share that it splits into the most common
+    /// number of fields, in thousandths.
+    regularity: usize,
+    /// The mean [`Plausibility`] of the rows that it splits, in thousandths.
+    plausibility: usize,
 }
 
-/// What a row looks like, once it is split.
+/// How much a row looks like data once it is split, from least to most.
 #[derive(Clone, Copy, PartialEq)]
-enum Look {
-    /// It has half a pair of quotes in a field, or a tab that only pads another separator.
+enum Plausibility {
+    /// An unquoted field has an odd number of quotes, so a quoted one was probably split. Or each tab
+    /// follows another separator, and so is only spacing.
     Torn,
     /// A space follows each separator, as it does the commas of a sentence.
     Prose,
+    /// Nothing speaks for it or against it.
     Plain,
     /// A field is a number, or the separator is a tab, which is seldom anything else.
     Tabular,
 }
 
 /// One row of a sample that a separator splits.
-struct Split {
+struct SplitRow {
     width: usize,
-    look: Look,
+    plausibility: Plausibility,
+    /// Whether a space follows each separator.
     is_spaced: bool,
 }
 
 impl Top<'_> {
-    /// `dialect`, with the candidate that best fits the sample at `from`, among those `allowed`.
+    /// Returns `dialect` with the `allowed` candidate that best fits the sample at offset `from`.
     ///
-    /// If none is in the sample, `dialect` keeps its own separator.
+    /// If none of them occurs in the sample, `dialect` keeps its own separator.
     pub(crate) fn find_separator(
         &self,
         from: usize,
@@ -78,7 +87,10 @@ impl Top<'_> {
     }
 }
 
-/// `dialect` with the best separator for `sample`, and whether that is the only one that fits.
+/// Returns `dialect` with the best separator for `sample`, and whether that leaves no doubt.
+///
+/// There is no doubt if it is the only candidate that splits two rows into the same number of fields,
+/// and those fields look like data.
 fn choose(sample: &[u8], dialect: Dialect, allowed: impl Fn(u8) -> bool) -> (Dialect, bool) {
     let fits = CANDIDATES.map(|separator| {
         let is_possible = allowed(separator) && !dialect.reserves(separator);
@@ -90,7 +102,7 @@ fn choose(sample: &[u8], dialect: Dialect, allowed: impl Fn(u8) -> bool) -> (Dia
     let repeats = fits.map(|fit| fit.is_some_and(|(_, alike)| alike >= 2));
     let is_confirmed = best.is_some_and(|(at, _)| repeats[at]);
     let is_clear = is_confirmed
-        && best.is_some_and(|(_, fit)| fit.look >= 1000 * Look::Plain as usize)
+        && best.is_some_and(|(_, fit)| fit.plausibility >= 1000 * Plausibility::Plain as usize)
         && repeats.iter().filter(|&&repeats| repeats).count() == 1;
     let separator = best.map_or(dialect.separator, |(at, _)| CANDIDATES[at]);
     let rivals = Some(if is_confirmed { repeats } else { [true; 4] });
@@ -101,7 +113,7 @@ fn choose(sample: &[u8], dialect: Dialect, allowed: impl Fn(u8) -> bool) -> (Dia
 fn fit(mut sample: &[u8], dialect: &Dialect) -> (Fit, usize) {
     let (mut row, mut rows, mut splits) = (Row::default(), 0, Vec::new());
     while !sample.is_empty() {
-        row.read(sample, dialect, MOST_CELLS);
+        row.read(sample, dialect, MAX_CELLS);
         let text = &sample[..row.end];
         sample = &sample[row.len..];
         // The sample may end within a quoted field.
@@ -112,7 +124,7 @@ fn fit(mut sample: &[u8], dialect: &Dialect) -> (Fit, usize) {
         rows += 1;
         let is_torn = row.fault == Some(QuoteFault::TextAfter);
         if row.width > 1 && !is_torn && !has_only_decimal_commas(text, dialect) {
-            splits.push(split(&row, dialect));
+            splits.push(judge_row(&row, dialect));
         }
     }
     // A title such as `Sales, May` is no evidence, unless most rows are written that way.
@@ -121,12 +133,12 @@ fn fit(mut sample: &[u8], dialect: &Dialect) -> (Fit, usize) {
     }
     splits.sort_unstable_by_key(|split| split.width);
     let alike = splits.chunk_by(|a, b| a.width == b.width).map(<[_]>::len).max().unwrap_or(0);
-    let looks: usize = splits.iter().map(|split| split.look as usize).sum();
-    let regular = 1000 * (splits.len() + alike) / rows.max(1);
-    (Fit { regular, look: 1000 * looks / splits.len().max(1) }, alike)
+    let total: usize = splits.iter().map(|split| split.plausibility as usize).sum();
+    let regularity = 1000 * (splits.len() + alike) / rows.max(1);
+    (Fit { regularity, plausibility: 1000 * total / splits.len().max(1) }, alike)
 }
 
-fn split(row: &Row<'_>, dialect: &Dialect) -> Split {
+fn judge_row(row: &Row<'_>, dialect: &Dialect) -> SplitRow {
     let cells = &row.cells[..];
     let has_half_a_pair = |cell: &Cell<'_>| {
         let quotes = dialect.quote.map_or(0, |quote| memchr_iter(quote, cell.text).count());
@@ -135,28 +147,29 @@ fn split(row: &Row<'_>, dialect: &Dialect) -> Split {
     let ends_in_separator =
         |cell: &Cell<'_>| cell.text.last().is_some_and(|last| CANDIDATES.contains(last));
     let is_tab = dialect.separator == b'\t';
-    let is_padding = is_tab && cells[..cells.len() - 1].iter().all(ends_in_separator);
+    let tab_is_spacing = is_tab && cells[..cells.len() - 1].iter().all(ends_in_separator);
     let is_spaced = cells[1..].iter().all(|cell| !cell.quoted && cell.text.starts_with(b" "));
-    let look = if is_padding || cells.iter().any(has_half_a_pair) {
-        Look::Torn
+    let plausibility = if tab_is_spacing || cells.iter().any(has_half_a_pair) {
+        Plausibility::Torn
     } else if is_tab || cells.iter().any(|cell| is_numeric(cell.text)) {
-        Look::Tabular
+        Plausibility::Tabular
     } else if is_spaced {
-        Look::Prose
+        Plausibility::Prose
     } else {
-        Look::Plain
+        Plausibility::Plain
     };
-    Split { width: row.width, look, is_spaced }
+    SplitRow { width: row.width, plausibility, is_spaced }
 }
 
-/// Whether `field` has a digit, and nothing but what numbers are written with.
+/// Whether `field` ends in a digit, and has only digits, signs, points and commas.
 fn is_numeric(field: &[u8]) -> bool {
     let field = trim(field);
     field.last().is_some_and(u8::is_ascii_digit)
         && field.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b','))
 }
 
-/// Whether the separator is a comma, but in a row such as `Bonn;1,5`.
+/// Whether the separator is a comma, but all the commas of `row` look like decimal marks in fields
+/// that are parted by `;` or tabs, as in `Bonn;1,5`.
 fn has_only_decimal_commas(row: &[u8], dialect: &Dialect) -> bool {
     let fields = || row.split(|byte| matches!(byte, b';' | b'\t'));
     let is_decimal = |field: &[u8]| match memchr_iter(b',', field).count() {

@@ -1,4 +1,4 @@
-//! Walking the records of text that holds only whole ones.
+//! Iterating over the records of text that holds only whole records.
 
 use std::borrow::Cow;
 
@@ -20,27 +20,31 @@ pub(crate) struct Span {
 impl Span {
     #[inline(always)]
     pub(super) fn of_line(text: &[u8], start: usize, newline: usize) -> Self {
-        // An empty line follows an LF, so a CR found here is always this line's own.
+        // If the line is empty, the byte before its newline is the previous LF. So a CR there always
+        // belongs to this line.
         let cr = text.get(newline.wrapping_sub(1)) == Some(&b'\r');
         Self { start, end: newline - usize::from(cr), next: newline + 1 }
     }
 }
 
-/// The records of a text, in any framing.
+/// Iterates over the [`Span`] of each record of a text, in any framing.
 pub(crate) enum RecordSpans<'t> {
     Lines(Lines<'t>),
     /// Boxed and kept out of line, so that a loop over lines pays nothing for the other framings.
-    Other(Box<Walk<'t>>),
+    Other(Box<OtherRecordSpans<'t>>),
 }
 
-pub(crate) enum Walk<'t> {
+/// The iterator's state for each framing other than lines. In `StartsAt`, `first` is the first line
+/// of the next record, which had to be read to find the end of the last.
+pub(crate) enum OtherRecordSpans<'t> {
     Terminator { text: &'t [u8], start: usize, finder: &'t Finder<'static> },
     Csv(CsvRows<'t>),
     FixedLines(Lines<'t>, usize),
     StartsAt { text: &'t [u8], lines: Lines<'t>, first: Option<Span>, is_start: &'t Predicate<'t> },
 }
 
-/// What a [check](Framing::check) of CSV text has learnt, so that a walk over it need not again.
+/// What a [check](Framing::check) of CSV text has found, kept so that iterating over its rows need
+/// not repeat the work.
 #[derive(Default)]
 pub(crate) enum Checked {
     #[default]
@@ -62,9 +66,10 @@ impl Checked {
 }
 
 impl Framing<'_> {
-    /// Looks through whole records for quotes that have swallowed rows, or have failed to join them.
+    /// Checks CSV `text`, which must be whole records, for signs that its quotes have been misread,
+    /// so that rows were joined or split.
     ///
-    /// An error comes with the start of the first such record.
+    /// An error comes with the offset of the first such record.
     pub(crate) fn check(&self, text: &[u8]) -> Result<Checked, (usize, Error)> {
         let Kind::Csv(dialect) = &self.0 else { return Ok(Checked::Nothing) };
         if dialect.quote.and_then(|quote| memchr(quote, text)).is_none() {
@@ -79,7 +84,8 @@ impl Framing<'_> {
         self.checked_spans(text, &Checked::Nothing)
     }
 
-    /// The same, given what a check of this very text has found.
+    /// As [`spans`](Self::spans). `checked` must come from a check of the same `text`, or be
+    /// `Nothing`.
     #[inline]
     pub(crate) fn checked_spans<'t>(
         &'t self,
@@ -88,12 +94,14 @@ impl Framing<'_> {
     ) -> RecordSpans<'t> {
         RecordSpans::Other(Box::new(match &self.0 {
             Kind::Lines => return RecordSpans::Lines(lines(text)),
-            Kind::Terminator(end) => Walk::Terminator { text, start: 0, finder: &end.finder },
-            Kind::Csv(dialect) => Walk::Csv(checked.rows(text, dialect)),
+            Kind::Terminator(end) => {
+                OtherRecordSpans::Terminator { text, start: 0, finder: &end.finder }
+            }
+            Kind::Csv(dialect) => OtherRecordSpans::Csv(checked.rows(text, dialect)),
             Kind::AnyCsv(_) | Kind::Flawed(_) => unreachable!("a file's framing is settled first"),
-            &Kind::FixedLines(count) => Walk::FixedLines(lines(text), count),
+            &Kind::FixedLines(count) => OtherRecordSpans::FixedLines(lines(text), count),
             Kind::StartsAt(is_start) => {
-                Walk::StartsAt { text, lines: lines(text), first: None, is_start }
+                OtherRecordSpans::StartsAt { text, lines: lines(text), first: None, is_start }
             }
         }))
     }
@@ -135,23 +143,23 @@ impl Iterator for RecordSpans<'_> {
     fn next(&mut self) -> Option<Span> {
         match self {
             Self::Lines(lines) => lines.next_span(),
-            Self::Other(walk) => walk.next(),
+            Self::Other(spans) => spans.next(),
         }
     }
 
     fn count(self) -> usize {
         match self {
             Self::Lines(lines) => lines.count(),
-            Self::Other(walk) => match *walk {
-                Walk::FixedLines(lines, count) => lines.count().div_ceil(count),
-                Walk::Csv(rows) => rows.count_records(),
-                walk => walk.count(),
+            Self::Other(spans) => match *spans {
+                OtherRecordSpans::FixedLines(lines, count) => lines.count().div_ceil(count),
+                OtherRecordSpans::Csv(rows) => rows.count_records(),
+                spans => spans.count(),
             },
         }
     }
 }
 
-impl Iterator for Walk<'_> {
+impl Iterator for OtherRecordSpans<'_> {
     type Item = Span;
 
     fn next(&mut self) -> Option<Span> {

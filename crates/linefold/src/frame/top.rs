@@ -1,13 +1,14 @@
 //! The start of a file, from which its dialect and header are found.
 //!
-//! A function here or in its callers returns `None` if its answer takes more of the file. So no
-//! answer depends on how much had arrived when it was asked.
+//! The functions here, and their callers, return `None` if they need more of the file to answer. They
+//! are then called again with more. So no answer depends on how much text had arrived when it was
+//! asked for.
 
 use std::ops::Range;
 
 use memchr::memrchr2;
 
-use super::dialect::{before_returns, is_break, line_end_len};
+use super::dialect::{is_break, line_end_len, without_trailing_returns};
 use super::row::line_len;
 use super::{Dialect, Row};
 use crate::simd;
@@ -15,26 +16,29 @@ use crate::simd;
 /// The most text that is searched for a table's first row.
 pub(crate) const TOP_LIMIT: usize = 8 << 20;
 
-/// A sample ends after so many lines that are not blank...
+/// A sample ends after this many lines that are not blank.
 pub(crate) const SAMPLE_LINES: usize = 64;
-/// ...or with the line that reaches this size.
+/// A sample also ends with the line that brings it to this many bytes.
 pub(crate) const SAMPLE_BYTES: usize = 64 << 10;
 
-/// A quote that is open for this long has been misread, or is an error anyway.
+/// The longest row that may span lines at the top of a file. A quote that stays open for longer has
+/// probably been misread, so the rest of the file is not read in search of its end.
 const LONGEST_QUOTE: usize = 1 << 20;
 
 /// A file's first lines, with no BOM in front.
 #[derive(Clone, Copy)]
 pub(crate) struct Top<'a> {
-    /// It ends with a whole line end, or else with the file.
+    /// Whole lines. Only the last line of the file may lack its line end.
     pub(crate) text: &'a [u8],
+    /// Whether `text` is the whole file.
     pub(crate) at_end: bool,
 }
 
 impl<'a> Top<'a> {
     /// The whole lines of `text`, which is all of the file if `at_end`.
     pub(crate) fn new(text: &'a [u8], at_end: bool) -> Self {
-        let whole = || memrchr2(b'\n', b'\r', before_returns(text)).map_or(0, |last| last + 1);
+        let whole =
+            || memrchr2(b'\n', b'\r', without_trailing_returns(text)).map_or(0, |last| last + 1);
         Self { text: if at_end { text } else { &text[..whole()] }, at_end }
     }
 
@@ -43,19 +47,20 @@ impl<'a> Top<'a> {
         (at < self.text.len() || self.at_end).then_some(at >= self.text.len())
     }
 
-    /// The line that starts at `at` without its end, and where the next starts.
+    /// The line that starts at `at`, without its line end, and the offset of the next line.
     pub(crate) fn line(&self, at: usize) -> (&'a [u8], usize) {
         let end = at + line_len(&self.text[at..]);
         (&self.text[at..end], end + line_end_len(&self.text[end..]))
     }
 
-    /// The start of the last line that ends by `at`, but for empty ones; or else 0.
+    /// The start of the last line before `at` that is not blank, or 0 if there is none.
     pub(crate) fn line_before(&self, at: usize) -> usize {
         let above = self.text[..at].trim_ascii_end();
         memrchr2(b'\n', b'\r', above).map_or(0, |end| end + 1)
     }
 
-    /// Where the first `count` lines end, or some place past [`TOP_LIMIT`] if they go beyond that.
+    /// The offset after the first `count` lines. The search stops early once it is past
+    /// [`TOP_LIMIT`].
     pub(crate) fn after_lines(&self, mut count: usize) -> Option<usize> {
         let mut at = 0;
         while count > 0 && at <= TOP_LIMIT && !self.ends_at(at)? {
@@ -82,7 +87,8 @@ impl<'a> Top<'a> {
         }
     }
 
-    /// Reads the row at `at`. Returns false if a quote is open for too long for that.
+    /// Reads the row at `at` into `row`. Returns false if it spans lines and is longer than
+    /// [`LONGEST_QUOTE`], in which case `row` must not be trusted.
     pub(crate) fn read_row(
         &self,
         at: usize,
@@ -99,7 +105,8 @@ impl<'a> Top<'a> {
         (self.at_end || !is_open).then_some(true)
     }
 
-    /// The lines of the sample that starts at `from`, with any comments and blank lines among them.
+    /// The range of a sample that starts at `from` and has up to `lines` lines. Comments and blank
+    /// lines are in the range, but are not counted.
     pub(super) fn sample(
         &self,
         from: usize,
@@ -121,7 +128,8 @@ impl<'a> Top<'a> {
         Some(from..at)
     }
 
-    /// Where the lines end that start with `#`, as a preamble's do; or 0 if no others follow.
+    /// The offset after the *preamble*: the lines at the top that start with `#` or are blank. It is
+    /// 0 if no other line follows them within [`TOP_LIMIT`].
     pub(crate) fn after_preamble(&self) -> Option<usize> {
         let mut at = 0;
         loop {
@@ -136,7 +144,8 @@ impl<'a> Top<'a> {
         }
     }
 
-    /// What ends the file's lines: CR if that alone ends the first two, and otherwise LF.
+    /// The byte that ends the file's lines: CR if its first two rows end in CR alone, and otherwise
+    /// LF.
     pub(crate) fn newline(&self, dialect: &Dialect) -> Option<u8> {
         let (mut row, mut at) = (Row::default(), 0);
         while !self.ends_at(at)? {

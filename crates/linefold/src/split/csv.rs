@@ -6,13 +6,14 @@ use std::io::{self, Read};
 
 use super::Chunk;
 use crate::Error;
-use crate::frame::{Dialect, first_row_of_lines};
+use crate::frame::{Dialect, first_row_of_lines, is_break};
 use crate::table::TableError;
 
-/// A reader of nothing, which fails if it has an error.
-struct Ending(Option<Error>);
+/// A reader that has no bytes. If it holds an error, its first read returns that. Chained after the
+/// good rows, it makes the `csv` reader fail once it has given those.
+struct ErrorReader(Option<Error>);
 
-impl Read for Ending {
+impl Read for ErrorReader {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         self.0.take().map_or(Ok(0), |error| Err(io::Error::new(io::ErrorKind::InvalidData, error)))
     }
@@ -50,10 +51,12 @@ impl Chunk<'_> {
         self.has_csv_reader.store(true, Relaxed);
         let names = self.column_names();
         let dialect = self.framing().dialect().unwrap_or(Dialect::csv(b','));
-        // Lines are cut anywhere, so a cell that spans them would be whole in some chunks only.
+        // With the framing of lines, a chunk may end at any line end. A cell that spans lines would
+        // be whole or not depending on the chunk size, so it is always an error.
         let broken =
             self.framing().is_lines().then(|| first_row_of_lines(self, &dialect)).flatten();
-        let ending = Ending(broken.map(|at| self.error_at(&self[at..], TableError::UnclosedQuote)));
+        let ending =
+            ErrorReader(broken.map(|at| self.error_at(&self[at..], TableError::UnclosedQuote)));
         csv::ReaderBuilder::new()
             .delimiter(dialect.separator)
             .quoting(dialect.quote.is_some())
@@ -62,19 +65,22 @@ impl Chunk<'_> {
             .comment(dialect.comment)
             .has_headers(!names.is_empty())
             .flexible(names.is_empty())
-            // The line break also keeps the reader from dropping a BOM that is data.
+            // The line break ends the names. If there are none, it keeps the `csv` reader from
+            // dropping a BOM at the start of the chunk, which is data.
             .from_reader(
                 names.chain(&b"\n"[..]).chain(&self[..broken.unwrap_or(self.len())]).chain(ending),
             )
     }
 
+    /// The last record of the file's header, or nothing if there is no header.
     fn column_names(&self) -> &[u8] {
         let header = self.header();
         self.framing().spans(header).last().map_or(&[], |span| &header[span.start..span.end])
     }
 
-    /// The index of the row that a reader's error is about. Its own position, which counts from the
-    /// chunk's start, is taken out of the message.
+    /// If `error` came from this chunk's `csv` reader, returns the offset in the chunk of the row
+    /// that it is about. It also rewrites the message without the reader's own position, which counts
+    /// from the start of the chunk and would mislead.
     pub(super) fn place_csv_error(&self, error: &mut Error) -> Option<usize> {
         let cause =
             error.downcast_ref::<csv::Error>().filter(|_| self.has_csv_reader.load(Relaxed))?;
@@ -93,7 +99,7 @@ impl Chunk<'_> {
             }
             _ => return None,
         });
-        let blank = self.get(at..)?.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        let blank = self.get(at..)?.iter().take_while(|&&byte| is_break(byte)).count();
         Some(at + blank)
     }
 }
