@@ -1,4 +1,8 @@
-//! Takes a chunk a window of rows at a time: finds the fields, checks them, and hands on batches.
+//! Reads the rows of one chunk.
+//!
+//! It takes a [`Window`] of rows at a time. The row format finds their fields, and each column's
+//! value type parses those. Both note the faults that they find. The bad rows then divide the window
+//! into runs of good rows, and each run goes to the caller as a *batch*.
 
 use std::cell::Cell;
 
@@ -16,11 +20,13 @@ pub(crate) struct Cause {
     pub(crate) error: BoxError,
 }
 
-/// Gets the offset and the fault of a bad row, and decides whether the reading goes on.
+/// Is called with a bad row's offset in the chunk, and its cause. It returns `Ok` to skip the row, or
+/// an error to stop reading.
 pub(crate) type BadRow<'a> = &'a dyn Fn(usize, Cause) -> Result<(), BoxError>;
 
 thread_local! {
-    /// The buffers of a thread's last reader. New ones would cost each chunk 3% of its time.
+    /// The buffers of this thread's last reader, kept for its next. Allocating new ones would cost
+    /// each chunk 3% of its time.
     static SPARE: Cell<(Vec<FoundColumn>, Vec<Values>)> = Cell::default();
 }
 
@@ -40,9 +46,9 @@ impl Drop for Reader<'_> {
         let mut columns = std::mem::take(&mut self.window.columns);
         for column in &mut columns {
             column.spans.shrink();
-            column.is_padded = false;
+            column.needs_trim = false;
         }
-        // A thread that is ending has no use for them.
+        // This fails only if the thread is ending, and then the buffers are of no more use.
         let _ = SPARE.try_with(|spare| spare.set((columns, std::mem::take(&mut self.values))));
     }
 }
@@ -71,7 +77,8 @@ impl<'a> Reader<'a> {
     ) -> Result<(), BoxError> {
         while self.next_window() {
             let mut faults = std::mem::take(&mut self.window.faults);
-            // Of one row's faults the first is kept: its shape, and then its columns in order.
+            // Only a row's first fault is reported. The sort is stable, so a fault in the row's shape
+            // comes before those of its columns, which are in column order.
             faults.sort_by_key(|fault| fault.row);
             faults.dedup_by_key(|fault| fault.row);
             let mut next = 0;

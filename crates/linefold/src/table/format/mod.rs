@@ -118,7 +118,7 @@ pub(crate) struct FoundColumn {
     pub(super) absent: Vec<usize>,
     /// Set by the value parser once it has met a value with spaces around it. The format may then trim
     /// the spans of later windows, so that the vector parsers can take them.
-    pub(super) is_padded: bool,
+    pub(super) needs_trim: bool,
     /// Whether the format has parsed the fields into `integers`, as a part of finding them.
     pub(super) has_integers: bool,
     pub(super) integers: Aligned<i64>,

@@ -116,7 +116,7 @@ fn noise_reads_the_same_at_every_level() {
 fn usual_rows_are_not_declined() {
     let csv = Dialect::csv(b';');
     let plain: fn(&mut Scanner<'_>) = |_| {};
-    let padded: fn(&mut Scanner<'_>) = |scanner| scanner.expect_width(2, true);
+    let trailing: fn(&mut Scanner<'_>) = |scanner| scanner.expect_width(2, true);
     let joined: fn(&mut Scanner<'_>) = |scanner| scanner.expect_filler(b"k;v\n");
     for (row, dialect, prepare) in [
         ("ab;1\n", csv, plain),
@@ -131,7 +131,7 @@ fn usual_rows_are_not_declined() {
         ("\"a;1\n", Dialect { quote: None, ..csv }, plain),
         ("\"a\\\"\";1\n", Dialect { escape: Some(b'\\'), ..csv }, plain),
         ("#;\"\na;1\n", Dialect { comment: Some(b'#'), ..csv }, plain),
-        ("a;1;\r\nb;2\r\n", csv, padded),
+        ("a;1;\r\nb;2\r\n", csv, trailing),
         ("\u{feff}k;v\n\na;1\n", csv, joined),
         ("  a \t 1 \r\n\n", csv.in_words(), plain),
         ("\"a b\" 1\n", csv.in_words(), plain),

@@ -1,4 +1,8 @@
-//! Value types. Each only turns the fields of a column into values.
+//! Value types, which turn the fields of a column into values.
+//!
+//! Numbers and times are parsed in two passes. A vector kernel parses the usual forms, and lists the
+//! rows that it declines. [`FieldChecker`] gives those to the type's plain parser, and finds each to
+//! be a valid value, a missing one or a fault.
 
 pub(super) mod decimal;
 pub(super) mod digits;
@@ -28,12 +32,13 @@ pub(super) struct Values {
     pub(super) integers: Aligned<i64>,
     pub(super) u32s: Vec<u32>,
     pub(super) floats: Aligned<f64>,
-    /// What each [`Number`] has beyond its float. It is empty if none has anything.
+    /// For each [`Number`], the difference between its exact value and its entry in `floats`. It is
+    /// empty if no number is large enough to have one.
     pub(super) rests: Vec<f64>,
     pub(super) times: Vec<Time>,
-    /// Whether each row has a value. It is empty if all have.
+    /// Whether each row has a value. It may be empty, which means that all rows have one.
     pub(super) present: Vec<bool>,
-    /// The integers of an optional column in the form that `Rows` shows, made if they are asked for.
+    /// The integers of an optional column as `Option`s, made only if `Rows::optional_numbers` asks.
     pub(super) options: OnceCell<Vec<Option<i64>>>,
     /// The rows that a kernel left to the plain parser.
     declined: Vec<usize>,
@@ -54,26 +59,27 @@ impl Values {
         self.options.take();
         self.present.clear();
         self.declined.clear();
-        let mut judge = Judge {
+        let mut checker = FieldChecker {
             level,
             table,
             fields,
             column: index,
             is_optional: table.columns[index].optional,
             present: &mut self.present,
-            is_padded: &mut found.is_padded,
+            needs_trim: &mut found.needs_trim,
             faults: &mut window.faults,
         };
         let declined = &mut self.declined;
         match table.kind(index) {
             kind @ (Kind::Text | Kind::Key | Kind::Bytes) => {
-                found.absent.iter().for_each(|&row| judge.missing(row, TableError::MissingValue));
+                found.absent.iter().for_each(|&row| checker.missing(row, TableError::MissingValue));
                 if kind == Kind::Text && !window.is_utf8 {
-                    judge.check_utf8();
+                    checker.check_utf8();
                 }
             }
             kind @ (Kind::Decimal { .. } | Kind::Unsigned) => {
                 let (format, integers) = (Format::new(kind, notation), &mut self.integers);
+                // The row format may have run a kernel already, while it found the fields.
                 if std::mem::take(&mut found.has_integers) {
                     std::mem::swap(integers, &mut found.integers);
                     std::mem::swap(declined, &mut found.declined);
@@ -81,7 +87,7 @@ impl Values {
                     integers.grow(fields.len() + GROUP);
                     digits::parse(level, format, fields, integers, declined);
                 }
-                judge.parse(declined, integers, |field| format.parse(field));
+                checker.parse(declined, integers, |field| format.parse(field));
                 if kind == Kind::Unsigned {
                     self.u32s.resize(fields.len(), 0);
                     dispatch!(level, _ => for (narrow, &wide) in self.u32s.iter_mut().zip(&integers[..]) {
@@ -93,7 +99,7 @@ impl Values {
                 let (format, floats) = (Format::new(kind, notation), &mut self.floats);
                 floats.grow(fields.len() + GROUP);
                 float_digits::parse(level, format, fields, floats, declined);
-                judge.parse(declined, floats, |field| float::parse(format, field));
+                checker.parse(declined, floats, |field| float::parse(format, field));
                 if kind == Kind::Number {
                     find_rests(level, format, fields, floats, &mut self.rests);
                 }
@@ -102,13 +108,14 @@ impl Values {
                 let (format, times) = (&table.columns[index].time_format, &mut self.times);
                 times.resize(fields.len(), Time::default());
                 time::kernel::parse(level, format, fields, times, &mut self.integers, declined);
-                judge.parse(declined, times, |field| format.parse(field));
+                checker.parse(declined, times, |field| format.parse(field));
             }
         }
     }
 }
 
-/// Reads again the numbers that are too large for their `floats` to be exact.
+/// Fills [`Values::rests`], by parsing again the numbers that are too large for their `floats` to be
+/// exact.
 fn find_rests(
     level: Level,
     format: Format,
@@ -127,20 +134,22 @@ fn find_rests(
     }
 }
 
-/// Decides about the fields of a column that no kernel accepted: missing, bad, or just unusual.
-struct Judge<'a> {
+/// Checks the fields of one column that no kernel has accepted, and records those that are missing or
+/// bad.
+struct FieldChecker<'a> {
     level: Level,
     table: &'a Table,
     fields: Fields<'a>,
     column: usize,
     is_optional: bool,
     present: &'a mut Vec<bool>,
-    is_padded: &'a mut bool,
+    /// Is set when a field has spaces around it, which asks the row format to trim later windows.
+    needs_trim: &'a mut bool,
     faults: &'a mut Vec<Fault>,
 }
 
-impl Judge<'_> {
-    /// Fills in the `values` of `rows` with the plain parser.
+impl FieldChecker<'_> {
+    /// Fills in the `values` of the declined `rows`, with the plain parser `parse`.
     fn parse<T: Copy + Default + PartialEq>(
         &mut self,
         rows: &[usize],
@@ -150,10 +159,10 @@ impl Judge<'_> {
         let fields = self.fields;
         for &row in rows {
             let field = &fields[row];
-            *self.is_padded |= trim(field).len() < field.len();
+            *self.needs_trim |= trim(field).len() < field.len();
             if self.is_optional && self.table.is_missing(field) {
                 values[row] = T::default();
-                self.leave_out(row);
+                self.set_missing(row);
                 continue;
             }
             match parse(field) {
@@ -161,14 +170,16 @@ impl Judge<'_> {
                 Err(error) => self.refuse(row, error),
             }
         }
+        // A marker for missing values may itself be a valid value, such as `-999`, which a kernel
+        // will have accepted. So all rows are compared with such markers.
         let markers = if self.is_optional { &self.table.missing[..] } else { &[] };
         for marker in markers.iter().filter_map(|marker| parse(marker.as_bytes()).ok()) {
-            self.leave_out_all(marker, &mut values[..fields.len()]);
+            self.set_missing_where(marker, &mut values[..fields.len()]);
         }
     }
 
-    /// Takes each of the `values` that equals `marker`, as `-999` may be, for missing.
-    fn leave_out_all<T: Copy + Default + PartialEq>(&mut self, marker: T, values: &mut [T]) {
+    /// Marks each row whose value equals `marker` as missing, and resets that value to the default.
+    fn set_missing_where<T: Copy + Default + PartialEq>(&mut self, marker: T, values: &mut [T]) {
         let present = &mut *self.present;
         present.resize(values.len(), true);
         dispatch!(self.level, _ => for (value, present) in values.iter_mut().zip(present) {
@@ -185,12 +196,13 @@ impl Judge<'_> {
         }
     }
 
+    /// Handles a row that has no value: it is missing if the column is optional, and otherwise bad.
     fn missing(&mut self, row: usize, error: TableError) {
-        if self.is_optional { self.leave_out(row) } else { self.refuse(row, error) }
+        if self.is_optional { self.set_missing(row) } else { self.refuse(row, error) }
     }
 
     #[inline]
-    fn leave_out(&mut self, row: usize) {
+    fn set_missing(&mut self, row: usize) {
         self.present.resize(self.fields.len(), true);
         self.present[row] = false;
     }

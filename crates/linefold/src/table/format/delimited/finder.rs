@@ -1,4 +1,13 @@
 //! Finds the fields of a chunk, by vector scans where it can and by the plain parser elsewhere.
+//!
+//! Each window is filled by one or the other. A scan stops at the first row that it can't judge. The
+//! plain parser then reads a short way, and tells the scanner what it met, such as blank lines or
+//! another row width, so that later scans can handle that. It also reads the rows at both ends of the
+//! chunk, where a scan would lack the padding that kernels need.
+//!
+//! *Filler* is a row that holds no data: a blank one, or a repeat of the header. The plain parser
+//! leaves it out. A scan may take it for a row, which then gets a fault, and the reader drops it
+//! after asking [`is_filler`](RowFinder::is_filler).
 
 use std::ops::Range;
 
@@ -17,10 +26,11 @@ use crate::table::{Table, TableError, excerpt};
 /// The most rows that the plain parser puts in a window.
 const PLAIN_ROWS: usize = 512;
 
-/// The bytes that the plain parser takes where a scan has stopped...
-const DETOUR: usize = 128;
-/// ...and where it has stopped so soon that the next one is likely to.
-const LONG_DETOUR: usize = 2048;
+/// How many bytes the plain parser reads after a scan has stopped, before the next scan is tried.
+const PLAIN_BYTES: usize = 128;
+/// Used instead if the scan found fewer than [`FEW_ROWS`], since the next is likely to stop early
+/// too.
+const LONG_PLAIN_BYTES: usize = 2048;
 const FEW_ROWS: usize = 16;
 
 pub(in crate::table) struct Finder<'a> {
@@ -29,17 +39,21 @@ pub(in crate::table) struct Finder<'a> {
     layout: &'a Layout,
     chunk: &'a [u8],
     scanner: Scanner<'a>,
-    /// Where the text of the last scan starts in the chunk.
+    /// The offset in the chunk of the last scan's text, which starts [`BEFORE`] bytes before its
+    /// first row.
     origin: usize,
-    /// The rows of the last window, if the plain parser read them.
+    /// The ranges in the chunk of the last window's rows, if the plain parser read them. It is empty
+    /// if they were scanned.
     plain_rows: Vec<Range<usize>>,
     /// Where the next window starts.
     at: usize,
-    /// The plain parser reads the rows that start before this.
+    /// Rows that start before this offset go to the plain parser.
     pub(in crate::table) plain_until: usize,
+    /// The row that the plain parser read last.
     row: Row<'a>,
+    /// Scratch space for a field of the scanned rows that is checked, but not handed on.
     spare: Spans,
-    /// The rows that a [`probe`] has found.
+    /// Scratch space for the rows that a [`probe`] finds. It is empty between windows.
     suspects: Vec<usize>,
 }
 
@@ -59,7 +73,7 @@ impl<'a> RowFinder<'a> for Finder<'a> {
     fn is_filler(&mut self, row: usize) -> bool {
         let (repeats, text) = (&self.layout.repeats, &self.chunk[self.row_start(row)..]);
         self.layout.syntax.read(&mut self.row, text, repeats.width());
-        self.is_no_data() || repeats.is_title(&text[..self.row.end])
+        self.is_blank_or_header() || repeats.is_title(&text[..self.row.end])
     }
 }
 
@@ -85,16 +99,18 @@ impl<'a> Finder<'a> {
         layout: &'a Layout,
         chunk: &'a [u8],
     ) -> Self {
-        // Beside the columns, these fields tell a row from filler.
-        let others =
-            [layout.positions.is_empty().then_some(0), layout.repeats.telltale().map(|it| it.0)];
-        let read = layout.positions.iter().copied().chain(others.into_iter().flatten()).collect();
+        // Besides the columns, the scanner must find the fields that `find_filler` searches.
+        let others = [
+            layout.positions.is_empty().then_some(0),
+            layout.repeats.search_field().map(|it| it.0),
+        ];
+        let wanted = layout.positions.iter().copied().chain(others.into_iter().flatten()).collect();
         Self {
             level,
             table,
             layout,
             chunk,
-            scanner: Scanner::new(level, layout.syntax.dialect, layout.most, read),
+            scanner: Scanner::new(level, layout.syntax.dialect, layout.max_fields, wanted),
             origin: 0,
             plain_rows: Vec::new(),
             at: 0,
@@ -105,15 +121,16 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Fills the window by a vector scan, unless that declines.
+    /// Tries to fill the window by a vector scan. Returns false if the plain parser must fill it
+    /// instead.
     fn scan(&mut self, window: &mut Window<'a>) -> bool {
         let Self { scanner, layout, table, .. } = self;
         self.origin = self.at - BEFORE;
         let text = &self.chunk[self.origin..];
-        let is_padded = table.trim || window.columns.iter().any(|column| column.is_padded);
+        let needs_trim = table.trim || window.columns.iter().any(|column| column.needs_trim);
         let are_pairs = layout.positions == [0, 1]
-            && layout.most == 2
-            && !is_padded
+            && layout.max_fields == 2
+            && !needs_trim
             && matches!(table.kind(1), Kind::Decimal { .. })
             && window.columns.first_chunk_mut().is_some_and(|columns| {
                 scanner.scan_pairs(text, Format::new(table.kind(1), layout.notation), columns)
@@ -122,20 +139,21 @@ impl<'a> Finder<'a> {
         let (rows, end) = (scanner.rows(), scanner.end(text));
         if stopped {
             self.plain_until =
-                self.origin + end + if rows < FEW_ROWS { LONG_DETOUR } else { DETOUR };
+                self.origin + end + if rows < FEW_ROWS { LONG_PLAIN_BYTES } else { PLAIN_BYTES };
         }
+        // If rows are wider than the layout's, their extra fields must all be empty.
         let is_empty = |position| {
             scanner.column(text, position, true, &mut self.spare);
             self.spare.fields(text).iter().all(<[u8]>::is_empty)
         };
-        if rows == 0 || !(layout.most..scanner.width()).all(is_empty) {
+        if rows == 0 || !(layout.max_fields..scanner.width()).all(is_empty) {
             self.plain_until = self.plain_until.max(self.origin + end);
             return false;
         }
         for (column, &position) in
             window.columns.iter_mut().zip(&layout.positions).filter(|_| !are_pairs)
         {
-            scanner.column(text, position, table.trim || column.is_padded, &mut column.spans);
+            scanner.column(text, position, table.trim || column.needs_trim, &mut column.spans);
         }
         (window.text, window.rows, self.at) = (text, rows, self.origin + end);
         window.is_utf8 = scanner.is_ascii()
@@ -145,16 +163,20 @@ impl<'a> Finder<'a> {
         true
     }
 
-    /// A blank row or a repeated header mostly fails as a value, and is dropped then. Where it would
-    /// not, it needs a fault of its own.
+    /// Gives a fault to each scanned row that is filler, but would otherwise pass as data.
+    ///
+    /// Usually filler fails anyway, because a number or a time can't be parsed. That doesn't happen
+    /// to a blank row if every column is text or optional, nor to a header whose headings are valid
+    /// values. The fault itself is never reported, since the reader drops filler.
     fn find_filler(&mut self, window: &mut Window<'a>) {
         let (table, layout, level) = (self.table, self.layout, self.level);
         let (mut suspects, width) = (std::mem::take(&mut self.suspects), self.scanner.width());
         let mut search = |position: usize, heading: Option<&[u8]>| {
-            let spans = match layout.positions.iter().position(|&read| read == position) {
-                // Its spans must have the spaces that the heading has.
+            let spans = match layout.positions.iter().position(|&wanted| wanted == position) {
+                // A heading is compared with the spaces around it, so trimmed spans won't do for
+                // that.
                 Some(column)
-                    if heading.is_none() || !(table.trim || window.columns[column].is_padded) =>
+                    if heading.is_none() || !(table.trim || window.columns[column].needs_trim) =>
                 {
                     &window.columns[column].spans
                 }
@@ -165,9 +187,9 @@ impl<'a> Finder<'a> {
             };
             match heading {
                 Some(heading) => {
-                    probe::like(level, spans.fields(window.text), heading, &mut suspects)
+                    probe::find_similar(level, spans.fields(window.text), heading, &mut suspects)
                 }
-                None => probe::blank(level, spans.fields(window.text), &mut suspects),
+                None => probe::find_blank(level, spans.fields(window.text), &mut suspects),
             }
             suspects.len()
         };
@@ -177,7 +199,7 @@ impl<'a> Finder<'a> {
             let position = layout.positions.get(text.unwrap_or(0));
             blanks = search(position.copied().unwrap_or(0), None);
         }
-        if let Some((position, heading)) = layout.repeats.telltale()
+        if let Some((position, heading)) = layout.repeats.search_field()
             && position < width
         {
             search(position, Some(heading));
@@ -186,7 +208,7 @@ impl<'a> Finder<'a> {
             let text = &self.chunk[self.row_start(row)..];
             if index >= blanks || may_be_blank(text, &layout.syntax.dialect) {
                 layout.syntax.read(&mut self.row, text, layout.repeats.width());
-                if self.is_no_data() {
+                if self.is_blank_or_header() {
                     window.faults.push(Fault::of_row(row, TableError::MissingNumber));
                 }
             }
@@ -194,8 +216,9 @@ impl<'a> Finder<'a> {
         self.suspects = suspects;
     }
 
-    /// Whether the row that the plain parser has just read is blank, or repeats the headings.
-    fn is_no_data(&mut self) -> bool {
+    /// Whether the row that the plain parser has just read is blank, or repeats the headings. If it
+    /// is an empty line or such a repeat, the scanner is told to skip those from now on.
+    fn is_blank_or_header(&mut self) -> bool {
         let Layout { repeats, syntax, .. } = self.layout;
         let is_header = repeats.has_headings(&self.row, &syntax.dialect);
         if is_header || self.row.end == 0 {
@@ -204,16 +227,17 @@ impl<'a> Finder<'a> {
         is_header || self.row.is_blank()
     }
 
-    /// Finds the rows that have the key of a first row that was guessed to be the header.
+    /// If the header was only guessed, gives a fault to each row whose key equals the key's heading.
+    /// Such a row suggests that the supposed header was a bad row of data.
     fn check_guessed_key(&mut self, window: &mut Window<'a>) {
         let Some((column, heading)) = &self.layout.guessed_key else { return };
         if self.table.kind(*column) == Kind::Key {
-            // Grouping looks at each distinct key once, which costs less.
+            // Leave the check to grouping, which makes it only once for each distinct key.
             window.guessed_key = Some((*column, heading));
             return;
         }
         let fields = window.columns[*column].spans.fields(window.text);
-        probe::like(self.level, fields, heading, &mut self.suspects);
+        probe::find_similar(self.level, fields, heading, &mut self.suspects);
         for row in self.suspects.drain(..).filter(|&row| fields[row] == **heading) {
             let error = TableError::KeyOfHeader { text: excerpt(heading) };
             window.faults.push(Fault::of_row(row, error));
@@ -223,13 +247,13 @@ impl<'a> Finder<'a> {
     /// Fills the window with copies of the fields that the plain parser finds.
     fn read_plainly(&mut self, window: &mut Window<'a>) {
         let layout = self.layout;
-        let (syntax, keep) = (&layout.syntax, layout.most.max(layout.repeats.width()));
+        let (syntax, keep) = (&layout.syntax, layout.max_fields.max(layout.repeats.width()));
         window.columns.iter_mut().for_each(|column| column.spans.start_copies());
         while self.at < self.plain_until.min(self.chunk.len()) && self.plain_rows.len() < PLAIN_ROWS
         {
             let text = &self.chunk[self.at..];
             syntax.read(&mut self.row, text, keep);
-            if !self.is_no_data() {
+            if !self.is_blank_or_header() {
                 let Self { row, plain_rows, .. } = self;
                 let has_room = window.columns.iter().all(|column| column.spans.has_room(row.len));
                 if !has_room && !plain_rows.is_empty() {
@@ -242,13 +266,13 @@ impl<'a> Finder<'a> {
                 };
                 for (column, &position) in window.columns.iter_mut().zip(&layout.positions) {
                     let cell = if fault.is_none() { row.cells[position] } else { Cell::EMPTY };
-                    let trim = self.table.trim || column.is_padded;
+                    let trim = self.table.trim || column.needs_trim;
                     column.spans.push(|copies| cell.push_to(&syntax.dialect, trim, copies));
                 }
                 plain_rows.push(self.at + start..self.at + row.end);
                 match fault {
                     Some(fault) => window.faults.push(Fault::of_row(plain_rows.len() - 1, fault)),
-                    None => self.expect_alike(text),
+                    None => self.expect_same_width(text),
                 }
             }
             self.at += self.row.len;
@@ -257,16 +281,18 @@ impl<'a> Finder<'a> {
         window.columns.iter_mut().for_each(|column| column.spans.finish_copies());
     }
 
-    /// Has the scanner look for rows as wide as the good one just read, which starts `text`.
-    fn expect_alike(&mut self, text: &[u8]) {
-        let (Layout { least, syntax, .. }, Row { width, end, .. }) = (self.layout, &self.row);
+    /// Tells the scanner to expect rows like the good one that was just read from the start of
+    /// `text`: as wide, and with a trailing separator if it has one.
+    fn expect_same_width(&mut self, text: &[u8]) {
+        let (Layout { min_fields, syntax, .. }, Row { width, end, .. }) = (self.layout, &self.row);
         let dialect = &syntax.dialect;
         let ends_in_separator = text[end - 1] == dialect.separator && !dialect.words;
-        if ends_in_separator && width > least && dialect.escape.is_none() {
+        if ends_in_separator && width > min_fields && dialect.escape.is_none() {
             self.scanner.expect_width(width - 1, true);
         } else {
-            let stays_padded = self.scanner.is_padded() && *width == self.scanner.width();
-            self.scanner.expect_width(*width, stays_padded && !ends_in_separator);
+            let had_trailing_separator =
+                self.scanner.allows_trailing_separator() && *width == self.scanner.width();
+            self.scanner.expect_width(*width, had_trailing_separator && !ends_in_separator);
         }
     }
 }
@@ -287,9 +313,13 @@ fn shape_fault(row: &Row<'_>, text: &[u8], layout: &Layout) -> Option<TableError
         Some(fault) => {
             TableError::QuoteSpansRows { is_well_formed: fault == QuoteFault::HoldsRows }
         }
-        None if row.width >= layout.least && row.filled <= layout.most => return None,
+        None if row.width >= layout.min_fields && row.filled <= layout.max_fields => return None,
         None => TableError::FieldCount {
-            expected: if row.width < layout.least { layout.least } else { layout.most },
+            expected: if row.width < layout.min_fields {
+                layout.min_fields
+            } else {
+                layout.max_fields
+            },
             found: row.width,
             separator: layout.syntax.dialect.separator,
             text: excerpt(text.trim_ascii_end()),

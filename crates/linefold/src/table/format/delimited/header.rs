@@ -1,8 +1,17 @@
 //! Where a table's titles and headings end, and its data starts.
 //!
-//! A guess drops at most one line that could be a row. Any other such line is left to fail as a row.
+//! The *header* is everything above the data. It may have a line of *headings*, which name the
+//! columns, and other lines such as *titles*. In this module, a *value* is a field of a column of
+//! numbers or times, and the *key* is the field of the first column of text.
+//!
+//! [`HeaderSearch`] has a method for each thing that can show the header: a given number of lines,
+//! the names of the columns, words in the place of values, or failing those, a word above numbers in
+//! any field.
+//!
+//! A guess drops at most one line that could be a row. Any other such line is left to fail as a row,
+//! so that data is not lost silently.
 
-use super::sample::{Line, Lines, Placed, is_number_or_date, usual_width};
+use super::sample::{Line, LineReader, PlacedColumns, is_number_or_date, usual_width};
 use crate::Error;
 use crate::frame::{CANDIDATES, Row, TOP_LIMIT};
 use crate::table::TableError;
@@ -11,33 +20,35 @@ use crate::table::value::decimal::{is_number, stands_for_a_number};
 /// The top of a file that is not data.
 #[derive(Default)]
 pub(super) struct Header<'a> {
+    /// Its length in bytes.
     pub(super) len: usize,
-    /// The line among those that names the columns.
+    /// The line of the header that names the columns, if there is one.
     pub(super) headings: Option<Line<'a>>,
 }
 
 /// What a line at the top looks like, to a table that has numbers or times.
 #[derive(PartialEq)]
-enum Look {
+enum LineKind {
     /// It has too few fields.
     Title,
-    /// Its values are all empty, as are those of a title that a spreadsheet has padded.
-    Vacant,
-    /// It has words for values.
+    /// Its values are all empty, as in a title to which a spreadsheet has added separators.
+    NoValues,
+    /// It has words where values belong.
     Heading,
     Data,
 }
 
-/// Looks for the header of one file. As in [`Lines`], `None` asks for more of it.
-pub(super) struct Search<'a, 'p> {
-    pub(super) lines: Lines<'a>,
-    pub(super) placed: &'p Placed<'p>,
+/// Looks for the header of one file. Its methods return `None` if they need more of the file.
+pub(super) struct HeaderSearch<'a, 'p> {
+    pub(super) lines: LineReader<'a>,
+    pub(super) placed: &'p PlacedColumns<'p>,
 }
 
-impl<'a> Search<'a, '_> {
-    /// The header of so many rows. Blank ones count only if the table says so.
-    pub(super) fn told(&self, mut count: usize) -> Option<Header<'a>> {
-        let Lines { top, syntax } = self.lines;
+impl<'a> HeaderSearch<'a, '_> {
+    /// The header that the user has said to be `count` rows long. Blank lines and comments count as
+    /// rows, unless the table's header is counted in records.
+    pub(super) fn by_count(&self, mut count: usize) -> Option<Header<'a>> {
+        let LineReader { top, syntax } = self.lines;
         let (mut row, mut len, mut last_two) = (Row::default(), 0, [None; 2]);
         while count > 0 && len <= TOP_LIMIT && !top.ends_at(len)? {
             if !top.read_row(len, &syntax.dialect, &mut row, 0)? {
@@ -51,7 +62,8 @@ impl<'a> Search<'a, '_> {
             len += row.len;
         }
         let [before, last] = last_two.map(|start| self.lines.next(start?, len).flatten());
-        // To be told to skip several rows of data gives no headings to look out for.
+        // If the last two lines both look like data, the user is only skipping rows. The last is then
+        // no line of headings, and later rows that equal it must not be dropped as repeats.
         let is_row = |line: &Line<'_>| {
             let mut values = self.placed.values().peekable();
             values.peek().is_some()
@@ -61,8 +73,13 @@ impl<'a> Search<'a, '_> {
         Some(Header { len, headings: last.filter(|_| !skips_data) })
     }
 
-    /// The header that ends with `names`, unless what is above those looks like rows.
-    pub(super) fn named(&self, names: Line<'a>, from: usize) -> Option<Result<Header<'a>, Error>> {
+    /// The header that ends with the line `names`. It is an error if a line between the offset `from`
+    /// and that one looks like a row.
+    pub(super) fn by_names(
+        &self,
+        names: Line<'a>,
+        from: usize,
+    ) -> Option<Result<Header<'a>, Error>> {
         let is_row = |line: &Line<'_>| {
             let mut values = self.placed.values().peekable();
             let has_values = match values.peek() {
@@ -84,10 +101,13 @@ impl<'a> Search<'a, '_> {
         Some(Ok(Header { len: names.span.end, headings: Some(names) }))
     }
 
-    /// The header of a table that has numbers or times: the lines above the first that has those.
+    /// Guesses the header of a table that has numbers or times, from the lines above the first that
+    /// looks like data. The search starts at the offset `from`.
     pub(super) fn by_values(&self, from: usize) -> Option<Result<Header<'a>, Error>> {
         let mut header = Header { len: from, headings: None };
-        // Where the titles below `header` end. They are left out only if data follows.
+        // `titles_end` is the end of the titles that directly follow `header`. They only become part
+        // of it if data or headings follow them. `is_unbroken` is false once a line with no values
+        // has come between, since that might be a row.
         let (mut at, mut titles_end) = (from, from);
         let mut is_unbroken = true;
         loop {
@@ -99,15 +119,17 @@ impl<'a> Search<'a, '_> {
             };
             at = line.span.end;
             let headings = header.headings.as_ref();
-            match self.look(&line) {
-                Look::Title if headings.is_some() && line.text.iter().any(u8::is_ascii_digit) => {
+            match self.classify(&line) {
+                LineKind::Title
+                    if headings.is_some() && line.text.iter().any(u8::is_ascii_digit) =>
+                {
                     break;
                 }
-                Look::Title if is_unbroken => titles_end = at,
-                Look::Title => {}
-                Look::Vacant if headings.is_some() => break,
-                Look::Vacant => is_unbroken = false,
-                Look::Heading => {
+                LineKind::Title if is_unbroken => titles_end = at,
+                LineKind::Title => {}
+                LineKind::NoValues if headings.is_some() => break,
+                LineKind::NoValues => is_unbroken = false,
+                LineKind::Heading => {
                     match headings {
                         Some(above) if self.lacks_key(&line) || line.cells == above.cells => {}
                         Some(above) if !self.is_remark(above, &line) => break,
@@ -115,7 +137,7 @@ impl<'a> Search<'a, '_> {
                     }
                     (header.len, titles_end, is_unbroken) = (at, at, true);
                 }
-                Look::Data => {
+                LineKind::Data => {
                     header.len = titles_end;
                     break;
                 }
@@ -132,12 +154,14 @@ impl<'a> Search<'a, '_> {
         })
     }
 
-    /// `header`, which has no headings, unless the first row of `data` may have them after all.
+    /// Checks whether the first row of `data` is a line of headings after all, though it has no words
+    /// for values. Returns `header`, which has no headings, if it is not, and an error if that is
+    /// unclear.
     fn by_first_row(&self, header: Header<'a>, data: &[Line<'a>]) -> Result<Header<'a>, Error> {
         let Some((first, below @ [_, ..])) = data.split_first() else { return Ok(header) };
         let has_words = !self.placed.words_above_values(first, below).is_empty();
         let lacks_values = self.placed.values().all(|(_, at)| first.cell(at).is_empty());
-        // R and pandas write no heading above the numbers of rows.
+        // R and pandas write a first column of row numbers, with an empty heading.
         let has_row_numbers = self.placed.values().any(|(column, at)| {
             let is_value = |line: &Line<'_>| self.placed.is_value(column, line.cell(at));
             at == 0 && column.optional && lacks_values && below.iter().all(is_value)
@@ -151,7 +175,8 @@ impl<'a> Search<'a, '_> {
         }
     }
 
-    /// The header of a table that has only text, as the numbers and dates of any column show it.
+    /// Guesses the header of a table whose columns are all text. Any field of the file, read or not,
+    /// can show it by having a word above numbers or dates.
     pub(super) fn by_any_column(&self, from: usize) -> Option<Result<Header<'a>, Error>> {
         // The last line of a preamble may have the headings.
         let top = self.lines.top;
@@ -174,33 +199,34 @@ impl<'a> Search<'a, '_> {
         })
     }
 
-    fn look(&self, line: &Line<'_>) -> Look {
+    fn classify(&self, line: &Line<'_>) -> LineKind {
         let values = || self.placed.values().map(|(column, at)| (column, line.cell(at)));
         if line.has_quote_fault {
-            Look::Data
+            LineKind::Data
         } else if line.cells.len() < self.placed.needed() {
             let is_whole = |cell: &[u8]| !cell.is_empty() && cell.iter().all(u8::is_ascii_digit);
             let is_row = values().any(|(_, cell)| is_whole(cell)) || ends_in_a_value(line.text);
-            if is_row { Look::Data } else { Look::Title }
+            if is_row { LineKind::Data } else { LineKind::Title }
         } else if values().all(|(_, cell)| cell.is_empty()) {
-            Look::Vacant
+            LineKind::NoValues
         } else if values().any(|(column, cell)| self.placed.is_word(column, cell))
             && values().all(|(column, cell)| {
                 self.placed.table.is_missing(cell) || self.placed.is_word(column, cell)
             })
         {
-            Look::Heading
+            LineKind::Heading
         } else {
-            Look::Data
+            LineKind::Data
         }
     }
 
-    /// Whether `line` has no key, as the line of units below some headings hasn't.
+    /// Whether the key of `line` is empty, as it is in a line of units below the headings.
     fn lacks_key(&self, line: &Line<'_>) -> bool {
         self.placed.key().is_some_and(|(_, at)| line.cell(at).is_empty())
     }
 
-    /// Whether `line` could be no row of the table that has these `headings`.
+    /// Whether `line` is clearly not a row of the table that has these `headings`: it is prose or a
+    /// comment, has at most half as many fields, or is a line of headings with no key.
     fn is_remark(&self, line: &Line<'_>, headings: &Line<'_>) -> bool {
         let is_sentence = |line: &Line<'_>| match headings.filled {
             1 => line.text.contains(&b' ') && !stands_for_a_number(line.cell(0)),
@@ -214,15 +240,17 @@ impl<'a> Search<'a, '_> {
         is_prose
             || line.text.starts_with(b"#")
             || 2 * line.cells.len() <= headings.filled
-            || self.lacks_key(line) && self.look(line) == Look::Heading
+            || self.lacks_key(line) && self.classify(line) == LineKind::Heading
     }
 
-    /// Whether a row of `data` has the key of `headings`, which is then a bad row itself.
+    /// Whether a row of `data` has the same key as `headings`. If so, that line is more likely a bad
+    /// row than a header.
     fn has_key_of(&self, headings: &Line<'_>, data: &[Line<'_>]) -> bool {
         let Some((_, at)) = self.placed.key().filter(|_| !self.lacks_key(headings)) else {
             return false;
         };
-        data.iter().any(|line| line.cell(at) == headings.cell(at) && self.look(line) == Look::Data)
+        data.iter()
+            .any(|line| line.cell(at) == headings.cell(at) && self.classify(line) == LineKind::Data)
     }
 
     /// Whether `first` may well have years for headings, as `country,2019,2020` has.
@@ -244,7 +272,8 @@ fn year(field: &[u8]) -> Option<u16> {
     str::from_utf8(field).ok()?.parse().ok().filter(|year| (1800..=2100).contains(year))
 }
 
-/// Whether `text` may be a row with another separator, as `Oslo 12.3` is and `Report 2026` isn't.
+/// Whether `text` ends in a number, and so may be a row that has the wrong separator. That is true of
+/// `Oslo 12.3`, but not of `Report 2026`, which ends in a year.
 fn ends_in_a_value(text: &[u8]) -> bool {
     let mut words = text.trim_ascii_end().rsplit(|byte| *byte == b' ' || CANDIDATES.contains(byte));
     let last = words.next().unwrap_or_default();

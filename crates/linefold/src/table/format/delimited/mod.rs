@@ -1,4 +1,12 @@
 //! Rows whose fields are parted by a separator or by runs of blanks, and may be quoted.
+//!
+//! Once for each file, `layout` works out a [`Layout`] from the first lines. It reads them with
+//! `sample`, and finds the header with `names` and `header`. `repeats` keeps what is needed to
+//! recognize that header if it comes again.
+//!
+//! For each chunk, `finder` then finds the fields. It uses the vector scans in `scan` where it can,
+//! and the plain parser, [`Row`](crate::frame::Row), elsewhere. `probe` searches the scanned rows for
+//! those that may hold no data, and `advice` suggests settings for the error of a bad row.
 
 mod advice;
 pub(in crate::table) mod finder;

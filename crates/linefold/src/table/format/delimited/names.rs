@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr2_iter};
 
-use super::sample::{Line, Lines, Syntax, usual_width};
+use super::sample::{Line, LineReader, Syntax, usual_width};
 use crate::Error;
 use crate::frame::{CANDIDATES, Dialect, NO_SEPARATOR, SAMPLE_LINES, TOP_LIMIT, Top, trim};
 use crate::table::{Place, Table, TableError, TableSetting, excerpt};
@@ -13,10 +13,10 @@ const LISTED: usize = 30;
 /// The headings that a table asks for.
 pub(super) struct Names<'a>(Vec<&'a str>);
 
-/// A line that has them all.
-pub(super) struct Found {
+/// A line that has all the headings that a table asks for.
+pub(super) struct NamesLine {
     pub(super) start: usize,
-    /// The separators by which it has.
+    /// The separators with which the line has all of them. There is at least one.
     pub(super) separators: Vec<u8>,
 }
 
@@ -29,12 +29,16 @@ impl<'a> Names<'a> {
         Some(Self(names.collect())).filter(|names| !names.0.is_empty())
     }
 
+    /// The names that `line` doesn't have.
     fn lacking(&self, line: &Line<'_>) -> impl Iterator<Item = &'a str> {
         self.0.iter().copied().filter(|name| position_of(name, line).is_none())
     }
 
-    /// The first line that has them all, if there is one. Without a separator, each is tried.
-    pub(super) fn find(&self, top: Top<'_>, dialect: Dialect) -> Option<Option<Found>> {
+    /// The first line that has all the names. If the dialect has no separator, each candidate is
+    /// tried.
+    ///
+    /// Returns `Some(None)` if there is no such line, and `None` if more of the file is needed.
+    pub(super) fn find(&self, top: Top<'_>, dialect: Dialect) -> Option<Option<NamesLine>> {
         let separators = match dialect.separator {
             NO_SEPARATOR => {
                 CANDIDATES.into_iter().filter(|&byte| !dialect.reserves(byte)).collect()
@@ -49,28 +53,31 @@ impl<'a> Names<'a> {
             }
             let text;
             (text, next) = top.line(start);
-            // In quotes a heading may have escapes, or go on in the next line.
+            // To save time, a line is only parsed if it contains the first name. An early line with a
+            // quote is parsed anyway, since a quoted heading may have escapes, or span lines.
             let has_quote = || dialect.quote.is_some_and(|quote| memchr(quote, text).is_some());
             if !(contains_in_any_case(text, first) || count < SAMPLE_LINES && has_quote()) {
                 continue;
             }
             let mut fitting = Vec::new();
             for &separator in &separators {
-                let syntax = Syntax { dialect: Dialect { separator, ..dialect }, is_lone: false };
-                let line = Lines { top, syntax }.next(start, start)?;
+                let syntax =
+                    Syntax { dialect: Dialect { separator, ..dialect }, has_one_field: false };
+                let line = LineReader { top, syntax }.next(start, start)?;
                 if line.is_some_and(|line| self.lacking(&line).next().is_none()) {
                     fitting.push(separator);
                 }
             }
             if !fitting.is_empty() {
-                return Some(Some(Found { start, separators: fitting }));
+                return Some(Some(NamesLine { start, separators: fitting }));
             }
         }
         Some(None)
     }
 
-    /// The error for a file whose header lacks a name. One of its `first` lines may be that header.
-    pub(super) fn not_found(&self, lines: Lines<'_>, first: &[Line<'_>]) -> Error {
+    /// The error for a file in which no line has all the names. It lists the headings of whichever of
+    /// the `first` lines lacks the fewest.
+    pub(super) fn not_found(&self, lines: LineReader<'_>, first: &[Line<'_>]) -> Error {
         let width = usual_width(first);
         let nearest =
             first.iter().min_by_key(|line| (self.lacking(line).count(), line.cells.len() < width));
@@ -89,8 +96,9 @@ impl<'a> Names<'a> {
         let mut error = Error::of_table(fault);
         error.0.message = Some(message);
 
-        let syntax = Syntax { dialect: lines.syntax.dialect.in_words(), is_lone: false };
-        let in_words = Lines { syntax, ..lines }.next(line.span.start, line.span.start).flatten();
+        let syntax = Syntax { dialect: lines.syntax.dialect.in_words(), has_one_field: false };
+        let in_words =
+            LineReader { syntax, ..lines }.next(line.span.start, line.span.start).flatten();
         let has_all = self.0.iter().all(|name| contains_in_any_case(line.text, name.as_bytes()));
         error.advising(if str::from_utf8(line.text).is_err() {
             Some(TableSetting::Encoding)

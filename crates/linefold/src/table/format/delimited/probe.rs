@@ -1,12 +1,16 @@
 //! A quick search of a column for the few fields that deserve a closer look.
+//!
+//! It compares only each field's length and last 8 bytes. So it misses no match, but may list other
+//! rows too, and the caller must check each.
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::simd::{gather, lanes, set_bits};
 use crate::table::fields::Fields;
 
-/// Lists the rows whose field may be `text`: it is as long, and ends alike.
-pub(super) fn like(level: Level, fields: Fields<'_>, text: &[u8], rows: &mut Vec<usize>) {
+/// Adds to `rows` those whose field may equal `text`: it has the same length, and the same last 8
+/// bytes.
+pub(super) fn find_similar(level: Level, fields: Fields<'_>, text: &[u8], rows: &mut Vec<usize>) {
     let tail = &text[text.len().saturating_sub(8)..];
     let (mut bytes, mut mask) = ([0; 8], [0; 8]);
     bytes[8 - tail.len()..].copy_from_slice(tail);
@@ -15,14 +19,16 @@ pub(super) fn like(level: Level, fields: Fields<'_>, text: &[u8], rows: &mut Vec
     dispatch!(level, simd => search::<_, false>(simd, fields, text.len() as u32, mask, bytes, rows));
 }
 
-/// Lists the rows whose field may be blank: it is empty, or may end in a space or a tab.
-pub(super) fn blank(level: Level, fields: Fields<'_>, rows: &mut Vec<usize>) {
+/// Adds to `rows` those whose field may be blank: it is empty, or its last byte may be a space or a
+/// tab.
+pub(super) fn find_blank(level: Level, fields: Fields<'_>, rows: &mut Vec<usize>) {
     // These are the bits of the last byte that neither a space nor a tab has.
     let others = u64::from_ne_bytes([0, 0, 0, 0, 0, 0, 0, !(b' ' | b'\t')]);
     dispatch!(level, simd => search::<_, true>(simd, fields, 0, others, 0, rows));
 }
 
-/// Lists the rows whose field is `len` long and, or with `EITHER` or, whose last word has `bits` under `mask`.
+/// Adds to `rows` those whose field passes two tests, or with `EITHER` at least one of them: its
+/// length is `len`, and the 8 bytes before its end equal `bits` where `mask` is set.
 #[inline(always)]
 fn search<S: Simd, const EITHER: bool>(
     simd: S,

@@ -8,22 +8,23 @@ use crate::table::column::Kind;
 use crate::table::value::decimal::{is_number, stands_for_a_number};
 use crate::table::{Column, Table, TimeFormat};
 
-/// The most fields that a row of the sample is searched for.
+/// The most fields that are kept of a row of the sample.
 const MAX_WIDTH: usize = 1 << 20;
 
 /// How a file's rows are taken apart.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::table) struct Syntax {
     pub(in crate::table) dialect: Dialect,
-    /// Whether a row is one field, so that the separator only counts at the end of a line.
-    pub(super) is_lone: bool,
+    /// Whether each row is a single field. A separator may then follow that field, but anywhere else
+    /// it is part of it.
+    pub(super) has_one_field: bool,
 }
 
 impl Syntax {
     /// Reads the row at the start of `text`, and keeps at most `keep` of its fields.
     pub(super) fn read<'a>(&self, row: &mut Row<'a>, text: &'a [u8], keep: usize) {
         row.read(text, &self.dialect, keep);
-        if self.is_lone && row.filled > 1 {
+        if self.has_one_field && row.filled > 1 {
             row.read(text, &Dialect { separator: NO_SEPARATOR, ..self.dialect }, keep);
         }
     }
@@ -36,6 +37,7 @@ pub(super) struct Line<'a> {
     pub(super) span: Range<usize>,
     /// Its bytes, without the line end.
     pub(super) text: &'a [u8],
+    /// Its fields, without quotes, escapes or the spaces around them.
     pub(super) cells: Vec<Cow<'a, [u8]>>,
     /// The number of fields up to the last that is not blank.
     pub(super) filled: usize,
@@ -48,15 +50,17 @@ impl Line<'_> {
     }
 }
 
-/// Reads the top of a file in one syntax. As in [`Top`], `None` asks for more of the file.
+/// Reads the [`Line`]s at the top of a file, in one syntax. As with [`Top`], a method returns `None`
+/// if it needs more of the file.
 #[derive(Clone, Copy)]
-pub(super) struct Lines<'a> {
+pub(super) struct LineReader<'a> {
     pub(super) top: Top<'a>,
     pub(super) syntax: Syntax,
 }
 
-impl<'a> Lines<'a> {
-    /// The first line from `at` on, if there is one that starts by `limit`.
+impl<'a> LineReader<'a> {
+    /// The first line from the offset `at` on. Returns `Some(None)` if no line starts at or before
+    /// `limit`, or if a quote stays open for too long.
     pub(super) fn next(&self, mut at: usize, limit: usize) -> Option<Option<Line<'a>>> {
         let (Self { top, syntax }, mut row) = (self, Row::default());
         let dialect = &syntax.dialect;
@@ -66,7 +70,7 @@ impl<'a> Lines<'a> {
                 return Some(None);
             }
             if !row.is_blank() {
-                if syntax.is_lone {
+                if syntax.has_one_field {
                     syntax.read(&mut row, &top.text[at..], MAX_WIDTH);
                 }
                 return Some(Some(Line {
@@ -81,7 +85,8 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// The lines from which a file is judged. They never depend on how it is read.
+    /// The first lines from the offset `from` on, up to the limits of a sample. Which lines those are
+    /// doesn't depend on how much of the file has been read.
     pub(super) fn sample(&self, from: usize) -> Option<Vec<Line<'a>>> {
         let (mut lines, mut at, mut bytes) = (Vec::new(), from, 0);
         while lines.len() < SAMPLE_LINES
@@ -103,13 +108,13 @@ pub(super) fn usual_width(lines: &[Line<'_>]) -> usize {
 }
 
 /// A table's columns, and where they are in one file.
-pub(super) struct Placed<'a> {
+pub(super) struct PlacedColumns<'a> {
     pub(super) table: &'a Table,
     pub(super) positions: Vec<usize>,
 }
 
-impl Placed<'_> {
-    /// How many fields a row needs to have them all.
+impl PlacedColumns<'_> {
+    /// How many fields a row needs in order to have every column.
     pub(super) fn needed(&self) -> usize {
         self.positions.iter().max().map_or(0, |last| last.saturating_add(1))
     }
@@ -126,13 +131,15 @@ impl Placed<'_> {
         Some((index, self.positions[index]))
     }
 
-    /// Whether `field` can be nothing but a heading or a bad value of `column`.
+    /// Whether `field` is neither missing nor anything like a number or a time of `column`. It must
+    /// then be a heading or a bad value.
     pub(super) fn is_word(&self, column: &Column, field: &[u8]) -> bool {
         let is_time = || column.kind == Kind::Time && column.time_format.parse(field).is_ok();
         !(self.table.is_missing(field) || stands_for_a_number(field) || is_time())
     }
 
-    /// Whether `field` is a value of `column`, but for its precision or its range.
+    /// Whether `field` has the form of a value of `column`. A number's precision and range are not
+    /// checked.
     pub(super) fn is_value(&self, column: &Column, field: &[u8]) -> bool {
         match column.kind {
             Kind::Time => column.time_format.parse(field).is_ok(),

@@ -2,13 +2,14 @@
 
 use fearless_simd::dispatch;
 
-use super::{Scanner, Seen, WORD};
+use super::{ScanResult, Scanner, WORD};
 use crate::frame::{Cell, trimmed};
 use crate::simd::set_bits;
 use crate::table::fields::{AFTER, BEFORE, Spans};
 
 impl Scanner<'_> {
-    /// Puts field `position` of each row in `spans`.
+    /// Puts field `position` of each scanned row in `spans`, without its quotes and escapes. With
+    /// `trim`, the spaces around it are dropped too.
     pub(in crate::table) fn column(
         &self,
         text: &[u8],
@@ -16,7 +17,7 @@ impl Scanner<'_> {
         trim: bool,
         spans: &mut Spans,
     ) {
-        let Seen { rows, quotes, bare, escapes, .. } = self.seen;
+        let ScanResult { rows, quotes, unquoted, escapes, .. } = self.seen;
         let (starts, ends) = spans.reset(rows);
         if self.dialect.words {
             let marks = &self.lists.marks[2 * position + 1..];
@@ -34,7 +35,8 @@ impl Scanner<'_> {
                 (*start, *end) = (kept.start as u32, kept.end as u32);
             }
         }
-        if quotes != 0 && bare == 0 {
+        // If every field of the window is quoted, there is no need to look at the text.
+        if quotes != 0 && unquoted == 0 {
             starts.iter_mut().for_each(|start| *start += 1);
             ends.iter_mut().for_each(|end| *end -= 1);
         } else if let Some(quote) = self.dialect.quote.filter(|_| quotes != 0) {
@@ -51,13 +53,14 @@ impl Scanner<'_> {
 
     #[inline]
     fn separated_column(&self, text: &[u8], position: usize, starts: &mut [u32], ends: &mut [u32]) {
-        let Seen { crlf, lf, unpadded, .. } = self.seen;
+        let ScanResult { crlf, lf, no_trailing_separator, .. } = self.seen;
         let is_last = position + 1 == self.width;
-        let (returns, padding) = (is_last && crlf != 0, is_last && self.is_padded);
-        // What every row has before its newline is cut off all at once.
+        let (returns, trailing) = (is_last && crlf != 0, is_last && self.allows_trailing_separator);
+        // The last field may be followed by a CR or a trailing separator. If every row has one, it is
+        // cut off without looking at the text. Otherwise each row is checked below.
         let all_return = returns && lf == 0;
-        let all_padded = padding && unpadded == 0 && all_return == returns;
-        let cut = [1, u32::from(all_return) + u32::from(all_padded)];
+        let all_trailing = trailing && no_trailing_separator == 0 && all_return == returns;
+        let cut = [1, u32::from(all_return) + u32::from(all_trailing)];
         let thinning = self.thinning.as_ref().filter(|_| self.stride < self.width);
         let marks = &self.lists.marks[thinning.map_or(position, |it| it.ranks[position])..];
         // Constant widths let the compiler use vectors.
@@ -78,12 +81,12 @@ impl Scanner<'_> {
         if returns && !all_return {
             cut_where_found(self.line_ends().1);
         }
-        if padding && !all_padded {
+        if trailing && !all_trailing {
             cut_where_found(self.dialect.separator);
         }
     }
 
-    /// Moves the `starts` of the rows that come after something that was left out.
+    /// Corrects the `starts` of the first field, for the rows that follow skipped text.
     pub(super) fn move_late_starts(&self, starts: &mut [u32]) {
         for &(row, start) in &self.lists.late_starts {
             if let Some(slot) = starts.get_mut(usize::from(row)) {
@@ -112,7 +115,8 @@ impl Scanner<'_> {
     }
 }
 
-/// Takes every `stride`th pair of marks, and moves the first on and the second back by `cut`.
+/// Makes a span from each `stride`th mark and the one after it. `cut[0]` is added to each start, and
+/// `cut[1]` is taken from each end.
 #[inline(always)]
 fn pick(marks: &[u16], stride: usize, cut: [u32; 2], starts: &mut [u32], ends: &mut [u32]) {
     let rows = marks.chunks_exact(stride).zip(marks[1..].chunks_exact(stride));

@@ -1,15 +1,23 @@
-//! The scan of rows that are a field and a short number, such as `Oslo;12.5`.
+//! The scan of rows that are a key and a short number, such as `Oslo;12.5`.
 //!
-//! It lists only the newlines, which are half the marks. The number's parser loads the bytes before each
-//! newline anyway, and finds the separator among them.
+//! It lists only the newlines, which are half the marks. It then parses each number backwards from
+//! its newline, and expects the separator just before the number. A row whose number is unusual is
+//! split at its last separator, and its number is left to the plain parser.
 //!
-//! That leaves to show that no row has a second separator, a quote or the like. In clean text those
-//! bytes are only counted: if there are just as many as the rows account for, there are no others.
-//! Text with comments, blank lines or repeated headers gets its newlines from the general scan.
+//! The keys are never looked at, so something else must show that they hold no second separator,
+//! quote, CR or BOM. There are two ways:
+//!
+//! - For *clean* text, those special bytes are only counted. Each row is known to have one separator,
+//!   and perhaps a *suffix*: a CR or a trailing separator before its newline. If those add up to the
+//!   count, there are no others.
+//! - Text with comments, blank lines or repeated headers gets its masks from the general scan, which
+//!   skips such lines and marks every separator.
+//!
+//! If the check fails, the window is left to the general scan.
 
 use fearless_simd::{dispatch, prelude::*, u8x64};
 
-use super::{Lists, Scanner, Seen, Syntax, WORD};
+use super::{Lists, ScanMode, ScanResult, Scanner, WORD};
 use crate::frame::BOM;
 use crate::simd::gather::Places;
 use crate::simd::{blocks, gather, lanes, set_bits};
@@ -18,23 +26,26 @@ use crate::table::format::FoundColumn;
 use crate::table::value::decimal::Format;
 use crate::table::value::digits::Narrow;
 
-/// After so many windows of a chunk have failed in one way, that way is not tried again.
-const PATIENCE: u8 = 2;
+/// After this many miscounts in a chunk, its text is no longer taken to be clean. After this many
+/// failures, the rest of the chunk is left to the general scan.
+const MAX_FAILURES: u8 = 2;
 
 /// What the scan has learned from the earlier windows of a chunk.
 #[derive(Default)]
-pub(super) struct Pairs {
-    /// Whether many numbers have more than 4 bytes beside their sign.
+pub(super) struct PairHistory {
+    /// Whether the kernel for numbers of 8 bytes is needed, instead of that for 4. Neither counts the
+    /// sign.
     are_long: bool,
-    /// The windows in which the count of special bytes was wrong.
+    /// The number of windows that were taken to be clean, and could not be shown to be.
     miscounts: u8,
-    /// The windows that were left to the general scan.
+    /// The number of windows whose rows turned out not to be pairs that this scan can read.
     failures: u8,
 }
 
 impl Scanner<'_> {
-    /// Scans rows from `text[BEFORE..]` into the two `columns`, with the second one's numbers in
-    /// `format`, or else returns false.
+    /// Scans rows from `text[BEFORE..]` into the two `columns`, and parses the second one's numbers
+    /// in `format`. Returns false if the general scan is needed, and `columns` then hold nothing of
+    /// use.
     pub(in crate::table) fn scan_pairs(
         &mut self,
         text: &[u8],
@@ -42,15 +53,15 @@ impl Scanner<'_> {
         columns: &mut [FoundColumn; 2],
     ) -> bool {
         let dialect = &self.dialect;
-        let len = text.len().saturating_sub(AFTER + BEFORE).min(self.stretch) / WORD * WORD;
+        let len = text.len().saturating_sub(AFTER + BEFORE).min(self.window_bytes) / WORD * WORD;
         // The separator must not be taken for a part of a number, nor the other way round.
         let is_apart = !matches!(dialect.separator, b'\n' | b'-' | b'0'..=b'9')
             && dialect.separator != format.mark.byte();
-        let is_plain = self.syntax != Syntax::Quotes
+        let is_plain = self.mode != ScanMode::Quotes
             && dialect.escape.is_none()
             && dialect.newline == b'\n'
             && !dialect.words;
-        let is_worth_trying = self.pairs.failures < PATIENCE && self.width == 2 && len > 0;
+        let is_worth_trying = self.pairs.failures < MAX_FAILURES && self.width == 2 && len > 0;
         if !(is_worth_trying && is_apart && is_plain && format.is_narrow())
             || cfg!(target_endian = "big")
         {
@@ -71,6 +82,8 @@ impl Scanner<'_> {
         true
     }
 
+    /// Scans `len` bytes by counting their `specials`. Returns whether the rows account for all of
+    /// those.
     fn scan_clean_pairs(
         &mut self,
         text: &[u8],
@@ -81,8 +94,8 @@ impl Scanner<'_> {
     ) -> bool {
         let (words, masks) = (&text[BEFORE..][..len], &mut self.lists.newlines);
         let counted = dispatch!(self.level, simd => mark_newlines(simd, words, specials, masks));
-        // The highest byte was not looked for, and so may be any.
-        self.seen = Seen { bytes: len, highest_byte: u8::MAX, ..Seen::default() };
+        // This scan doesn't find the highest byte, so it must assume that the text is not ASCII.
+        self.seen = ScanResult { bytes: len, highest_byte: u8::MAX, ..ScanResult::default() };
         self.lists.late_starts.clear();
         self.list_newlines();
         let Lists { marks, .. } = &self.lists;
@@ -97,6 +110,7 @@ impl Scanner<'_> {
         is_clean
     }
 
+    /// Scans `len` bytes with the masks of the general scan. Returns whether all the rows were pairs.
     fn scan_pairs_among_filler(
         &mut self,
         text: &[u8],
@@ -105,8 +119,8 @@ impl Scanner<'_> {
         columns: &mut [FoundColumn; 2],
     ) -> bool {
         self.mark_window(text, len);
-        let Seen { irregular, crlf, .. } = self.seen;
-        let is_read = !irregular && self.syntax != Syntax::Quotes && self.are_all_pairs() && {
+        let ScanResult { irregular, crlf, .. } = self.seen;
+        let is_read = !irregular && self.mode != ScanMode::Quotes && self.are_all_pairs() && {
             self.list_newlines();
             self.split_lines(text, crlf != 0, format, columns).is_some()
         };
@@ -117,11 +131,15 @@ impl Scanner<'_> {
         is_read
     }
 
-    /// The separator, and the bytes that clean text lacks, by their low four bits. `None` if the text
-    /// is not expected to be clean, or two of those bytes have the same low bits.
+    /// A lookup table of the bytes to count: the separator, CR, the first byte of a BOM, and the
+    /// quote. Each is at the index given by its low four bits, so that one shuffle and one comparison
+    /// find them all.
+    ///
+    /// Returns `None` if the text is not expected to be clean, or if two of them need the same index.
     fn special_bytes(&self) -> Option<[u8; 16]> {
-        (!self.extras && self.pairs.miscounts < PATIENCE).then_some(())?;
-        // No byte matches an entry that has other low bits than its place.
+        (!self.extras && self.pairs.miscounts < MAX_FAILURES).then_some(())?;
+        // An unused entry has other low bits than its index, so no byte that is looked up there
+        // equals it.
         let mut specials: [u8; 16] = std::array::from_fn(|at| at as u8 ^ 1);
         for byte in [self.dialect.separator, b'\r', BOM[0]].into_iter().chain(self.dialect.quote) {
             let was = std::mem::replace(&mut specials[usize::from(byte % 16)], byte);
@@ -136,7 +154,7 @@ impl Scanner<'_> {
         let masks = &newlines[..self.seen.bytes / WORD];
         let (_, rows) = self.lister.list(self.level, masks, BEFORE as u16, &mut marks[1..]);
         (self.seen.rows, self.seen.marks) = (rows, rows);
-        // Whole steps are read, so the last row's end is repeated.
+        // The kernel reads whole steps of rows, and one step ahead, so the last newline is repeated.
         let end = marks[rows];
         marks[rows..=rows + GROUP].fill(end);
     }
@@ -151,19 +169,21 @@ impl Scanner<'_> {
         columns: &mut [FoundColumn; 2],
     ) -> Option<usize> {
         let (separator, rows) = (self.dialect.separator, self.seen.rows);
-        let suffix = match (has_returns, self.is_padded) {
+        let suffix = match (has_returns, self.allows_trailing_separator) {
             _ if rows == 0 => return None,
             (true, true) => return None,
             (true, false) => Some(b'\r'),
-            (false, is_padded) => is_padded.then_some(separator),
+            (false, allows_trailing_separator) => allows_trailing_separator.then_some(separator),
         };
         let Lists { marks, masks: declined, .. } = &mut self.lists;
-        let lines = Lines { text, marks, rows, suffix: suffix.unwrap_or(0), separator, format };
+        let lines = PairRows { text, marks, rows, suffix: suffix.unwrap_or(0), separator, format };
         self.pairs.are_long |= format.decimals > 2;
         loop {
             macro_rules! split {
                 ($bytes:literal, $has_suffix:literal) => {
-                    dispatch!(self.level, simd => lines.split::<_, $bytes, $has_suffix>(simd, columns, declined))
+                    dispatch!(self.level, simd => {
+                        lines.split::<_, $bytes, $has_suffix>(simd, columns, declined)
+                    })
                 };
             }
             let suffixes = match (self.pairs.are_long, suffix.is_some()) {
@@ -173,12 +193,14 @@ impl Scanner<'_> {
                 (true, true) => split!(8, true),
             };
             let longer = lines.split_declined(&declined[..rows.div_ceil(64)], columns)?;
-            // A few odd numbers cost the plain parser less than the longer kernel would cost all.
+            // If only a few numbers were too long, the plain parser takes less time for those than
+            // the 8-byte kernel would add for all. Otherwise try that kernel, or give up if this was
+            // it.
             if longer <= 1 + rows / 64 {
                 return Some(suffixes);
             }
             if std::mem::replace(&mut self.pairs.are_long, true) {
-                self.pairs.failures = PATIENCE;
+                self.pairs.failures = MAX_FAILURES;
                 return None;
             }
         }
@@ -188,7 +210,8 @@ impl Scanner<'_> {
 /// Stores the mask of each word's newlines, and counts the `specials`.
 #[inline(always)]
 fn mark_newlines<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut [u64]) -> usize {
-    /// A byte counts up to 255, and two of them are added before they are widened.
+    /// The words that can be counted before the 8-bit counters are emptied. Two counters are added
+    /// before they are widened, and their sum must fit in a byte.
     const MOST: usize = 127;
     let (specials, mut total) = (blocks::repeat(simd, specials), 0);
     for (words, masks) in text.as_chunks::<WORD>().0.chunks(MOST).zip(masks.chunks_mut(MOST)) {
@@ -208,22 +231,25 @@ fn mark_newlines<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut 
 
 /// The lines of a window.
 #[derive(Clone, Copy)]
-struct Lines<'a> {
+struct PairRows<'a> {
     text: &'a [u8],
     /// The offset before the first line, and then that of each newline, with the last one repeated.
     marks: &'a [u16],
     rows: usize,
-    /// A byte that is no part of the number where it ends a line: a carriage return or a separator.
+    /// The byte that is cut off a line if it comes just before the newline: a CR or a trailing
+    /// separator. It is 0, and unused, if lines have no suffix.
     suffix: u8,
     separator: u8,
     format: Format,
 }
 
-impl Lines<'_> {
-    /// Fills in both columns, and returns how many lines have a suffix.
+impl PairRows<'_> {
+    /// Fills in the spans of both columns and the values of the numbers, and returns how many lines
+    /// have a suffix.
     ///
-    /// A line that does not end in a separator and a usual number gets a bit in `declined`. Where its
-    /// key ends and its number starts is then unknown.
+    /// A line that does not end in a separator and a usual number gets a bit in `declined`. The start
+    /// of its key and the end of its number are right, but [`split_declined`](Self::split_declined)
+    /// must find the separator between them.
     #[inline(always)]
     fn split<S: Simd, const BYTES: usize, const SUFFIX: bool>(
         &self,
@@ -250,21 +276,23 @@ impl Lines<'_> {
         {
             // The text is loaded a step ahead, so that the arithmetic need not wait for it.
             let tails = std::mem::replace(&mut next, Tails(ahead.blocks()));
+            // This becomes 1 in all four bytes of each row that has a suffix, and so moves its loads
+            // back.
             let mut cuts = S::u8s::splat(simd, 0);
             if SUFFIX {
                 cuts -= tails.bytes([1; 4], cuts).simd_eq(suffix).to_vector().cast_unsigned();
             }
             let halves = [tails.bytes([8, 7, 6, 5], cuts), tails.bytes([4, 3, 2, 1], cuts)];
-            let (sizes, lens, is_number) = narrow.read_backwards::<BYTES>(halves);
+            let (magnitudes, lens, is_number) = narrow.read_backwards::<BYTES>(halves);
 
-            // The two bytes before the digits must end in the separator, or be that and a minus.
+            // The digits must follow either the separator, or the separator and a minus.
             let prefixes = tails.bytes([2, 1, 2, 1], cuts + lanes::low_byte_in_all::<S>(lens));
             let prefixes: S::u32s = prefixes.bitcast();
             let is_negative =
                 prefixes.simd_eq(u32::from_le_bytes([separator, b'-', separator, b'-']));
             let is_parted = is_negative | (prefixes >> 24).simd_eq(u32::from(separator));
             let signs = is_negative.to_vector();
-            lanes::store_wide::<S>((sizes ^ signs) - signs, values);
+            lanes::store_wide::<S>((magnitudes ^ signs) - signs, values);
 
             let cuts = cuts.bitcast::<S::u32s>() >> 24;
             let end = lanes::widen(simd, newlines) - cuts;
@@ -279,6 +307,7 @@ impl Lines<'_> {
                 declined[at * step / 64] |= faults << (at * step % 64);
             }
         }
+        // The last step was filled up with repeats of the last line, whose suffixes must not count.
         let repeats = (padded - rows) * usize::from(text[usize::from(marks[rows]) - 1] == suffix);
         if SUFFIX { suffixes.reduce_sum() as usize - repeats } else { 0 }
     }
@@ -314,7 +343,8 @@ impl Lines<'_> {
 struct Tails<S: Simd, const BYTES: usize>([S::u8s; 4]);
 
 impl<S: Simd, const BYTES: usize> Tails<S, BYTES> {
-    /// For each row, the four bytes that are `distances` plus its `offsets` before its newline.
+    /// Picks four bytes for each row. Each is as far before the row's newline as its entry in
+    /// `distances` plus the row's `offsets`, where 1 is the byte just before.
     #[inline(always)]
     fn bytes(self, distances: [u8; 4], offsets: S::u8s) -> S::u8s {
         let Self(blocks) = self;

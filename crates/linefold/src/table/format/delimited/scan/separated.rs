@@ -2,12 +2,18 @@
 
 use fearless_simd::{dispatch, prelude::*, u8x64};
 
-use super::{Lists, Scanner, Seen, WORD, shift_in};
+use super::{Lists, ScanResult, Scanner, WORD, shift_in};
 use crate::frame::{BOM, Dialect, Quoting, fill, is_break};
 use crate::simd::{equal_bits, gather, set_bits};
 use crate::table::fields::BEFORE;
 
 impl Scanner<'_> {
+    /// Fills in the masks for the whole words among the `len` bytes from `text[BEFORE]` on. It stops
+    /// before the first word that has something that only the plain parser can judge.
+    ///
+    /// `RETURNS` and `QUOTES` say whether it handles CRLF and quotes. If it meets one that it doesn't
+    /// handle, it sets `unhandled`, and its masks are of no use. With `EXTRAS` it handles escapes and
+    /// trailing separators, and skips comments, blank lines, BOMs and repeated headers.
     #[inline(always)]
     pub(super) fn mark_fields<
         S: Simd,
@@ -19,19 +25,22 @@ impl Scanner<'_> {
         simd: S,
         text: &[u8],
         len: usize,
-    ) -> Seen {
+    ) -> ScanResult {
         let (dialect, (newline, other_break)) = (self.dialect, self.line_ends());
-        let (header, is_padded) = (self.header, self.is_padded);
+        let (header, allows_trailing_separator) = (self.header, self.allows_trailing_separator);
         let Lists { masks, newlines: line_masks, escapes, late_starts, .. } = &mut self.lists;
         let quote = dialect.quote.unwrap_or(other_break);
         let doubted_breaks = u64::from(!dialect.multiline).wrapping_neg();
         let doubted_separators = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
-        let (mut seen, mut quoting) = (Seen::default(), Quoting::after_break(false));
+        let (mut seen, mut quoting) = (ScanResult::default(), Quoting::after_break(false));
         let mut highest = u8x64::splat(simd, 0);
+        // The minimum of the text XOR each unhandled byte. It has a zero if the text has such a byte,
+        // which takes only one test, after the loop.
         let mut nearest = u8x64::splat(simd, u8::MAX);
-        // The last bit of the word before, for each mask that is shifted.
+        // The carries of the masks that are shifted: each is the last bit of that mask in the
+        // previous word.
         let (mut was_return, mut was_end, mut was_newline) = (0, 1, 1);
-        let (mut was_skipped, mut was_padding) = (0, 0);
+        let (mut was_skipped, mut was_trailing) = (0, 0);
         let words = text[BEFORE..][..len].as_chunks::<WORD>().0.iter();
         for ((word, masks), escapes) in words.zip(masks.iter_mut().zip(line_masks)).zip(escapes) {
             gather::prefetch(word, 16 * WORD);
@@ -55,7 +64,8 @@ impl Scanner<'_> {
                 }
                 (newlines, returns) = (newlines & !found.inside, returns & !found.inside);
                 seen.quotes |= found.quotes;
-                seen.bare |= shift_in(newlines | found.separators, &mut was_end) & !found.quotes;
+                seen.unquoted |=
+                    shift_in(newlines | found.separators, &mut was_end) & !found.quotes;
             } else {
                 nearest = nearest.min(word ^ quote);
             }
@@ -74,6 +84,7 @@ impl Scanner<'_> {
             if EXTRAS {
                 let line_starts = shift_in(newlines, &mut was_newline);
                 let mut skips = line_starts & (found.comments | newlines | returns);
+                // Lines whose first bytes could be those of a BOM or of the header get a closer look.
                 let mut marked = word.simd_eq(BOM[0]);
                 if let &[first, second, ..] = header {
                     let next = u8x64::from_slice(simd, &text[base + 1..][..WORD]);
@@ -81,11 +92,12 @@ impl Scanner<'_> {
                 }
                 let (marked, mut boms) = (marked.to_bitmask() & line_starts, 0);
                 if marked != 0 {
-                    let sorted = sort_line_starts(marked, &text[base..], header, &dialect);
+                    let classes = classify_line_starts(marked, &text[base..], header, &dialect);
                     (skips, boms, irregular) =
-                        (skips | sorted[0], sorted[1], irregular | sorted[2]);
+                        (skips | classes[0], classes[1], irregular | classes[2]);
                 }
                 if skips | was_skipped | boms != 0 {
+                    // A skipped line loses all of its marks, and the row after it gets a late start.
                     let skipped = fill(skips | was_skipped, newlines);
                     was_skipped = (skipped & !newlines) >> 63;
                     let before_rows = skipped & newlines | boms;
@@ -96,12 +108,13 @@ impl Scanner<'_> {
                         late_starts.push((row as u16, (base + bit + len) as u16));
                     }
                 }
-                if is_padded {
+                if allows_trailing_separator {
                     let line_ends = (newlines | returns) & !after_return;
                     let next_is_end = u64::from(is_break(text[base + WORD])) << 63;
-                    let padding = ends & !newlines & (line_ends >> 1 | next_is_end);
-                    seen.unpadded |= line_ends & !shift_in(padding, &mut was_padding);
-                    ends ^= padding;
+                    let trailing = ends & !newlines & (line_ends >> 1 | next_is_end);
+                    seen.no_trailing_separator |=
+                        line_ends & !shift_in(trailing, &mut was_trailing);
+                    ends ^= trailing;
                 }
             }
             if irregular != 0 {
@@ -123,7 +136,9 @@ impl Scanner<'_> {
         dispatch!(self.level, _ => {
             let (mut unpaired, mut in_value) = (0, 0);
             for (&ends, &newlines) in masks[..self.seen.bytes / WORD].iter().zip(newlines) {
-                // Newlines less separators: that has ones from each separator up to the next newline.
+                // This is the newlines minus the separators, with `in_value` as the borrow from the
+                // last word. If they take turns, it has ones from each separator up to just before
+                // the next newline. So it must be 1 at each separator, and 0 at each newline.
                 let values = (newlines << 1).wrapping_sub(ends).wrapping_sub(in_value);
                 in_value ^= u64::from(ends.count_ones()) & 1;
                 unpaired |= ends & !(values ^ newlines);
@@ -132,9 +147,10 @@ impl Scanner<'_> {
         })
     }
 
-    /// How many of the scanned rows come before the first of another width, if there is one.
-    pub(super) fn whole_rows(&self, text: &[u8]) -> Option<usize> {
-        let (Seen { rows, marks: len, .. }, marks) = (self.seen, &self.lists.marks);
+    /// The index of the first scanned row that has the wrong number of fields, or `None` if all are
+    /// right.
+    pub(super) fn first_ragged_row(&self, text: &[u8]) -> Option<usize> {
+        let (ScanResult { rows, marks: len, .. }, marks) = (self.seen, &self.lists.marks);
         let is_newline = |&mark: &u16| text[usize::from(mark)] == self.dialect.newline;
         let are_all_whole = match self.width {
             1 => len == rows,
@@ -150,8 +166,8 @@ impl Scanner<'_> {
     }
 }
 
-/// Whether one of the `strays` in the word at `base` has only blanks or a BOM before it in its field.
-/// The plain parser takes that for an opening quote.
+/// Whether one of the stray quotes in the word at `base` has only blanks or a BOM before it in its
+/// field. The plain parser takes such a quote as an opening one, so the scan must stop.
 #[cold]
 fn may_open_a_field(strays: u64, text: &[u8], base: usize, dialect: &Dialect) -> bool {
     set_bits(strays).any(|bit| {
@@ -166,19 +182,20 @@ fn may_open_a_field(strays: u64, text: &[u8], base: usize, dialect: &Dialect) ->
     })
 }
 
-/// Of the lines that start at `bits` of `text`: those that repeat the `header`, those that are rows
-/// after a BOM, and those that have something else after a BOM.
+/// Classifies the lines that start at the `bits` of `text`. Returns three masks: the lines that
+/// repeat the `header`, those that are a BOM and an ordinary row, and those that have something after
+/// a BOM that needs the plain parser. Any other line is in none of them.
 #[inline(always)]
-fn sort_line_starts(bits: u64, text: &[u8], header: &[u8], dialect: &Dialect) -> [u64; 3] {
-    let mut sorted = [0; 3];
+fn classify_line_starts(bits: u64, text: &[u8], header: &[u8], dialect: &Dialect) -> [u64; 3] {
+    let mut classes = [0; 3];
     for bit in set_bits(bits) {
         let after_bom = text[bit..].strip_prefix(BOM);
         if !header.is_empty() && after_bom.unwrap_or(&text[bit..]).starts_with(header) {
-            sorted[0] |= 1 << bit;
+            classes[0] |= 1 << bit;
         } else if let Some(&[first, ..]) = after_bom {
             let is_plain = first > b' ' && first != BOM[0] && !dialect.reserves(first);
-            sorted[if is_plain { 1 } else { 2 }] |= 1 << bit;
+            classes[if is_plain { 1 } else { 2 }] |= 1 << bit;
         }
     }
-    sorted
+    classes
 }

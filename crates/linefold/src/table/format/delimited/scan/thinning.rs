@@ -1,7 +1,9 @@
 //! Dropping the marks of the fields that no column reads, so that a wide row costs less to list.
 //!
-//! The marks that are wanted repeat with each row. One instruction lays such a pattern out over the set
-//! bits of a mask, and the same for the pattern of newlines checks the width of every row.
+//! If all rows have the same width, the wanted marks form a pattern that repeats with each row. The
+//! bit deposit instruction, `pdep`, lays such a pattern out over the set bits of a word's mask, which
+//! keeps only the wanted marks. The same is done with the pattern of the marks that should be
+//! newlines. If that doesn't give the real newlines, some row has another width.
 
 use fearless_simd::Level;
 
@@ -9,21 +11,24 @@ use crate::simd::{BitDeposit, shuffles_whole_words};
 
 pub(super) struct Thinning {
     cpu: BitDeposit,
-    /// For each field: which of the 64 marks from the one that ends it on are wanted, and which are newlines.
+    /// For each field, two patterns for a word whose first mark ends that field. Bit `n` of the first
+    /// says whether the word's `n`th mark is wanted, and of the second whether it should be a
+    /// newline.
     patterns: Vec<[u64; 2]>,
     /// For each field, how many wanted marks of its row come before the one that ends it.
     pub(super) ranks: Vec<usize>,
 }
 
 impl Thinning {
-    /// For rows of `width` fields, of which those that are `read` need their marks. `None` if that is
-    /// too many of them to save time.
-    pub(super) fn new(level: Level, width: usize, read: &[usize]) -> Option<Self> {
+    /// Prepares for rows of `width` fields, of which only `wanted_fields` are read. Returns `None` if
+    /// thinning would save no time, because of the CPU or because over half of the marks are wanted.
+    pub(super) fn new(level: Level, width: usize, wanted_fields: &[usize]) -> Option<Self> {
         // A CPU that packs 64 bytes at once lists any number of marks in the same time.
         let cpu =
             BitDeposit::new(level).filter(|_| !shuffles_whole_words(level) && width < 1 << 15)?;
         let mut is_wanted = vec![false; width];
-        for &field in read.iter().filter(|&&field| field < width) {
+        for &field in wanted_fields.iter().filter(|&&field| field < width) {
+            // A field needs the mark that ends it, and the one before.
             is_wanted[field.saturating_sub(1)..=field].fill(true);
         }
         *is_wanted.last_mut()? = true;
@@ -43,30 +48,32 @@ impl Thinning {
         Some(Self { cpu, patterns, ranks })
     }
 
-    /// The wanted marks of a row.
+    /// The number of wanted marks in a row.
     pub(super) fn stride(&self) -> usize {
         self.ranks.last().map_or(0, |rank| rank + 1)
     }
 
-    /// Replaces each mask of `newlines` by that of the wanted ones of the `marks`, which start at a row.
-    /// Returns false if some row has another width.
+    /// Overwrites each mask of `newlines` with the mask of that word's wanted marks. `marks` must
+    /// start at the start of a row. Returns false if some row has another width, and the masks are
+    /// then of no use.
     pub(super) fn apply(&self, marks: &[u64], newlines: &mut [u64]) -> bool {
-        // With these, a multiplication gives the remainder of a count below 2¹⁶ by the width.
+        // The field that a word starts in is the count of marks so far, modulo the width. For counts
+        // below 2¹⁶, two multiplications with these give that without a division.
         let width = self.patterns.len() as u64;
         let reciprocal = (1 << 32) / width + 1;
         let (cpu, patterns) = (self.cpu, &self.patterns[..]);
         cpu.enable(
             #[inline(always)]
             move || {
-                let (mut count, mut stray) = (0, 0);
+                let (mut count, mut mismatches) = (0, 0);
                 for (&marks, newlines) in marks.iter().zip(newlines) {
                     let field = ((count * reciprocal) % (1 << 32) * width) >> 32;
                     let [wanted, expected] = patterns[field as usize];
-                    stray |= cpu.deposit(expected, marks)
+                    mismatches |= cpu.deposit(expected, marks)
                         ^ std::mem::replace(newlines, cpu.deposit(wanted, marks));
                     count += u64::from(marks.count_ones());
                 }
-                stray == 0
+                mismatches == 0
             },
         )
     }
