@@ -5,12 +5,17 @@ use std::fmt;
 use super::TimeFormat;
 use crate::fingerprint::Fingerprint;
 
+/// The type of a column's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Text,
+    /// Text whose check for UTF-8 is left to grouping, which does it once for each distinct key.
     Key,
     Bytes,
-    Decimal { decimals: u8 },
+    Decimal {
+        decimals: u8,
+    },
+    /// Whole numbers that fit a `u32`.
     Unsigned,
     Float,
     Number,
@@ -110,6 +115,7 @@ pub struct Column {
     pub(super) kind: Kind,
     pub(super) place: Place,
     pub(super) optional: bool,
+    /// This only matters if `kind` is `Time`.
     pub(super) time_format: TimeFormat,
 }
 
@@ -198,6 +204,7 @@ impl Column {
         matches!(self.kind, Kind::Text | Kind::Key | Kind::Bytes)
     }
 
+    /// Adds this column to `fingerprint`, since all shards of a job must agree on it.
     pub(super) fn describe(&self, fingerprint: &mut Fingerprint) {
         let Self { kind, place, optional, time_format } = self;
         match kind {

@@ -5,7 +5,8 @@ use std::fmt;
 use super::TableSetting;
 use crate::frame::{QuoteFault, TOP_LIMIT};
 
-/// The reason of an [`InvalidJson`](TableError::InvalidJson) that another encoding might explain.
+/// The reason that [`InvalidJson`](TableError::InvalidJson) gives for text that is not UTF-8. An
+/// error with this reason suggests setting an encoding.
 pub(super) const EXPECTED_UTF8: &str = "expected UTF-8";
 
 /// Why a row, or a file's header, does not fit its [`Table`](super::Table).
@@ -281,7 +282,7 @@ impl fmt::Display for TableError {
 
 impl std::error::Error for TableError {}
 
-/// An excerpt of a line between backticks, where its many quotes need no escapes.
+/// Shows an [`excerpt`] of a line between backticks, where its quotes need no escapes.
 fn found(text: &str) -> String {
     if text.is_empty() { "the end".into() } else { format!("`{}`", text.replace("\\\"", "\"")) }
 }
@@ -298,14 +299,14 @@ fn listed(keys: &[String]) -> String {
 /// ```
 pub fn excerpt(text: &[u8]) -> String {
     const SHOWN: usize = 40;
-    let pieces = text[..text.len().min(4 * SHOWN + 4)].utf8_chunks().flat_map(|chunk| {
+    let escaped = text[..text.len().min(4 * SHOWN + 4)].utf8_chunks().flat_map(|chunk| {
         let valid = chunk.valid().chars().map(|char| match char {
             '\'' => char.to_string(),
             _ => char.escape_debug().to_string(),
         });
         valid.chain(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")))
     });
-    let mut pieces = pieces.fuse();
-    let shown: String = pieces.by_ref().take(SHOWN).collect();
-    if pieces.next().is_some() { shown + "..." } else { shown }
+    let mut escaped = escaped.fuse();
+    let shown: String = escaped.by_ref().take(SHOWN).collect();
+    if escaped.next().is_some() { shown + "..." } else { shown }
 }

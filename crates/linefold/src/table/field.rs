@@ -16,7 +16,7 @@ use crate::group::Value;
 /// that, is a bug, and panics.
 pub struct Field<T> {
     pub(crate) index: usize,
-    /// Tells the column from those at the same index of other tables.
+    /// The column's unique id, by which use with another table is detected.
     id: u64,
     value: PhantomData<fn() -> T>,
 }
@@ -90,7 +90,8 @@ impl Table {
         OptionalColumn(self)
     }
 
-    /// Leaves it to whoever groups by the text column at `index` to check that it is UTF-8.
+    /// Turns the text column at `index` into a key column. The reader then doesn't check it for
+    /// UTF-8, so the caller must group by it, which checks each distinct key.
     pub(crate) fn leave_unchecked(&mut self, index: usize) {
         if let Some(column) = self.columns.get_mut(index).filter(|column| column.kind == Kind::Text)
         {
@@ -172,11 +173,11 @@ pub trait Scalar: Value {
     #[doc(hidden)]
     fn at<'a>(values: Self::Values<'a>, row: usize) -> Self::Ref<'a>;
 
-    /// What a slice of the values holds.
+    /// The element type of the slice that `as_slice` returns.
     #[doc(hidden)]
     type Stored: Copy + 'static;
 
-    /// The values as one slice, if they are one.
+    /// The values as a plain slice, if they are stored as one.
     #[doc(hidden)]
     fn as_slice<'a>(values: Self::Values<'a>) -> Option<&'a [Self::Stored]>;
 
@@ -225,7 +226,6 @@ macro_rules! stored_as_is {
             fn from_stored<'a>(stored: $type) -> Self::Ref<'a> {
                 stored
             }
-
 
             #[inline]
             fn values<'a>(rows: &Rows<'a>, column: usize) -> &'a [$type] {
@@ -311,7 +311,7 @@ impl Scalar for Number {
 /// One column of a batch, looked up once for all its rows.
 pub(crate) struct View<'a, T: Scalar> {
     pub(crate) values: T::Values<'a>,
-    /// Whether each row has a value. It is empty if all have.
+    /// Whether each row has a value. It may be empty, which means that all rows have one.
     pub(crate) present: &'a [bool],
 }
 
@@ -328,6 +328,7 @@ impl<'a, T: Scalar> View<'a, T> {
 }
 
 impl<T: Cell> Field<T> {
+    /// This column's values in `rows`. Panics if those are rows of another table.
     #[inline]
     #[track_caller]
     pub(crate) fn view<'a>(self, rows: &Rows<'a>) -> View<'a, T::Present> {
@@ -343,7 +344,7 @@ impl<T: Cell> Field<T> {
     }
 
     #[inline]
-    pub(crate) fn is_of(self, table: &Table) -> bool {
+    fn is_of(self, table: &Table) -> bool {
         table.ids.get(self.index) == Some(&self.id)
     }
 }

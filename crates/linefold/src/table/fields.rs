@@ -1,4 +1,8 @@
 //! One column of a batch, as byte strings.
+//!
+//! [`Spans`] owns the start and end offsets of the fields, and [`Fields`] is a view of those together
+//! with their text. Both are padded, so that vector kernels need no special case at either end: the
+//! text has spare bytes around each field, and the offsets go on for a [`GROUP`] past the last row.
 
 use std::fmt;
 use std::ops::{Index, Range};
@@ -18,9 +22,11 @@ pub(crate) const AFTER: usize = 64;
 /// Index it by row, iterate over it, or group by it with [`KeyMap::update`](crate::KeyMap::update).
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
-    /// Has [`BEFORE`] bytes before each field and [`AFTER`] after it.
+    /// The text that the offsets point into. It has at least [`BEFORE`] bytes before each field, and
+    /// [`AFTER`] bytes after it.
     pub(crate) text: &'a [u8],
-    /// These two go on past `len` with harmless spans, so that the last group is whole.
+    /// `starts` and `ends` have at least a [`GROUP`] of valid spans beyond `len`, so that a kernel
+    /// can always load a whole group.
     starts: &'a [u32],
     ends: &'a [u32],
     len: usize,
@@ -66,7 +72,8 @@ impl<'a> Fields<'a> {
         Self { text: self.text, starts, ends, len: rows.len() }
     }
 
-    /// The starts and the ends of the fields, `rows` at a time, which must divide a [`GROUP`].
+    /// The starts and the ends of the fields, `rows` at a time. `rows` must divide [`GROUP`]. The
+    /// last step is filled up with spans from beyond `len`.
     #[inline(always)]
     pub(crate) fn steps(
         &self,
@@ -92,18 +99,24 @@ impl fmt::Debug for Fields<'_> {
     }
 }
 
-/// Where the fields of a column are: in a padded text of the caller's, or in copies kept here.
+/// Where the fields of one column are.
+///
+/// It is filled in one of two ways. After [`reset`](Self::reset), the offsets point into the caller's
+/// text, which must be padded as that of [`Fields`] is. After [`start_copies`](Self::start_copies),
+/// they point into copies of the fields that are kept here.
 #[derive(Default)]
 pub(crate) struct Spans {
     starts: Aligned<u32>,
     ends: Aligned<u32>,
     len: usize,
-    /// Empty unless the fields are copies.
+    /// The padded text that the offsets point into, or empty if they point into the caller's.
     copies: Vec<u8>,
 }
 
 impl Spans {
-    /// Makes room for the spans of `len` fields of the caller's text, to be filled in and padded.
+    /// Returns the starts and the ends of `len` fields, for the caller to fill in before it calls
+    /// [`pad`](Self::pad). They keep their earlier contents, so a second call can be used to amend
+    /// them.
     #[inline]
     pub(crate) fn reset(&mut self, len: usize) -> (&mut [u32], &mut [u32]) {
         self.copies.clear();
@@ -113,13 +126,15 @@ impl Spans {
         (&mut self.starts[..self.len], &mut self.ends[..self.len])
     }
 
-    /// As [`reset`](Self::reset), for a kernel that fills whole steps.
-    pub(crate) fn reset_with_room(&mut self, len: usize) -> (&mut [u32], &mut [u32]) {
+    /// As [`reset`](Self::reset), with a [`GROUP`] of extra entries for a kernel that writes whole
+    /// vectors.
+    pub(super) fn reset_with_room(&mut self, len: usize) -> (&mut [u32], &mut [u32]) {
         self.reset(len);
         (&mut self.starts[..len + GROUP], &mut self.ends[..len + GROUP])
     }
 
-    /// Repeats the last span, so that kernels find in a partial group what they find in the rest.
+    /// Repeats the last span for a further [`GROUP`], so that a kernel that reads past the last row
+    /// finds valid fields like the others.
     #[inline]
     pub(crate) fn pad(&mut self) {
         let len = self.len;
@@ -130,7 +145,7 @@ impl Spans {
         }
     }
 
-    /// The fields in `rows` of another column.
+    /// Fills these spans with the given `rows` of `all`, and returns those fields.
     pub(crate) fn pick<'a>(
         &'a mut self,
         all: Fields<'a>,
@@ -146,7 +161,7 @@ impl Spans {
 
     /// The first row from `from` on whose field ends after the offset `at`, and its span.
     #[inline]
-    pub(crate) fn first_ending_after(
+    pub(super) fn first_ending_after(
         &self,
         from: usize,
         at: usize,
@@ -155,8 +170,9 @@ impl Spans {
         Some((row, self.starts[row] as usize..self.ends[row] as usize))
     }
 
-    /// Replaces the field in `row` by a `shorter` one. The first call copies `text`, which has them all.
-    pub(crate) fn shorten(&mut self, text: &[u8], row: usize, shorter: &[u8]) {
+    /// Replaces the field in `row` by a `shorter` one. The caller's `text` can't be changed, so the
+    /// first call copies it. It must contain all the fields, and their padding.
+    pub(super) fn shorten(&mut self, text: &[u8], row: usize, shorter: &[u8]) {
         if self.copies.is_empty() {
             self.copies.extend_from_slice(text);
         }
@@ -164,7 +180,8 @@ impl Spans {
         self.ends[row] = self.starts[row] + shorter.len() as u32;
     }
 
-    /// Starts a column of copies, to be followed by `push` and `finish`.
+    /// Starts a column of copies. Call [`push`](Self::push) for each field, and then
+    /// [`finish_copies`](Self::finish_copies).
     pub(crate) fn start_copies(&mut self) {
         self.len = 0;
         self.copies.clear();
@@ -177,7 +194,7 @@ impl Spans {
         self.copies.shrink_to(4096);
     }
 
-    /// Whether the offsets can reach a further copy of `len` bytes.
+    /// Whether a further copy of `len` bytes would still be within reach of 32-bit offsets.
     #[inline]
     pub(crate) fn has_room(&self, len: usize) -> bool {
         u32::try_from(self.copies.len() + len + AFTER).is_ok()
@@ -199,6 +216,7 @@ impl Spans {
         self.pad();
     }
 
+    /// The fields. `text` is the caller's text, and is ignored if they are copies.
     #[inline]
     pub(crate) fn fields<'a>(&'a self, text: &'a [u8]) -> Fields<'a> {
         let text = if self.copies.is_empty() { text } else { &self.copies };

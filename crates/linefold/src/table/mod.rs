@@ -2,9 +2,10 @@
 //!
 //! Start at [`Table`].
 
-// A row format in `format` only finds the spans of fields, and a type in `value` only turns spans
-// into values. Each has a plain parser, which defines what is valid, and a vector kernel for the
-// usual case, which passes on what it can't judge. `reader` puts the two together.
+// A row format in `format` only finds where the fields are, and a value type in `value` only turns
+// fields into values. Each has a plain parser, which defines what is valid, and a vector kernel for
+// the usual case. A kernel *declines* what it can't judge, which leaves it to the plain parser.
+// `reader` puts formats and value types together.
 
 mod column;
 mod declare;

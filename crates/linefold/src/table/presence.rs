@@ -1,4 +1,7 @@
-//! Finding the columns that no row has. Such a column is most likely misspelled.
+//! Finding the columns that no row of the input has.
+//!
+//! A line of JSON or of a log may lack an optional column. But if every line lacks it, its name is
+//! most likely misspelled, and the run fails at its end.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -9,7 +12,7 @@ use crate::sync::lock;
 /// The most keys that an error lists.
 const MAX_KEYS: usize = 50;
 
-/// What some rows say about the columns. Those of chunks and shards merge in any order.
+/// Which columns a set of rows lacks. The results for chunks or shards can be merged in any order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Presence {
     /// The names of the columns that none of the rows has, or `None` if there are no rows.
@@ -19,8 +22,8 @@ pub(crate) struct Presence {
 }
 
 impl Presence {
-    /// Of rows that have every column.
-    pub(crate) const COMPLETE: Self = Self { absent: Some(BTreeSet::new()), keys: BTreeSet::new() };
+    /// The result for rows among which every column occurs.
+    pub(super) const COMPLETE: Self = Self { absent: Some(BTreeSet::new()), keys: BTreeSet::new() };
 
     pub(crate) fn merge(&mut self, other: Self) {
         self.absent = match (self.absent.take(), other.absent) {
@@ -40,7 +43,8 @@ impl Presence {
     }
 }
 
-/// As many of `keys` as an error lists. Which those are doesn't depend on their order.
+/// The first [`MAX_KEYS`] of `keys` in sorted order, so that the choice doesn't depend on which were
+/// seen first.
 pub(super) fn few_keys(keys: impl IntoIterator<Item = String>) -> BTreeSet<String> {
     BTreeSet::from_iter(keys).into_iter().take(MAX_KEYS).collect()
 }
@@ -49,7 +53,8 @@ pub(super) fn few_keys(keys: impl IntoIterator<Item = String>) -> BTreeSet<Strin
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SharedPresence {
     so_far: Arc<Mutex<Presence>>,
-    /// Whether the run is only part of a job, so that other rows may have what its own lack.
+    /// Whether the run is only part of a job. It then doesn't fail, since the rows of another part
+    /// may have the columns that its own lack.
     pub(crate) is_partial: bool,
 }
 
@@ -62,13 +67,13 @@ impl SharedPresence {
         lock(&self.so_far).clone()
     }
 
-    /// Judges the run, once it has read all of its rows.
+    /// Fails if no row had some column. Call it once the run has read all of its rows.
     pub(crate) fn check(&self) -> Result<(), TableError> {
         if self.is_partial { Ok(()) } else { lock(&self.so_far).check() }
     }
 
     /// Whether each column has been seen, so that further rows change nothing.
-    pub(crate) fn is_complete(&self) -> bool {
+    pub(super) fn is_complete(&self) -> bool {
         lock(&self.so_far).absent.as_ref().is_some_and(BTreeSet::is_empty)
     }
 }

@@ -96,6 +96,8 @@ impl<'a> Rows<'a> {
         &options.get_or_init(|| (0..self.window.rows).map(option).collect())[self.rows.clone()]
     }
 
+    /// The values of a column of exact numbers. Panics if it has another type, or if `optional` is
+    /// not how it was declared.
     #[inline]
     #[track_caller]
     fn numeric(&self, column: usize, optional: bool) -> &'a Values {
@@ -109,7 +111,8 @@ impl<'a> Rows<'a> {
         &self.values[column]
     }
 
-    /// What is wrong with `key`, if `column` is one that is left to whoever groups by it to check.
+    /// Checks `key`, a field of `column`, if that is a key column. The reader leaves these checks to
+    /// grouping, which makes them once for each distinct key.
     #[inline]
     pub(crate) fn key_fault(&self, column: usize, key: &[u8]) -> Option<TableError> {
         if self.table.kind(column) != Kind::Key {
@@ -122,13 +125,14 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The key that `column` must not have, because the row that was taken for the header has it.
+    /// The heading of `column`, if it is a key column and the header was only guessed. A row with
+    /// that key is bad, since it suggests that the supposed header was data.
     #[inline]
     pub(crate) fn guessed_key(&self, column: usize) -> Option<&'a [u8]> {
         self.window.guessed_key.filter(|guessed| guessed.0 == column).map(|(_, key)| key)
     }
 
-    /// Declares the first row bad that has a [`key_fault`](Self::key_fault), if one has.
+    /// Rejects the first row whose key has a [`key_fault`](Self::key_fault), if there is one.
     #[cold]
     pub(crate) fn reject_first_bad_key(&self, column: usize) -> Result<(), BoxError> {
         let mut keys = self.text(column).iter().enumerate();

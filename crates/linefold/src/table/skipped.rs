@@ -28,8 +28,8 @@ use crate::sync::lock;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Skipped {
-    pub(crate) titles: Log,
-    pub(crate) bad_rows: Log,
+    pub(crate) titles: SharedSkippedLines,
+    pub(crate) bad_rows: SharedSkippedLines,
 }
 
 impl Skipped {
@@ -95,12 +95,13 @@ impl fmt::Display for SkippedLine {
     }
 }
 
+/// How many skipped lines of each kind are described. The rest are only counted.
 const KEPT: usize = 5;
 
 /// The lines of one file that were taken for titles.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Titles {
-    /// The number and the start of each of the first few.
+    /// The line number and an excerpt of each of the first [`KEPT`] titles.
     pub(crate) first: Vec<(u64, String)>,
     /// How many others there are.
     pub(crate) others: u64,
@@ -112,20 +113,21 @@ impl Titles {
     }
 }
 
+/// The [`SkippedLines`] of one kind, to which all workers add. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Log(Arc<Mutex<SkippedLines>>);
+pub(crate) struct SharedSkippedLines(Arc<Mutex<SkippedLines>>);
 
-impl Log {
+impl SharedSkippedLines {
     fn lock(&self) -> MutexGuard<'_, SkippedLines> {
         lock(&self.0)
     }
 
-    /// Counts lines that come after enough others to need no description.
+    /// Counts lines without describing them. At least [`KEPT`] earlier lines must have been added.
     pub(crate) fn add_unlisted(&self, count: u64) {
         self.lock().count += count;
     }
 
-    /// Counts a line, and has it described only if it is among the earliest so far.
+    /// Counts the line at `place`. `describe` is only called if it is among the earliest so far.
     pub(crate) fn add<E>(
         &self,
         place: crate::Bookmark,

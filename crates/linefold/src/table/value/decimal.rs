@@ -1,4 +1,11 @@
-//! The plain parser of numbers, which alone defines what is valid and words the error.
+//! The plain parser of numbers. It alone defines what is valid, and makes the errors.
+//!
+//! The hard part is the *mark*: a point or a comma may come before a fraction, or between thousands.
+//! If the user gave the decimal mark, that settles it. Otherwise each number's own shape does, as in
+//! `1,5` or `1.234,5`. Only a number such as `1,234` could be either. It is an error, unless its mark
+//! is a point and the top of the file gave reason to trust points.
+//!
+//! The functions at the end of the file tell numbers from headings, for the search for a header.
 
 use crate::table::column::Kind;
 use crate::table::fields::trim;
@@ -28,14 +35,15 @@ pub(crate) struct Notation {
     /// The mark that the user gave, or else the one at the top of the file.
     pub(in crate::table) mark: DecimalMark,
     pub(in crate::table) mark_is_given: bool,
-    /// Whether the top of the file shows that a point before three digits is a decimal mark.
+    /// Whether a point before exactly three digits, as in `1.234`, can be taken as a decimal mark.
     pub(in crate::table) trusts_point: bool,
     /// Whether a number may have marks between its thousands.
     pub(in crate::table) groups_thousands: bool,
 }
 
 impl Notation {
-    /// That of programs, which write no commas. One could stand for decimals or thousands.
+    /// The notation of text that programs write, such as JSON: a decimal point, and no commas. A
+    /// comma is refused there, since it could stand for either decimals or thousands.
     pub(in crate::table) const PLAIN: Self = Self { groups_thousands: false, ..Self::POINT };
 
     /// A decimal point, and perhaps commas between thousands.
@@ -46,7 +54,12 @@ impl Notation {
         groups_thousands: true,
     };
 
-    /// The notation that the first fields of each column of numbers show, unless a mark is `given`.
+    /// Infers the notation from a sample of the fields of each column of numbers, unless the user has
+    /// `given` a mark.
+    ///
+    /// Points are trusted if no number shows a decimal comma, and one of these holds: commas part the
+    /// fields, some number shows a decimal point, or a column has a point in every number while none
+    /// has it in only some. Points between thousands would be missing from the smaller numbers.
     pub(in crate::table) fn find<'a>(
         given: Option<DecimalMark>,
         is_parted_by_commas: bool,
@@ -79,11 +92,13 @@ impl Notation {
     }
 }
 
-/// How the numbers of a column are written.
+/// How the numbers of one column are read: the file's [`Notation`], and the limits of the column's
+/// type.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::table) struct Format {
+    /// The most decimals that a number may have. It is `u8::MAX` for floats.
     pub(in crate::table) decimals: u8,
-    /// No sign, and at most `u32::MAX`.
+    /// Whether numbers must have no sign, and be at most `u32::MAX`.
     pub(in crate::table) unsigned: bool,
     pub(in crate::table) mark: DecimalMark,
     pub(in crate::table) mark_is_given: bool,
@@ -97,7 +112,7 @@ pub(super) struct Parts<'a> {
     /// The whole field, without spaces around it.
     pub(super) text: &'a [u8],
     pub(super) negative: bool,
-    /// Digits, perhaps with marks between their thousands.
+    /// The digits before the decimal mark, perhaps with marks between their thousands.
     pub(super) whole: &'a [u8],
     pub(super) fraction: &'a [u8],
     pub(super) exponent: i16,
@@ -115,8 +130,9 @@ impl Format {
         Self { decimals, unsigned, mark, mark_is_given, trusts_point, groups_thousands }
     }
 
-    /// Whether `mark` before three digits might just as well separate thousands.
-    pub(in crate::table) fn doubts(self, mark: u8) -> bool {
+    /// Whether a number with `mark` before exactly three digits is ambiguous, because the mark might
+    /// just as well separate thousands.
+    pub(super) fn doubts(self, mark: u8) -> bool {
         let usual = mark == b'.' && self.trusts_point && self.decimals > 0;
         !self.mark_is_given && !usual
     }
@@ -132,11 +148,15 @@ impl Format {
         let (digits, exponent) =
             if self.unsigned { (unsigned, 0) } else { split_exponent(unsigned) };
         let (whole, fraction) = match self.find_mark(digits, digits.len() < unsigned.len()) {
-            Mark::At(at) if at + 1 == digits.len() => return Err(not_a_number()),
-            Mark::At(at) if digits[..at].contains(&digits[at]) => return Err(not_a_number()),
-            Mark::At(at) => (&digits[..at], &digits[at + 1..]),
-            Mark::None => (digits, &[][..]),
-            Mark::Ambiguous => return Err(TableError::AmbiguousMark { text: excerpt(text) }),
+            MarkPosition::At(at) if at + 1 == digits.len() => return Err(not_a_number()),
+            MarkPosition::At(at) if digits[..at].contains(&digits[at]) => {
+                return Err(not_a_number());
+            }
+            MarkPosition::At(at) => (&digits[..at], &digits[at + 1..]),
+            MarkPosition::None => (digits, &[][..]),
+            MarkPosition::Ambiguous => {
+                return Err(TableError::AmbiguousMark { text: excerpt(text) });
+            }
         };
         let is_whole = all_digits(whole) || self.groups_thousands && is_grouped(whole);
         if digits.is_empty() || !is_whole || !all_digits(fraction) {
@@ -148,10 +168,12 @@ impl Format {
         Ok(Parts { text, negative, whole, fraction, exponent })
     }
 
-    /// Reads `field` in units of the last decimal.
+    /// Parses `field` as a whole number of units of the last decimal, so that with two decimals `1.5`
+    /// is 150.
     pub(in crate::table) fn parse(self, field: &[u8]) -> Result<i64, TableError> {
         let Parts { text, negative, whole, fraction, exponent } = self.split(field)?;
-        // The power of ten by which the digits, read as a whole number, are too small.
+        // The result is the digits, read as one whole number, times ten to this power. If it is
+        // negative, that many digits are dropped from the end, and they must be zeros.
         let scale = i64::from(self.decimals) + i64::from(exponent) - fraction.len() as i64;
         let all = whole.iter().chain(fraction).filter(|byte| byte.is_ascii_digit());
         let excess = usize::try_from(-scale).unwrap_or(0);
@@ -163,30 +185,41 @@ impl Format {
         all.take(kept)
             .map(|digit| u64::from(digit - b'0'))
             .chain((0..scale.min(20)).map(|_| 0))
-            .try_fold(0_u64, |size, digit| size.checked_mul(10)?.checked_add(digit))
-            .filter(|&size| !self.unsigned || size <= u32::MAX.into())
-            .and_then(|size| {
-                if negative { 0_i64.checked_sub_unsigned(size) } else { size.try_into().ok() }
+            .try_fold(0_u64, |magnitude, digit| magnitude.checked_mul(10)?.checked_add(digit))
+            .filter(|&magnitude| !self.unsigned || magnitude <= u32::MAX.into())
+            .and_then(|magnitude| {
+                if negative {
+                    0_i64.checked_sub_unsigned(magnitude)
+                } else {
+                    magnitude.try_into().ok()
+                }
             })
             .ok_or_else(|| TableError::OutOfRange { text: excerpt(text) })
     }
 
-    fn find_mark(self, digits: &[u8], has_exponent: bool) -> Mark {
+    /// Finds the decimal mark of `digits`, a number without its sign and exponent.
+    fn find_mark(self, digits: &[u8], has_exponent: bool) -> MarkPosition {
         let Some(at) = digits.iter().rposition(|byte| matches!(byte, b'.' | b',')) else {
-            return Mark::None;
+            return MarkPosition::None;
         };
         if self.mark_is_given {
-            return if digits[at] == self.mark.byte() { Mark::At(at) } else { Mark::None };
+            return if digits[at] == self.mark.byte() {
+                MarkPosition::At(at)
+            } else {
+                MarkPosition::None
+            };
         }
         match is_grouped(digits) {
-            true if at > 3 => Mark::None,
-            true if self.doubts(digits[at]) && !has_exponent => Mark::Ambiguous,
-            _ => Mark::At(at),
+            // The last mark of a grouped number is this far in only if there are several, as in
+            // `1,234,567`. They can then only separate thousands.
+            true if at > 3 => MarkPosition::None,
+            true if self.doubts(digits[at]) && !has_exponent => MarkPosition::Ambiguous,
+            _ => MarkPosition::At(at),
         }
     }
 }
 
-enum Mark {
+enum MarkPosition {
     At(usize),
     None,
     Ambiguous,
@@ -241,12 +274,12 @@ pub(in crate::table) fn is_number(field: &[u8]) -> bool {
 }
 
 fn is_number_with(mark: DecimalMark, field: &[u8]) -> bool {
-    // This spares most words the making of an error.
+    // The first test rejects most words cheaply, where `split` would allocate an error for each.
     field.last().is_some_and(|last| !last.is_ascii_alphabetic())
         && Format::new(Kind::Float, Notation { mark, ..Notation::POINT }).split(field).is_ok()
 }
 
-/// The decimal mark that the writer of `number` must have had, if only one could give it.
+/// The decimal mark with which `number` is valid, if it is valid with only one of the two.
 fn shown_mark(number: &[u8]) -> Option<DecimalMark> {
     let fits = |mark| is_number_with(mark, number);
     match (fits(DecimalMark::Point), fits(DecimalMark::Comma)) {
@@ -256,7 +289,7 @@ fn shown_mark(number: &[u8]) -> Option<DecimalMark> {
     }
 }
 
-/// Whether `field` starts with a digit, or is nothing but signs and marks.
+/// Whether `field` starts with a digit after any signs and marks, or has only signs and marks.
 fn begins_like_a_number(field: &[u8]) -> bool {
     let rest = after_signs(field);
     let first = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());

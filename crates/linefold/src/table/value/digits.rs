@@ -1,6 +1,16 @@
-//! The vector parsers of numbers. They decline whatever is unusual, and never word an error.
+//! The vector parsers of exact numbers. They decline whatever is unusual, and leave errors to the
+//! plain parser in [`decimal`](super::decimal).
 //!
-//! All load the bytes before each field's end, so that equal powers of ten line up.
+//! Each parses one *step* of rows at a time, as many as a vector has 32-bit lanes. It loads the bytes
+//! before each field's end, so that digits of the same power of ten line up, and zeroes those that
+//! are not part of the field. Multiplications then join the digits in twos, in fours and in eights.
+//!
+//! A column starts with the quickest parser that could suit it. At the first step with a number that
+//! this can't take, the next one takes over for the rest of the window:
+//!
+//! 1. [`Narrow`] for 4 bytes, and then for 8. A number must have exactly the column's decimals, so
+//!    that its mark is always in the same place.
+//! 2. [`read_wide`] for 16 bytes, which also takes fewer decimals and a plus sign.
 
 use std::ops::Range;
 
@@ -11,7 +21,8 @@ use crate::simd::blocks::each;
 use crate::simd::{gather, lanes, set_bits};
 use crate::table::fields::Fields;
 
-/// Parses `fields` into `values`, which has room for whole groups, and lists the rows it declined.
+/// Parses `fields` into `values`, and adds the rows that it can't parse to `declined`. `values` must
+/// have room for the number of rows rounded up to a whole step.
 pub(in crate::table) fn parse(
     level: Level,
     format: Format,
@@ -22,8 +33,8 @@ pub(in crate::table) fn parse(
     if cfg!(target_endian = "big") {
         return declined.extend(0..fields.len());
     }
-    // Each parser takes more forms than the one before, and goes on from where that gave up.
-    let (mut column, mut done) = (Column { format, fields, values, declined }, 0);
+    // Each parser accepts more forms than the one before, and starts at the row where that gave up.
+    let (mut column, mut done) = (ColumnParser { format, fields, values, declined }, 0);
     if format.is_narrow() && format.decimals <= 2 {
         done = dispatch!(level, simd => column.parse_narrow::<_, 4>(simd, done));
     }
@@ -44,15 +55,17 @@ impl Format {
     }
 }
 
-struct Column<'a> {
+/// The input and the outputs of [`parse`], which each parser in turn works on.
+struct ColumnParser<'a> {
     format: Format,
     fields: Fields<'a>,
     values: &'a mut [i64],
     declined: &'a mut Vec<usize>,
 }
 
-impl Column<'_> {
-    /// Parses the rows from `from` on with [`Narrow`], and returns the row at which it gave up.
+impl ColumnParser<'_> {
+    /// Parses the rows from `from` on with [`Narrow`]. Returns the first row of the step at which it
+    /// gave up, or the number of rows if it finished.
     #[inline(always)]
     fn parse_narrow<S: Simd, const BYTES: usize>(&mut self, simd: S, from: usize) -> usize {
         let Self { format, fields, .. } = *self;
@@ -66,7 +79,7 @@ impl Column<'_> {
                 .read::<BYTES>(Narrow::load(simd, fields.text, ends), lens, values)
                 .to_bitmask();
             let first = from + step * rows;
-            if faults != 0 && !decline_words(fields, first, faults, self.declined) {
+            if faults != 0 && !decline_non_numbers(fields, first, faults, self.declined) {
                 return first;
             }
         }
@@ -91,38 +104,50 @@ impl Column<'_> {
     }
 }
 
-/// Declines the rows of `fields` that have a bit in `rows`, counted from `first`.
+/// Adds row `first + n` to `declined` for each bit `n` of `rows`, unless it is past the last field.
 #[cold]
 pub(super) fn decline(fields: Fields<'_>, first: usize, rows: u64, declined: &mut Vec<usize>) {
     declined.extend(set_bits(rows).map(|row| first + row).filter(|&row| row < fields.len()));
 }
 
-/// Declines those rows if none ends in a digit, as a missing value doesn't: no wider parser would help.
+/// As [`decline`], but only if none of those fields ends in a digit. Returns whether it declined
+/// them.
+///
+/// Such fields, like `NA`, are no reason to change to a slower parser, which would decline them too.
 #[cold]
-fn decline_words(fields: Fields<'_>, first: usize, rows: u64, declined: &mut Vec<usize>) -> bool {
+fn decline_non_numbers(
+    fields: Fields<'_>,
+    first: usize,
+    rows: u64,
+    declined: &mut Vec<usize>,
+) -> bool {
     let mut texts = set_bits(rows).filter_map(|row| fields.get(first + row));
-    let are_words = !texts.any(|text| text.last().is_some_and(u8::is_ascii_digit));
-    if are_words {
+    let are_not_numbers = !texts.any(|text| text.last().is_some_and(u8::is_ascii_digit));
+    if are_not_numbers {
         decline(fields, first, rows, declined);
     }
-    are_words
+    are_not_numbers
 }
 
-/// The parser for at most 8 bytes that have exactly the column's number of decimals.
+/// The parser for numbers of at most 8 bytes that have exactly the column's number of decimals.
 ///
-/// Each array has the first four of those bytes, and then the last four, for every row.
+/// The 8 bytes before a field's end are held as two *halves* of 4 bytes, each in that row's lane of a
+/// vector. Each array here has an entry for the first half, and one for the second.
 pub(in crate::table) struct Narrow<S: Simd> {
-    /// The character `0` in each digit's place, and the mark in its own.
+    /// The character `0` where a digit belongs, and the decimal mark where that belongs. XOR with
+    /// this turns a digit into its value, and the mark into zero.
     zeros: [S::u8s; 2],
-    /// How far above that each byte may be.
+    /// The highest valid result of that XOR: 9 for a digit, and 0 for the mark.
     limits: [S::u8s; 2],
     weights: [Weights<S>; 2],
-    /// What the value of the first four bytes is multiplied by.
+    /// What the value of the first half is multiplied by: 1,000 if the second half has the mark, and
+    /// otherwise 10,000.
     factor: u32,
     /// The fewest bytes that a number has, without its sign.
     shortest: u32,
-    /// The bits that a minus sets in the sign, which in an unsigned column are none.
-    minus: u32,
+    /// All ones, or zero in an unsigned column. There a minus is not taken for a sign, and so fails
+    /// as a digit.
+    sign_mask: u32,
 }
 
 impl<S: Simd> Narrow<S> {
@@ -141,7 +166,7 @@ impl<S: Simd> Narrow<S> {
             weights: [Weights::skipping(simd, mark), Weights::skipping(simd, mark_in_last)],
             factor: if mark_in_last.is_some() { 1000 } else { 10_000 },
             shortest: mark.map_or(1, |at| 9 - at as u32),
-            minus: if format.unsigned { 0 } else { u32::MAX },
+            sign_mask: if format.unsigned { 0 } else { u32::MAX },
         }
     }
 
@@ -155,8 +180,11 @@ impl<S: Simd> Narrow<S> {
         ))
     }
 
-    /// Parses the last `lens` bytes of `halves` into `values`. Returns the rows that are not numbers
-    /// of at most `BYTES` bytes. If that is 4, a minus may come before them.
+    /// Parses the last `lens` bytes of `halves` into `values`. Returns a mask of the rows that it
+    /// can't parse.
+    ///
+    /// If `BYTES` is 8, a number may have 8 bytes with its minus. If it is 4, it may have 4 bytes
+    /// without.
     #[inline(always)]
     fn read<const BYTES: usize>(
         &self,
@@ -174,53 +202,59 @@ impl<S: Simd> Narrow<S> {
         let bytes = [halves[0].to_bytes(), halves[1].to_bytes()];
         let minus = distances[0].simd_eq(len) & bytes[0].simd_eq(b'-')
             | distances[1].simd_eq(len) & bytes[1].simd_eq(b'-');
-        let minus = minus.to_vector().bitcast::<S::u32s>() & self.minus;
-        // All ones for a negative number, which is -1.
+        let minus = minus.to_vector().bitcast::<S::u32s>() & self.sign_mask;
+        // This is -1 for a negative number and otherwise 0, so adding it takes the minus off the
+        // length.
         let sign = minus.simd_ne(0).to_vector();
         let len = len + sign.bitcast::<S::i8s>();
-        let (mut excess, mut size) = (S::u8s::splat(simd, 0), S::i32s::splat(simd, 0));
+        let (mut excess, mut magnitude) = (S::u8s::splat(simd, 0), S::i32s::splat(simd, 0));
         for half in 2 - BYTES / 4..2 {
             let is_outside = distances[half].simd_gt(len).to_vector().cast_unsigned();
             let digits = (bytes[half] ^ self.zeros[half]) & !is_outside;
             excess |= digits.saturating_sub(self.limits[half]);
-            size = size * self.factor as i32 + self.weights[half].fours(digits);
+            magnitude = magnitude * self.factor as i32 + self.weights[half].fours(digits);
         }
         let unsigned_lens = lens.cast_signed() + sign;
         let longest = if BYTES == 8 { lens.cast_signed() } else { unsigned_lens };
-        lanes::store_wide::<S>((size ^ sign) - sign, values);
+        lanes::store_wide::<S>((magnitude ^ sign) - sign, values);
         excess.bitcast::<S::u32s>().simd_ne(0)
             | unsigned_lens.simd_lt(self.shortest as i32)
             | longest.cast_unsigned().simd_gt(BYTES as u32)
     }
 
-    /// Parses as many of the last `BYTES` bytes of `halves` as look like the end of a number with no
-    /// sign. Returns their value, how many they are, and whether they are enough to be a number.
+    /// Parses numbers whose starts are not known. For each row it takes the longest run at the end of
+    /// `halves`, up to `BYTES` bytes, that has digits and the mark in their right places.
+    ///
+    /// Returns the value of each run, its length, and whether it is long enough to be a number. The
+    /// caller must look for a sign before it.
     #[inline(always)]
     pub(in crate::table) fn read_backwards<const BYTES: usize>(
         &self,
         halves: [S::u8s; 2],
     ) -> (S::i32s, S::u32s, S::mask32s) {
         let zero = S::u32s::splat(halves[0].token(), 0);
-        let (mut size, mut counts, mut has_ended) = (zero.cast_signed(), zero, zero);
+        let (mut magnitude, mut counts, mut has_ended) = (zero.cast_signed(), zero, zero);
         for half in (2 - BYTES / 4..2).rev() {
             let digits = halves[half] ^ self.zeros[half];
-            // A byte is inside the number if it fits, and so do all that follow it.
+            // A byte is part of the number if it is valid, and so are all that follow it. With the
+            // bytes swapped, those are the trailing ones of `fits`.
             let fits = digits.simd_le(self.limits[half]).to_vector().bitcast::<S::u32s>();
             let fits = fits.swap_bytes() & !has_ended;
             let inside = fits & !(fits + 1);
             let value = self.weights[half].fours(digits & inside.swap_bytes().to_bytes());
-            size += if half == 1 { value } else { value * self.factor as i32 };
+            magnitude += if half == 1 { value } else { value * self.factor as i32 };
             counts += inside & 0x0101_0101;
             has_ended = inside.simd_ne(u32::MAX).to_vector().cast_unsigned();
         }
         let lens = (counts * 0x0101_0101) >> 24;
-        (size, lens, lens.cast_signed().simd_gt(self.shortest as i32 - 1))
+        (magnitude, lens, lens.cast_signed().simd_gt(self.shortest as i32 - 1))
     }
 }
 
-/// The parser for at most 16 bytes, with the mark anywhere or nowhere.
+/// The parser for numbers of at most 16 bytes, with any number of decimals up to the column's.
 ///
-/// Returns a bit for each row that it declined.
+/// `tails` has the 16 bytes before each field's end, in the order of [`lanes`]. `FRACTION` is whether
+/// the column has decimals. Returns a bit for each row that it declined.
 #[inline(always)]
 fn read_wide<S: Simd, const FRACTION: bool>(
     format: Format,
@@ -235,10 +269,11 @@ fn read_wide<S: Simd, const FRACTION: bool>(
     let distance = S::u8s::splat(simd, 16) - positions;
     let mut declined = (lens - 1).simd_ge(16);
 
-    // The distance of each row's mark, or zero.
+    // The distance of each row's decimal mark from the field's end, or zero if it has none.
     let mut marks = S::u32s::splat(simd, 0);
     if FRACTION {
-        // Several marks give some distance, and at least one of them then fails as a digit.
+        // If a field has several marks, the distance is meaningless. That is harmless, because at
+        // most one of them is skipped below, and the others fail as digits.
         marks = lanes::any::<S>(each(
             #[inline(always)]
             |k| {
@@ -271,10 +306,12 @@ fn read_wide<S: Simd, const FRACTION: bool>(
             skipped |= distance.simd_eq(mark) & bytes.simd_eq(format.mark.byte());
         }
         let mut digits = skipped.select(zero, bytes - b'0');
-        // One fold carries both: the low bit is the sign, and any other is a fault.
+        // A minus sets the low bit of its byte, and an invalid byte sets all bits. So one OR over a
+        // row's bytes gives both its sign and whether it is invalid.
         faults[k] = digits.simd_gt(9).select(ones, minus.select(S::u8s::splat(simd, 1), zero));
         if FRACTION {
-            // Close the gap that the mark leaves, and move the units to their place.
+            // Close the gap that the mark leaves, and append zeros up to the column's number of
+            // decimals.
             let in_fraction = distance.simd_le(format.decimals);
             let from = positions + format.decimals - mark;
             let from = in_fraction.select(from + 1, from);
@@ -291,30 +328,32 @@ fn read_wide<S: Simd, const FRACTION: bool>(
     for (at, high, low, negative) in
         [(0, high.0, low.0, negative.0), (half, high.1, low.1, negative.1)]
     {
-        let size = (high * 100_000_000 + low).cast_signed();
+        let magnitude = (high * 100_000_000 + low).cast_signed();
         if format.unsigned {
-            declined |= size.simd_gt(i64::from(u32::MAX)).to_bitmask() << at;
+            declined |= magnitude.simd_gt(i64::from(u32::MAX)).to_bitmask() << at;
         }
-        negative.simd_eq(0).select(size, -size).store_slice(&mut out[at..at + half]);
+        negative.simd_eq(0).select(magnitude, -magnitude).store_slice(&mut out[at..at + half]);
     }
     declined
 }
 
-/// The value of each run of eight digits, whose first is its highest.
+/// The value of each run of eight `digits`, which are bytes from 0 to 9 with the most significant
+/// first.
 #[inline(always)]
 pub(super) fn eights<S: Simd>(digits: S::u8s) -> S::u64s {
     let fours: S::u64s = Weights::skipping(digits.token(), None).fours(digits).bitcast();
     (fours & 0xFFFF_FFFF) * 10_000 + (fours >> 32)
 }
 
-/// The factors that join digits in twos, and those in fours.
+/// The multipliers that join adjacent digits into pairs, and adjacent pairs into fours.
 struct Weights<S: Simd> {
     twos: S::u16s,
     fours: S::i16s,
 }
 
 impl<S: Simd> Weights<S> {
-    /// For runs of four bytes that are all digits, but for a zero in the `mark`'s place.
+    /// The weights for runs of four digits. If `mark` is an index below 4, the byte there is the
+    /// decimal mark, which must have been zeroed, and takes up no power of ten.
     #[inline(always)]
     fn skipping(simd: S, mark: Option<usize>) -> Self {
         let power = |places: Range<usize>| {
@@ -327,7 +366,7 @@ impl<S: Simd> Weights<S> {
         }
     }
 
-    /// The value of each run, whose first digit is its highest.
+    /// The value of each run of four `digits`, with the most significant first.
     #[inline(always)]
     fn fours(&self, digits: S::u8s) -> S::i32s {
         let twos = (digits.bitcast::<S::u16s>() * self.twos) >> 8;

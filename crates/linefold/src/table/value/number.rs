@@ -9,8 +9,8 @@ use super::{Notation, float};
 use crate::table::TableError;
 use crate::table::column::Kind;
 
-/// Whole numbers below this are the exact sum of two floats.
-const MOST_EXACT: u128 = 1 << 106;
+/// A whole number below this can be held exactly as the sum of two floats, with 53 bits in each.
+const EXACT_LIMIT: u128 = 1 << 106;
 
 /// A number of any kind: exact if it is whole and has up to 31 digits, and otherwise the nearest float.
 ///
@@ -29,7 +29,8 @@ const MOST_EXACT: u128 = 1 << 106;
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Number {
     pub(crate) nearest: f64,
-    /// What a large whole number has beyond `nearest`, and otherwise zero.
+    /// For a whole number below [`EXACT_LIMIT`], its exact value minus `nearest`. Otherwise it is
+    /// zero.
     pub(crate) rest: f64,
 }
 
@@ -53,14 +54,14 @@ impl Number {
         if small as f64 == self.nearest && small != i64::MAX {
             return Some(i128::from(small) + i128::from(self.rest as i64));
         }
-        let is_large = (i64::MAX as f64..MOST_EXACT as f64).contains(&self.nearest.abs());
+        let is_large = (i64::MAX as f64..EXACT_LIMIT as f64).contains(&self.nearest.abs());
         is_large.then(|| self.nearest as i128 + self.rest as i128)
     }
 
     /// `whole`, exactly if it has up to 31 digits.
     pub fn from_i128(whole: i128) -> Self {
         let nearest = whole as f64;
-        let rest = if whole.unsigned_abs() < MOST_EXACT { whole - nearest as i128 } else { 0 };
+        let rest = if whole.unsigned_abs() < EXACT_LIMIT { whole - nearest as i128 } else { 0 };
         Self { nearest, rest: rest as f64 }
     }
 }
@@ -101,7 +102,8 @@ impl FromStr for Number {
     }
 }
 
-/// All the digits of a whole number, and the shortest that give any other one back. It is valid JSON.
+/// Writes all the digits of a whole number, and for any other the fewest digits that parse back to
+/// it. The result is valid JSON.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.to_i128() {
