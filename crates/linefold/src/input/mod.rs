@@ -149,8 +149,8 @@ impl<'a> Input<'a> {
 
     /// A source of your own whose every read takes milliseconds, as one over a network does.
     ///
-    /// Up to 40 more threads fetch it in parts of 8 MiB, ahead of the workers and in any format. All such
-    /// sources of a run share about 160 MiB, and later ones are fetched while earlier ones are read. A
+    /// Up to 40 more threads fetch it in parts of 6 MiB, ahead of the workers and in any format. All such
+    /// sources of a run share about 150 MiB, and later ones are fetched while earlier ones are read. A
     /// shard fetches little but its own part. The source must be `'static` so that a failed or cancelled
     /// run can return while a read is still blocked.
     ///

@@ -75,12 +75,12 @@ fn a_bad_line_is_named_with_each_byte_fetched_once() {
         _ => Ok(()),
     });
     assert_eq!(error.unwrap_err().line(), Some(20 * MIB / LINE));
-    assert_eq!((asked.bytes.load(Relaxed), asked.requests.load(Relaxed)), (20 * MIB, 3));
+    assert_eq!((asked.bytes.load(Relaxed), asked.requests.load(Relaxed)), (20 * MIB, 4));
 }
 
 #[test]
 fn parts_and_sources_are_fetched_side_by_side() {
-    for (sources, len) in [(1, 128 * MIB), (32, 10 * LINE)] {
+    for (sources, len) in [(1, 96 * MIB), (32, 10 * LINE)] {
         let together = Arc::new(Barrier::new(16));
         let source = |_| {
             let together = Arc::clone(&together);
@@ -99,7 +99,7 @@ fn all_sources_share_one_budget() {
     chunks.next().unwrap().unwrap();
     std::thread::sleep(Duration::from_millis(300));
     let fetched: u64 = asked.iter().map(|asked| asked.bytes.load(Relaxed)).sum();
-    assert!(fetched <= 160 * MIB, "{fetched}");
+    assert!(fetched <= 152 * MIB, "{fetched}");
 }
 
 #[test]
@@ -119,9 +119,9 @@ fn a_failed_fetch_is_the_error_at_its_own_place() {
     #[error("refused")]
     struct Refused;
 
-    let fail = |offset| if offset >= 8 * MIB { Err(io::Error::other(Refused)) } else { Ok(()) };
+    let fail = |offset| if offset >= 6 * MIB { Err(io::Error::other(Refused)) } else { Ok(()) };
     let error = slow(Lines(20 * MIB), fail).0.threads(4).count().unwrap_err();
-    assert_eq!(error.line(), Some(8 * MIB / LINE + 1));
+    assert_eq!(error.line(), Some(6 * MIB / LINE + 1));
     assert!(error.downcast_ref::<io::Error>().unwrap().get_ref().unwrap().is::<Refused>());
     // An error in bytes that the run never wanted is none.
     assert!(slow(Lines(20 * MIB), fail).0.find_first(|_| Ok(Some(()))).unwrap().is_some());

@@ -26,6 +26,8 @@ const RESERVED: u64 = 16 << 20;
 
 /// The budget for parts that have been read, where other threads and decoders may read again.
 const RECENT: u64 = 4 * PART;
+/// With many readers it is this much for each instead.
+const RECENT_PER_READER: u64 = 4 << 20;
 
 type Id = usize;
 
@@ -105,7 +107,7 @@ impl Cache {
             unopened: BTreeMap::new(),
             unread: 0,
             recent: 0,
-            recent_budget: RECENT.max(PART / 2 * readers as u64),
+            recent_budget: RECENT.max(RECENT_PER_READER * readers as u64),
             by_use: BTreeMap::new(),
             clock: 0,
             queue: VecDeque::new(),

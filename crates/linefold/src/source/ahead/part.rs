@@ -11,7 +11,7 @@ use crate::sync::lock;
 
 /// The longest part. For the same memory, more and shorter parts hide more delay; but each request
 /// costs a server about as much as a megabyte does.
-pub(super) const PART: u64 = 8 << 20;
+pub(super) const PART: u64 = 6 << 20;
 
 pub(super) struct Part {
     pub(super) range: Range<u64>,
