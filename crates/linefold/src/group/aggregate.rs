@@ -7,10 +7,10 @@ use crate::collect::{for_tuples, key_map::AddTotals};
 use crate::table::{Cell, Field, Number, Row, Scalar};
 use crate::{FloatSum, FloatSummary, Merge, Summary};
 
-/// A value of a [`Cell`] that is not missing.
+/// The type of a [`Cell`]'s value when it is not missing.
 type Present<'a, T> = <<T as Cell>::Present as Value>::Ref<'a>;
 
-/// A column of whole numbers, and how to add its totals to a state.
+/// A column of whole numbers, and the function that adds the totals of some of its values to a state.
 type OfTotals<S> = (Field<Option<i64>>, AddTotals<S>);
 
 /// What to work out for each group. The [module](super) lists the usual choices.
@@ -56,14 +56,15 @@ pub trait Aggregate: Sync {
     /// Takes in a batch of rows. Batches come in any order.
     fn update(&self, groups: &mut impl Updates<Self::State>);
 
-    /// Whether `update` may look at the column at this index.
+    /// Whether `update` may look at the column at this index. If it doesn't read the key's column, that
+    /// text need only be checked once for each group.
     #[doc(hidden)]
     fn may_read(&self, _column: usize) -> bool {
         true
     }
 
-    /// Set if the aggregate needs only the totals of one column. `update` then doesn't get the rows
-    /// that the map can total by itself.
+    /// Returns `Some` if the state depends only on the count, sum, minimum and maximum of one column of
+    /// whole numbers. The map may then total some rows by a faster path, and `update` is not given those.
     #[doc(hidden)]
     fn of_totals(&self) -> Option<OfTotals<Self::State>> {
         None
@@ -79,7 +80,8 @@ pub trait Updates<S> {
     fn each_value<T: Cell>(&mut self, field: Field<T>, add: impl FnMut(&mut S, Present<'_, T>));
 }
 
-/// The updates of one part of a larger state.
+/// Lets one aggregate of a tuple, array or `Vec` update its own part of the combined state. The fields
+/// are the updates of the whole state, and a function that picks out the part.
 struct PartOf<'u, U, F, S>(&'u mut U, F, PhantomData<S>);
 
 impl<'u, U, F, S> PartOf<'u, U, F, S> {
@@ -221,6 +223,7 @@ pub fn fold<S: Merge + Send>(
     RowFold(start, add)
 }
 
+/// The aggregate of [`fold`]: its `start` and `add` functions.
 struct RowFold<I, F>(I, F);
 
 impl<S: Merge + Send, I: Fn() -> S + Sync, F: Fn(&mut S, &Row<'_>) + Sync> Aggregate
@@ -238,11 +241,12 @@ impl<S: Merge + Send, I: Fn() -> S + Sync, F: Fn(&mut S, &Row<'_>) + Sync> Aggre
     }
 }
 
+/// An aggregate of the values of one column.
 struct ValueFold<T, S, I, F> {
     field: Field<T>,
     start: I,
     add: F,
-    /// Only a field of whole numbers has this.
+    /// Set only for the sum or summary of a column of whole numbers. See [`Aggregate::of_totals`].
     add_totals: Option<AddTotals<S>>,
 }
 

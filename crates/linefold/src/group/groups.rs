@@ -5,7 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::Value;
-use super::encoding::{Encoder, Parts, sort_prefix};
+use super::encoding::{Encoder, KeyParts, sort_prefix};
 use super::partition::{partition_of, split};
 use crate::{KeyMap, Merge};
 
@@ -26,7 +26,8 @@ use crate::{KeyMap, Merge};
 /// # Ok::<(), linefold::Error>(())
 /// ```
 pub struct Groups<K, S> {
-    /// By encoded key. Their number is a power of two, and a key is in the one that it hashes to.
+    /// The states, by encoded key. The number of maps is a power of two, and each key is in the one that
+    /// [`partition_of`] gives.
     partitions: Vec<KeyMap<S>>,
     key: PhantomData<fn() -> K>,
 }
@@ -67,7 +68,8 @@ impl<K: Value, S> Groups<K, S> {
 
     /// The groups, in the order of their keys.
     pub fn sorted(&self) -> Vec<(K::Ref<'_>, &S)> {
-        // Most comparisons are settled by a prefix, without a visit to the keys.
+        // Each item is a key's prefix, partition and index. The prefixes decide most comparisons, which
+        // then need not load and decode the keys.
         let mut order = Vec::with_capacity(self.len());
         for (at, partition) in self.partitions.iter().enumerate() {
             let keys = partition.keys().zip(0_u32..);
@@ -95,6 +97,8 @@ impl<K: Value, S> Groups<K, S> {
                 .unwrap_or_else(|| is_ordered(&b.0).cmp(&is_ordered(&a.0)))
                 .then_with(|| by_key(a.1, b.1))
         };
+        // Candidates are collected, and cut back to the best `count` whenever there are many more than
+        // that.
         let mut best = Vec::new();
         for entry in self.entries() {
             best.push((measure(entry.1), entry));
@@ -151,11 +155,11 @@ fn encode<K: Value>(key: K::Ref<'_>) -> Encoder {
 }
 
 fn decode<'a, K: Value, S>((key, state): Entry<'a, S>) -> (K::Ref<'a>, &'a S) {
-    (K::decode(&mut Parts::of(key).peekable()), state)
+    (K::decode(&mut KeyParts::of(key).peekable()), state)
 }
 
 fn by_key<S>(a: Entry<'_, S>, b: Entry<'_, S>) -> Ordering {
-    Parts::of(a.0).cmp(Parts::of(b.0))
+    KeyParts::of(a.0).cmp(KeyParts::of(b.0))
 }
 
 impl<K: Value, S> Default for Groups<K, S> {

@@ -13,17 +13,18 @@ pub trait Key: Sync {
     /// The type of each group's key.
     type Value: Value;
 
-    /// A function that writes the key of a row of `rows`.
+    /// Returns a function that encodes the key of one of `rows`, given its number.
     #[doc(hidden)]
     fn encoder<'a>(&'a self, rows: &'a Rows<'a>) -> impl Fn(usize, &mut Encoder) + 'a;
 
-    /// The keys of `rows`, if their bytes are those of one text column.
+    /// The encoded keys of `rows`, if they are simply the fields of one text column and so need no
+    /// encoding.
     #[doc(hidden)]
     fn as_text<'a>(&self, _rows: &Rows<'a>) -> Option<Fields<'a>> {
         None
     }
 
-    /// The index of the column that is the whole key, if that is text which is never missing.
+    /// The index of the key's column, if the key is a single text column that is not optional.
     #[doc(hidden)]
     fn text_field(&self) -> Option<usize> {
         None
@@ -143,6 +144,7 @@ pub fn text_key(
     Computed(move |row: &Row<'_>, out: &mut Encoder| out.text(compute(row)), PhantomData)
 }
 
+/// The key of [`key`] and [`text_key`]: a function that encodes a row's key, whose type is `T`.
 struct Computed<F, T>(F, PhantomData<fn() -> T>);
 
 impl<F: Fn(&Row<'_>, &mut Encoder) + Sync, T: Value> Key for Computed<F, T> {
@@ -207,6 +209,7 @@ pub enum AnyKey {
     Time(Period<Option<Time>>),
 }
 
+/// The column of an [`AnyKey`] in one batch.
 enum AnyView<'a> {
     Text(View<'a, String>),
     Number(View<'a, Number>),

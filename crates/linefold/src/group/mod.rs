@@ -56,4 +56,4 @@ pub use aggregate::{Aggregate, Numeric, Updates, count, fold};
 pub use groups::Groups;
 pub use key::{AnyKey, Key, Period, key, text_key};
 pub use value::{AnyValue, Value};
-pub(crate) use worker::{Grouping, Picked};
+pub(crate) use worker::{Grouping, RowSelection};

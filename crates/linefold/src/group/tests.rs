@@ -43,7 +43,8 @@ fn groups_are_those_of_a_map_at_every_level() {
     let mut rng = Rng::with_seed(31);
     for level in crate::simd::levels() {
         crate::simd::TESTED_LEVEL.set(Some(level));
-        // With so many threads, a worker shares its keys once it has a few hundred.
+        // With 1,024 threads, each local map has so small a budget that its worker moves to the shared
+        // partitions after a few hundred keys.
         for (zones, threads, chunk_size) in
             [(12, 1, 1 << 20), (3000, 3, 5000), (3000, 1024, 70_000)]
         {

@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use super::encoding::{Encoder, Part, Parts};
+use super::encoding::{Encoder, KeyPart, KeyParts};
 use crate::collect::for_tuples;
 use crate::table::{Number, Time};
 
@@ -14,7 +14,8 @@ pub trait Value: 'static {
     /// The form in which a value is handed out: the same, but with `&str` for `String`.
     type Ref<'a>;
 
-    /// Whether a value is always one part of a key, and never a missing one.
+    /// Whether a value is always encoded as exactly one part, which is never the missing part. Only such
+    /// a type can go in an `Option`, or `None` could not be told from a value.
     #[doc(hidden)]
     const IS_ONE_PART: bool = true;
 
@@ -25,7 +26,7 @@ pub trait Value: 'static {
     fn encode(value: Self::Ref<'_>, out: &mut Encoder);
 
     #[doc(hidden)]
-    fn decode<'a>(parts: &mut Peekable<Parts<'a>>) -> Self::Ref<'a>;
+    fn decode<'a>(parts: &mut Peekable<KeyParts<'a>>) -> Self::Ref<'a>;
 }
 
 /// One part of a key whose columns were [chosen at run time](super::AnyKey).
@@ -56,7 +57,7 @@ macro_rules! copied_values {
             }
 
             #[inline]
-            fn decode(parts: &mut Peekable<Parts<'_>>) -> Self {
+            fn decode(parts: &mut Peekable<KeyParts<'_>>) -> Self {
                 let Some($part) = parts.next() else { unreachable!("{MISMATCH}") };
                 $decode
             }
@@ -65,10 +66,10 @@ macro_rules! copied_values {
 }
 
 copied_values! {
-    f64: |value, out| out.float(value), Part::Number(number) => number.nearest;
-    Number: |value, out| out.number(value), Part::Number(number) => number;
-    Time: |value, out| out.time(value), Part::Time(time) => time;
-    bool: |value, out| out.integer(value.into()), Part::Number(number) => number.nearest != 0.0;
+    f64: |value, out| out.float(value), KeyPart::Number(number) => number.nearest;
+    Number: |value, out| out.number(value), KeyPart::Number(number) => number;
+    Time: |value, out| out.time(value), KeyPart::Time(time) => time;
+    bool: |value, out| out.integer(value.into()), KeyPart::Number(number) => number.nearest != 0.0;
 }
 
 macro_rules! integer_values {
@@ -77,7 +78,7 @@ macro_rules! integer_values {
             $type: |value, out| match i64::try_from(value as i128) {
                 Ok(integer) => out.integer(integer),
                 Err(_) => out.number(Number::from_i128(value as i128)),
-            }, Part::Number(number) => number.to_i128().expect(MISMATCH) as $type;
+            }, KeyPart::Number(number) => number.to_i128().expect(MISMATCH) as $type;
         )*}
     };
 }
@@ -98,8 +99,8 @@ impl Value for String {
     }
 
     #[inline]
-    fn decode<'a>(parts: &mut Peekable<Parts<'a>>) -> &'a str {
-        let Some(Part::Text(text)) = parts.next() else { unreachable!("{MISMATCH}") };
+    fn decode<'a>(parts: &mut Peekable<KeyParts<'a>>) -> &'a str {
+        let Some(KeyPart::Text(text)) = parts.next() else { unreachable!("{MISMATCH}") };
         str::from_utf8(text).expect("a key's text was checked")
     }
 }
@@ -122,8 +123,8 @@ impl<T: Value> Value for Option<T> {
     }
 
     #[inline]
-    fn decode<'a>(parts: &mut Peekable<Parts<'a>>) -> Self::Ref<'a> {
-        parts.next_if_eq(&Part::Missing).is_none().then(|| T::decode(parts))
+    fn decode<'a>(parts: &mut Peekable<KeyParts<'a>>) -> Self::Ref<'a> {
+        parts.next_if_eq(&KeyPart::Missing).is_none().then(|| T::decode(parts))
     }
 
     const IS_ONE_PART: bool = false;
@@ -140,7 +141,7 @@ impl Value for () {
         out.no_parts();
     }
 
-    fn decode(_: &mut Peekable<Parts<'_>>) {}
+    fn decode(_: &mut Peekable<KeyParts<'_>>) {}
 }
 
 macro_rules! value_tuple {
@@ -165,7 +166,7 @@ macro_rules! value_tuple {
             }
 
             #[inline]
-            fn decode<'a>(parts: &mut Peekable<Parts<'a>>) -> Self::Ref<'a> {
+            fn decode<'a>(parts: &mut Peekable<KeyParts<'a>>) -> Self::Ref<'a> {
                 ($($type::decode(parts),)*)
             }
         }
@@ -200,14 +201,14 @@ impl Value for Vec<AnyValue<'static>> {
         }
     }
 
-    fn decode<'a>(parts: &mut Peekable<Parts<'a>>) -> Self::Ref<'a> {
+    fn decode<'a>(parts: &mut Peekable<KeyParts<'a>>) -> Self::Ref<'a> {
         let mut values = Vec::with_capacity(1);
         while let Some(part) = parts.peek() {
             values.push(match part {
-                Part::Text(_) => AnyValue::Text(String::decode(parts)),
-                Part::Number(_) => AnyValue::Number(Number::decode(parts)),
-                Part::Time(_) => AnyValue::Time(Time::decode(parts)),
-                Part::Missing => {
+                KeyPart::Text(_) => AnyValue::Text(String::decode(parts)),
+                KeyPart::Number(_) => AnyValue::Number(Number::decode(parts)),
+                KeyPart::Time(_) => AnyValue::Time(Time::decode(parts)),
+                KeyPart::Missing => {
                     parts.next();
                     AnyValue::Missing
                 }

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::group::{Aggregate, Grouping, Groups, Key, Picked};
+use crate::group::{Aggregate, Grouping, Groups, Key, RowSelection};
 use crate::simd::set_bits;
 use crate::{Bookmark, BoxError, Chunk, Error, Input, Output, Row, Rows, run};
 
-/// Drops the rows that fail a test from a list of a batch's rows.
+/// Takes a list of row numbers in a batch, and removes those of the rows that fail a test.
 type Filter<'a> = Box<dyn Fn(&Rows<'_>, &mut Vec<u16>) + Send + Sync + 'a>;
 
 /// An [`Input`] whose operations take the checked rows of its [`table`](Input::table).
@@ -62,8 +62,8 @@ impl<'a> ByRow<'a> {
     /// Keeps only the rows that `keep` accepts. Of several filters, each sees what the earlier ones kept.
     pub fn filter(mut self, keep: impl Fn(&Row<'_>) -> bool + Send + Sync + 'a) -> Self {
         self.filters.0.push(Box::new(move |rows, listed| {
-            // Testing some rows and then dropping those that failed needs no branch, and lets the CPU
-            // work on several tests at once.
+            // The results for 64 rows are collected as bits before any row is dropped. So no test waits
+            // for a branch on the one before, and the CPU can work on several at once.
             let mut kept = 0;
             for first in (0..listed.len()).step_by(64) {
                 let tested = first..listed.len().min(first + 64);
@@ -84,8 +84,8 @@ impl<'a> ByRow<'a> {
     pub fn count(self) -> Result<u64, Error> {
         let Self { input, filters } = self.checked()?;
         let add = |count: &mut u64, chunk: &Chunk<'_>| {
-            filters.for_each_batch(chunk, &mut |_, picked| {
-                *count += picked.len() as u64;
+            filters.for_each_batch(chunk, &mut |_, selected| {
+                *count += selected.len() as u64;
                 Ok(())
             })
         };
@@ -99,7 +99,8 @@ impl<'a> ByRow<'a> {
         aggregate: A,
     ) -> Result<Groups<K::Value, A::State>, Error> {
         let Self { mut input, filters } = self.checked()?;
-        // Text that is only a key need be checked only once for each group.
+        // If nothing but the key reads a text column, grouping checks it for UTF-8 once for each group,
+        // so the table need not check every row.
         if let Some((table, field)) = input.rules.table.as_mut().zip(key.text_field())
             && filters.0.is_empty()
             && !aggregate.may_read(field)
@@ -111,8 +112,9 @@ impl<'a> ByRow<'a> {
         let last = input.fold(
             || grouping.worker(),
             |worker, chunk| {
-                filters
-                    .for_each_batch(chunk, &mut |rows, picked| grouping.add(worker, rows, picked))
+                filters.for_each_batch(chunk, &mut |rows, selected| {
+                    grouping.add(worker, rows, selected)
+                })
             },
             |ours, theirs| grouping.merge(ours, theirs),
         )?;
@@ -214,6 +216,7 @@ impl<'a> ByRow<'a> {
             .write_ordered(writer, |chunk, out| filters.for_each_row(chunk, |row| render(row, out)))
     }
 
+    /// Fails unless the input has a table.
     fn checked(self) -> Result<Self, Error> {
         match self.input.rules.table {
             Some(_) => Ok(self),
@@ -223,10 +226,11 @@ impl<'a> ByRow<'a> {
 }
 
 impl Filters<'_> {
+    /// Calls `visit` with each batch of `chunk`, and the rows of it that pass every filter.
     fn for_each_batch(
         &self,
         chunk: &Chunk<'_>,
-        visit: &mut dyn FnMut(&Rows<'_>, Picked<'_>) -> Result<(), BoxError>,
+        visit: &mut dyn FnMut(&Rows<'_>, RowSelection<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
         let mut listed = Vec::new();
         chunk.for_each_batch(|rows| {
@@ -239,22 +243,24 @@ impl Filters<'_> {
             visit(
                 rows,
                 if is_all {
-                    Picked::Run { first: 0, len: rows.len() }
+                    RowSelection::Contiguous { first: 0, len: rows.len() }
                 } else {
-                    Picked::Listed(&listed)
+                    RowSelection::Listed(&listed)
                 },
             )
         })
     }
 
+    /// Calls `visit` with each row of `chunk` that passes every filter, and adds the row's position to
+    /// its error.
     fn for_each_row(
         &self,
         chunk: &Chunk<'_>,
         mut visit: impl FnMut(&Row<'_>) -> Result<(), BoxError>,
     ) -> Result<(), BoxError> {
-        self.for_each_batch(chunk, &mut |rows, picked| {
-            (0..picked.len()).try_for_each(|at| {
-                let row = Row { rows, index: picked.get(at) };
+        self.for_each_batch(chunk, &mut |rows, selected| {
+            (0..selected.len()).try_for_each(|at| {
+                let row = Row { rows, index: selected.get(at) };
                 visit(&row).map_err(|cause| chunk.error_at(row.record(), cause).into())
             })
         })

@@ -1,7 +1,12 @@
-//! The hash of a key, one at a time and in vectors.
+//! The hash of a key, computed for one key or for several in vectors. Both ways give the same result.
 //!
-//! Random numbers are added to the key's 32-bit words, and neighbours are multiplied: the NH hash
-//! of UMAC, which takes one multiplication for eight bytes on any vector unit.
+//! The hash always takes 16 bytes. They are normally the key's *head*: its first 15 bytes and its length.
+//! A key of up to 15 bytes is *short*, and its head identifies it. Two *long* keys may have the same
+//! head. Once a map has such a pair, it hashes a 16-byte *digest* of each long key instead, which depends
+//! on the whole key.
+//!
+//! The function is the NH hash of UMAC. Random numbers are added to the 32-bit words of the input, and
+//! neighbouring words are multiplied. That takes one multiplication for eight bytes on any vector unit.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
@@ -10,13 +15,15 @@ use fearless_simd::{prelude::*, u8x64, u32x16, u64x8};
 
 use crate::simd::{blocks, lanes};
 
-/// A key shorter than this is its own head.
+/// The size of a head. A key that is shorter than this fits in its head entirely.
 pub(super) const HEAD: usize = 16;
+/// An odd multiplier that spreads bits well: about 2³² divided by the golden ratio.
 const MIX: u32 = 0x9E37_79B1;
-/// The greatest length that a head tells.
+/// The greatest length that a head records. A longer key has this in place of its length, so that the
+/// kernels can compare lengths as signed bytes.
 pub(super) const LONGEST: u8 = 127;
 
-/// Up to 15 bytes of a key, and its length in all the bytes that are left.
+/// The head of `key`: up to 15 of its bytes, followed by its length in every byte that is left.
 #[inline]
 pub(super) fn head_of(key: &[u8]) -> [u8; HEAD] {
     let (mut head, kept) = ([key.len().min(LONGEST.into()) as u8; HEAD], key.len().min(HEAD - 1));
@@ -24,13 +31,15 @@ pub(super) fn head_of(key: &[u8]) -> [u8; HEAD] {
     head
 }
 
-/// How much of a long key goes into its hash.
+/// How much of a long key goes into its hash. A map starts with `Head`, and may change to `WholeKey`
+/// once.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Reach {
-    /// Enough for as long as no two keys have the same head.
+pub(super) enum HashMode {
+    /// Only its head, which is quicker. This is used for as long as no two keys have the same head.
     #[default]
     Head,
-    Whole,
+    /// All of it, by way of its digest.
+    WholeKey,
 }
 
 /// The first `len` bytes of `text`, up to 64, and then zeros. `text` must have 64 bytes.
@@ -42,11 +51,12 @@ fn first_word<S: Simd>(simd: S, text: &[u8], len: usize) -> u8x64<S> {
 
 /// A way to hash several keys at once.
 pub(super) trait HashHeads: Copy {
-    /// The hashes of a step's heads or digests.
+    /// Hashes the heads or digests of one step of rows, which are in the layout of [`lanes`].
     fn hash_heads<S: Simd>(&self, heads: [S::u8s; 4]) -> S::u32s;
 }
 
-/// The random part of the hash. All maps of a process share it, so a merge hashes nothing again.
+/// The random part of the hash. All maps of a process share it, so a merge can reuse the stored hashes
+/// unless the two maps differ in their [`HashMode`].
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Seed([u32; 16]);
@@ -61,17 +71,25 @@ impl Seed {
         &SEED
     }
 
-    /// The hash of any key: the definition that the vector forms follow.
-    pub(super) fn hash(&self, key: &[u8], reach: Reach) -> u32 {
-        mix(self.products(&self.stand_in(key, reach)).map(halves).fold(0, u32::wrapping_add))
+    /// The hash of one key. This is the definition, which the vector code must agree with.
+    pub(super) fn hash(&self, key: &[u8], hash_mode: HashMode) -> u32 {
+        mix(self
+            .products(&self.head_or_digest(key, hash_mode))
+            .map(add_halves)
+            .fold(0, u32::wrapping_add))
     }
 
     /// The bytes that are hashed for `key`: its head, or its digest.
-    pub(super) fn stand_in(&self, key: &[u8], reach: Reach) -> [u8; HEAD] {
-        if key.len() >= HEAD && reach == Reach::Whole { self.digest(key) } else { head_of(key) }
+    pub(super) fn head_or_digest(&self, key: &[u8], hash_mode: HashMode) -> [u8; HEAD] {
+        if key.len() >= HEAD && hash_mode == HashMode::WholeKey {
+            self.digest(key)
+        } else {
+            head_of(key)
+        }
     }
 
-    /// Sixteen bytes that stand in for a long key when it is hashed.
+    /// Reduces a long key to 16 bytes that depend on all of it. It is the plain twin of
+    /// [`digest_with`](Self::digest_with).
     fn digest(&self, key: &[u8]) -> [u8; HEAD] {
         let mut sums = [0_u64; 8];
         for piece in key.chunks(64) {
@@ -89,6 +107,7 @@ impl Seed {
         std::array::from_fn(|at| bytes[at / 8][at % 8])
     }
 
+    /// The NH product of each pair of 32-bit words in `bytes`, which are at most 64.
     fn products(&self, bytes: &[u8]) -> impl Iterator<Item = u64> {
         let words = bytes.as_chunks::<4>().0.as_chunks::<2>().0;
         words.iter().zip(self.0.as_chunks::<2>().0).map(|(words, seeds)| {
@@ -97,7 +116,7 @@ impl Seed {
         })
     }
 
-    /// The digest of the long key `text[..len]`, which 64 more bytes follow.
+    /// The digest of the long key `text[..len]`. `text` must go on for 64 bytes past the key.
     #[inline(always)]
     pub(super) fn digest_with<S: Simd>(&self, simd: S, text: &[u8], len: usize) -> [u8; HEAD] {
         #[inline(always)]
@@ -136,23 +155,27 @@ impl HashHeads for Seed {
     }
 }
 
+/// Multiplies the two 32-bit halves of each lane.
 #[inline(always)]
 fn products<S: Simd, V: SimdInt<S, Element = u64>>(pairs: V) -> V {
     (pairs & 0xFFFF_FFFF) * (pairs >> 32)
 }
 
+/// Adds the two 32-bit halves of `product`.
 #[inline(always)]
-fn halves(product: u64) -> u32 {
+fn add_halves(product: u64) -> u32 {
     (product as u32).wrapping_add((product >> 32) as u32)
 }
 
-/// Breaks up the even steps that keys such as `user1`, `user2` leave in a sum.
+/// Scrambles the bits of a sum. Keys such as `user1` and `user2` give evenly spaced sums, which would
+/// otherwise crowd into some of the buckets.
 #[inline(always)]
 pub(super) fn mix(sum: u32) -> u32 {
     let mixed = (sum ^ sum >> 16).wrapping_mul(MIX);
     mixed ^ mixed >> 15
 }
 
+/// Applies [`mix`] to each lane.
 #[inline(always)]
 pub(super) fn mix_each<S: Simd, V: SimdInt<S, Element = u32>>(sums: V) -> V {
     let mixed = (sums ^ sums >> 16) * MIX;

@@ -1,17 +1,20 @@
-//! The passes of a lookup for keys that are too long to be their own heads.
+//! The passes of a lookup for long keys: those of 16 bytes or more, which don't fit in a head.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::hash::{HEAD, Seed};
-use super::keys::{Keys, long_span, start_if_as_long};
+use super::keys::{Keys, long_span, start_if_len_is};
 use super::row_set::RowSet;
 use crate::simd::{gather, lanes};
 use crate::table::Fields;
 
-/// Long keys that take more room than this are fetched ahead of their use.
-const NEAR_BYTES: usize = 32 << 10;
+/// An arena larger than this is unlikely to stay in the L1 cache, so its keys are prefetched.
+const L1_BYTES: usize = 32 << 10;
 
-/// The rows with long keys. Those that one vector holds are apart, so that no branch has to guess.
+/// The rows of a batch that have long keys.
+///
+/// Keys of up to 64 bytes take one comparison, and longer ones take a loop. They are listed separately
+/// because a branch on each key's length would often be mispredicted.
 #[derive(Default)]
 pub(super) struct LongRows {
     pub(super) up_to_64: RowSet,
@@ -23,9 +26,10 @@ impl LongRows {
         self.up_to_64.is_empty() && self.longer.is_empty()
     }
 
-    /// Moves the rows whose keys have over 64 bytes from `up_to_64` to `longer`.
+    /// Moves the rows whose keys have over 64 bytes from `up_to_64` to `longer`. `masks` is scratch space
+    /// with an item for each step.
     #[inline(always)]
-    pub(super) fn set_longer_apart<S: Simd>(
+    pub(super) fn split_off_longer<S: Simd>(
         &mut self,
         simd: S,
         fields: Fields<'_>,
@@ -39,7 +43,7 @@ impl LongRows {
         self.up_to_64.remove(&self.longer);
     }
 
-    /// Puts each key's digest in the place of its head.
+    /// Replaces the head of each long key in `heads` with its digest.
     #[inline(always)]
     pub(super) fn digest<S: Simd>(&self, simd: S, fields: Fields<'_>, heads: &mut [[u8; HEAD]]) {
         let seed = Seed::get();
@@ -63,8 +67,8 @@ impl LongRows {
         indices: &[u32],
         missed: &mut RowSet,
     ) {
-        let (text, heads, stored) = (fields.text, &keys.heads[..], &keys.long[..]);
-        if stored.len() > NEAR_BYTES {
+        let (text, heads, stored) = (fields.text, &keys.heads[..], &keys.arena[..]);
+        if stored.len() > L1_BYTES {
             self.up_to_64.rows().for_each(|row| prefetch_key(keys, indices[row]));
             self.longer.rows().for_each(|row| prefetch_key(keys, indices[row]));
         }
@@ -85,11 +89,14 @@ impl LongRows {
 #[inline(always)]
 fn prefetch_key(keys: &Keys, index: u32) {
     let start = keys.heads.get(index as usize).map_or(0, |head| long_span(head).start);
-    gather::prefetch(&keys.long, start);
-    gather::prefetch(&keys.long, start.wrapping_add(63));
+    gather::prefetch(&keys.arena, start);
+    gather::prefetch(&keys.arena, start.wrapping_add(63));
 }
 
-/// `is_same` gets where a key starts, where the guessed one does, and the length of both.
+/// Adds to `missed` each of `rows` whose key is not the one at its index.
+///
+/// `is_same` is called only if the lengths agree. It gets the key's offset in the text, the guessed key's
+/// offset in the arena, and their length.
 #[inline(always)]
 fn compare(
     rows: &RowSet,
@@ -102,13 +109,14 @@ fn compare(
     let indices = &indices[..fields.len()];
     for row in rows.rows() {
         let (start, len) = fields.span(row);
-        match heads.get(indices[row] as usize).and_then(|head| start_if_as_long(head, len)) {
+        match heads.get(indices[row] as usize).and_then(|head| start_if_len_is(head, len)) {
             Some(known) if is_same(start, known, len) => {}
             _ => missed.insert(row),
         }
     }
 }
 
+/// The 64 bytes of `text` from `start` on.
 #[inline(always)]
 fn word<S: Simd>(simd: S, text: &[u8], start: usize) -> u8x64<S> {
     u8x64::from_slice(simd, &text[start..start + 64])

@@ -1,44 +1,63 @@
 //! Finds the indices of a batch of keys, in several short passes.
 //!
-//! No pass has a branch or an address that depends on an earlier row, so the CPU overlaps the cache
-//! misses of many rows. The passes only guess and verify. What they miss goes to [`Keys`].
+//! 1. Load the head of each row's key, and hash it.
+//! 2. Guess each key's index. The guess comes from the key's home bucket, or from a perfect hash once the
+//!    map has stopped growing: a [`RegisterHash`] on AVX-512, and a [`PerfectHash`] elsewhere.
+//! 3. Verify each guess, by comparing the whole key with the one at that index.
+//! 4. Find or add the keys that were guessed wrong, one at a time, in [`Keys`].
+//!
+//! Only the last two passes decide, so a bad guess costs time and never gives a wrong index. In the first
+//! three, no branch or address depends on an earlier row, so the CPU overlaps the cache misses of many
+//! rows.
+//!
+//! The passes take a *step* of rows at a time, as [`lanes`] explains. A batch is padded to whole steps,
+//! and the results for the padding are ignored.
 
 use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 
 use super::CACHED_BYTES;
-use super::directory::Directory;
-use super::hash::{HEAD, HashHeads, LONGEST, Reach, Seed};
+use super::hash::{HEAD, HashHeads, HashMode, LONGEST, Seed};
 use super::keys::Keys;
 use super::long::LongRows;
 use super::perfect::PerfectHash;
+use super::register_hash::RegisterHash;
 use super::row_set::RowSet;
-use super::tallies::{Batch, STEP, Tallies};
+use super::tallies::{STEP, Tallies, TallyBatch};
 use crate::simd::{Aligned, blocks, gather, lanes, shuffles_whole_words};
 use crate::table::{Fields, GROUP};
 
 /// The most rows in one lookup.
 pub(crate) const ROWS: usize = 2560;
 
-/// Buffers that a map keeps between batches.
+/// The buffers that a map reuses for each batch, and its perfect hash if it has one.
 #[derive(Default)]
 pub(super) struct Lookup {
-    /// For each step of rows, the four vectors of its heads.
+    /// The head of each row's key, or its digest if it is long and whole keys are hashed. The rows of a
+    /// step are stored as four vectors, so a row's head is at [`lanes::index_of`].
     heads: Aligned<u8>,
-    /// The hash of each row's key, or with a perfect hash the entries that it picks.
+    /// The hash of each row's key. While `perfect` is set, it is instead the pair of entries that the key
+    /// picks.
     hashes: Aligned<u32>,
+    /// The index of each row's key, which is only a guess until it has been verified.
     indices: Aligned<u32>,
-    /// Room for a mask of each step's rows.
+    /// Scratch space with one bit mask for each step, from which the sets in `long` are filled.
     step_masks: Vec<u16>,
     long: LongRows,
+    /// The rows whose guess was wrong.
     missed: RowSet,
-    /// The number of keys, and the rows that have been looked up since it changed.
-    pub(super) settled: (usize, usize),
-    directory: Option<Directory>,
+    /// The number of keys at the start of the latest lookup.
+    pub(super) stable_len: usize,
+    /// How many rows have been looked up since `stable_len` last changed.
+    pub(super) stable_rows: usize,
+    /// At most one of this and `perfect` is set, and it was built for the first `stable_len` keys. The
+    /// next lookup drops it if the map has gained a key.
+    register_hash: Option<RegisterHash>,
     pub(super) perfect: Option<PerfectHash>,
 }
 
 impl Lookup {
-    /// The index of each of `fields` in `keys`. A new key is added, after a call to `on_new`.
+    /// Returns the index in `keys` of each of `fields`. For a key that is not there yet, it calls
+    /// `on_new` and then adds the key.
     pub(super) fn run(
         &mut self,
         level: Level,
@@ -50,10 +69,10 @@ impl Lookup {
         self.make_room(rows);
         let padded = dispatch!(level, simd => whole_steps(simd, rows));
         self.note_rows(level, keys, rows);
-        let (reach, seed) = (keys.reach, *Seed::get());
+        let (hash_mode, seed) = (keys.hash_mode, *Seed::get());
         match self.perfect.as_ref().map(|perfect| perfect.hasher) {
-            Some(hasher) => self.hash_keys(level, fields, reach, hasher),
-            None => self.hash_keys(level, fields, reach, seed),
+            Some(hasher) => self.hash_keys(level, fields, hash_mode, hasher),
+            None => self.hash_keys(level, fields, hash_mode, seed),
         }
         if let Some(perfect) = &self.perfect {
             let (picks, indices) = (&self.hashes[..padded], &mut self.indices[..]);
@@ -66,13 +85,16 @@ impl Lookup {
         } else if keys.len() == 0 {
             self.missed.insert_all();
         } else {
-            dispatch!(level, simd => match shuffles_whole_words(simd.level()) && self.directory.is_some() {
-                true => self.guess_by_directory(simd, keys, rows),
-                false => self.guess(simd, keys, rows),
+            dispatch!(level, simd => {
+                match shuffles_whole_words(simd.level()) && self.register_hash.is_some() {
+                    true => self.guess_by_register_hash(simd, keys, rows),
+                    false => self.guess_by_bucket(simd, keys, rows),
+                }
             });
             let indices = &self.indices[..padded];
             dispatch!(level, simd => verify(simd, &keys.heads, &self.heads, indices, &mut self.missed));
-            // In `keys`, a long key has its place instead of its head.
+            // For a long key, `keys.heads` has an offset instead of the head, so that comparison meant
+            // nothing. Long keys are verified below.
             self.missed.remove(&self.long.up_to_64);
             self.missed.remove(&self.long.longer);
         }
@@ -83,14 +105,15 @@ impl Lookup {
         let (hashes, indices) = (&self.hashes[..], &mut self.indices[..]);
         for row in self.missed.rows() {
             let key = &fields[row];
-            // In sorted input a new key is missed for as long as its run lasts.
+            // In sorted input, all the rows of a new key are missed, and they are adjacent. Only the
+            // first of them needs a probe.
             let repeats = row > 0 && hashes[row - 1] == hashes[row] && fields[row - 1] == *key;
             indices[row] = match repeats {
                 true => indices[row - 1],
                 false => {
                     let hash = match self.perfect {
                         Some(_) => keys.hash(key),
-                        None => keys.rehash(key, hashes[row], reach),
+                        None => keys.rehash(key, hashes[row], hash_mode),
                     };
                     keys.find_hashed(key, hash).unwrap_or_else(|| {
                         on_new();
@@ -102,14 +125,16 @@ impl Lookup {
         &indices[..rows]
     }
 
-    /// The perfect hash, if there is one for just these `keys`.
+    /// The perfect hash, if there is one and no key has been added to `keys` since it was built.
     pub(super) fn perfect_for(&self, keys: &Keys) -> Option<&PerfectHash> {
-        self.perfect.as_ref().filter(|_| self.settled.0 == keys.len())
+        self.perfect.as_ref().filter(|_| self.stable_len == keys.len())
     }
 
-    /// Adds as many of the first rows as it can to `tallies`, and returns how many.
+    /// Adds rows to `tallies`, from the first on, and returns how many it added. It adds no key to the
+    /// map.
     ///
-    /// The tallies must have been made from [`perfect_for`](Self::perfect_for) these `keys`.
+    /// The tallies must have been made from [`perfect_for`](Self::perfect_for) these `keys`. `present`
+    /// says whether each row has a value, and is empty if all have.
     pub(super) fn tally(
         &mut self,
         level: Level,
@@ -121,12 +146,13 @@ impl Lookup {
         let (rows, Some(perfect)) = (fields.len(), &self.perfect) else { return 0 };
         let hasher = perfect.hasher;
         self.make_room(rows);
-        self.hash_keys(level, fields, keys.reach, hasher);
+        self.hash_keys(level, fields, keys.hash_mode, hasher);
         let (picks, Some(perfect)) = (&self.hashes[..rows.next_multiple_of(STEP)], &self.perfect)
         else {
             return 0;
         };
-        // Updates of one tally wait for each other, and then are slower than those of a plain value.
+        // When adjacent rows often have the same key, each update of its tally waits for the one before.
+        // The ordinary update is then quicker.
         if picks.array_windows().take(64).filter(|[a, b]| a == b).count() > 16 {
             return 0;
         }
@@ -139,24 +165,27 @@ impl Lookup {
             }
         }
         if !self.long.is_empty() {
+            // The tallies compare only heads or digests, which doesn't prove that two long keys are
+            // equal.
             self.long.verify(level, keys, fields, &self.indices, &mut self.missed);
             if self.missed.has_any_bit() {
                 return 0;
             }
         }
         let guesses = if perfect.has_pairs { &self.indices[..] } else { picks };
-        tallies.add(level, Batch { heads: self.heads.as_chunks().0, guesses, values, present })
+        tallies.add(level, TallyBatch { heads: self.heads.as_chunks().0, guesses, values, present })
     }
 
-    /// The likely indices of keys with these hashes, in a map that is not empty.
+    /// Guesses the indices of keys with these hashes, without verifying them. `keys` must not be empty.
     pub(super) fn guess_hashed(&mut self, keys: &Keys, hashes: &[u32]) -> &[u32] {
         let rows = hashes.len();
         self.make_room(rows);
         self.hashes[..rows].copy_from_slice(hashes);
-        dispatch!(crate::simd::level(), simd => self.guess(simd, keys, rows));
+        dispatch!(crate::simd::level(), simd => self.guess_by_bucket(simd, keys, rows));
         &self.indices[..rows]
     }
 
+    /// Makes the buffers large enough for so many `rows` and their padding, and empties the sets of rows.
     fn make_room(&mut self, rows: usize) {
         let padded = rows.next_multiple_of(GROUP);
         self.heads.grow(padded * HEAD);
@@ -175,16 +204,16 @@ impl Lookup {
         &mut self,
         level: Level,
         fields: Fields<'_>,
-        reach: Reach,
+        hash_mode: HashMode,
         hasher: impl HashHeads,
     ) {
         let rows = fields.len();
         dispatch!(level, simd => self.load_heads(simd, fields, hasher));
         self.long.up_to_64.list(level, rows);
         self.long.longer.list(level, rows);
-        if reach == Reach::Whole && !self.long.is_empty() {
+        if hash_mode == HashMode::WholeKey && !self.long.is_empty() {
             dispatch!(level, simd => self.long.digest(simd, fields, self.heads.as_chunks_mut().0));
-            dispatch!(level, simd => self.hash(simd, rows, hasher));
+            dispatch!(level, simd => self.hash_again(simd, rows, hasher));
         }
     }
 
@@ -192,7 +221,8 @@ impl Lookup {
     #[inline(always)]
     fn load_heads<S: Simd>(&mut self, simd: S, fields: Fields<'_>, hasher: impl HashHeads) {
         let rows = lanes::rows::<S>();
-        // No key reaches the last position, which so always has the length.
+        // A byte of the head comes from the key if its position is less than the key's length, and is
+        // that length otherwise. No length exceeds `LONGEST`, so the last byte is always the length.
         let positions =
             lanes::repeat(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, LONGEST]);
         let outputs =
@@ -220,12 +250,13 @@ impl Lookup {
         }
         self.long.up_to_64.fill_from_steps::<S>(&self.step_masks);
         if longest.simd_gt(64).any_true() {
-            self.long.set_longer_apart(simd, fields, &mut self.step_masks);
+            self.long.split_off_longer(simd, fields, &mut self.step_masks);
         }
     }
 
+    /// Hashes `heads` again, after those of long keys have been replaced by digests.
     #[inline(always)]
-    fn hash<S: Simd>(&mut self, simd: S, rows: usize, hasher: impl HashHeads) {
+    fn hash_again<S: Simd>(&mut self, simd: S, rows: usize, hasher: impl HashHeads) {
         let step = lanes::rows::<S>();
         let hashes = self.hashes[..rows.next_multiple_of(step)].chunks_exact_mut(step);
         for (stored, hashes) in self.heads.chunks_exact(step * HEAD).zip(hashes) {
@@ -233,17 +264,19 @@ impl Lookup {
         }
     }
 
-    /// Counts the rows since the last new key, and solves for a quicker guess once they are many.
+    /// Counts the rows that have been looked up since the last new key, and builds a perfect hash once
+    /// they are enough to repay that. Drops the perfect hash if there has been a new key.
     fn note_rows(&mut self, level: Level, keys: &Keys, rows: usize) {
-        if self.settled.0 != keys.len() {
-            (self.settled, self.directory, self.perfect) = ((keys.len(), 0), None, None);
+        if self.stable_len != keys.len() {
+            (self.stable_len, self.stable_rows) = (keys.len(), 0);
+            (self.register_hash, self.perfect) = (None, None);
         }
-        self.settled.1 = self.settled.1.saturating_add(rows);
-        let (len, rows) = self.settled;
+        self.stable_rows = self.stable_rows.saturating_add(rows);
+        let (len, rows) = (self.stable_len, self.stable_rows);
         match shuffles_whole_words(level) {
             _ if len == 0 => {}
-            true if Directory::is_worthwhile(len, rows) => {
-                self.directory.get_or_insert_with(|| Directory::new(&keys.hashes));
+            true if RegisterHash::is_worthwhile(len, rows) => {
+                self.register_hash.get_or_insert_with(|| RegisterHash::new(&keys.hashes));
             }
             false if PerfectHash::is_worthwhile(len, rows) => {
                 self.perfect.get_or_insert_with(|| PerfectHash::new(keys));
@@ -252,27 +285,29 @@ impl Lookup {
         }
     }
 
+    /// Guesses `indices` with the [`RegisterHash`]. Each guess is the index of some key.
     #[inline(always)]
-    fn guess_by_directory<S: Simd>(&mut self, simd: S, keys: &Keys, rows: usize) {
-        let Some(directory) = &self.directory else { return };
+    fn guess_by_register_hash<S: Simd>(&mut self, simd: S, keys: &Keys, rows: usize) {
+        let Some(register_hash) = &self.register_hash else { return };
         let hashes = &self.hashes.as_chunks::<64>().0[..rows.div_ceil(64)];
         for (hashes, indices) in hashes.iter().zip(self.indices.as_chunks_mut::<64>().0) {
             let hashes = blocks::each(
                 #[inline(always)]
                 |k| u32x16::from_slice(simd, &hashes[16 * k..][..16]),
             );
-            for (k, guesses) in directory.guess(hashes).into_iter().enumerate() {
+            for (k, guesses) in register_hash.guess(hashes).into_iter().enumerate() {
                 guesses.min(keys.len() as u32 - 1).store_slice(&mut indices[16 * k..][..16]);
             }
         }
     }
 
-    /// Takes from each key's own bucket the index that has the same hash, or else any index.
+    /// Guesses `indices` from the home bucket of each key, by taking the slot whose tag matches. If no
+    /// tag does, the guess is the index of some other key.
     #[inline(always)]
-    fn guess<S: Simd>(&mut self, simd: S, keys: &Keys, rows: usize) {
+    fn guess_by_bucket<S: Simd>(&mut self, simd: S, keys: &Keys, rows: usize) {
         let (buckets, step) = (&keys.buckets[..], lanes::rows::<S>());
         let hashes = &self.hashes[..rows.next_multiple_of(step)];
-        // These hold the numbers of the buckets until those have been read.
+        // `indices` first holds the number of each row's bucket, and each is overwritten by the guess.
         let indices = &mut self.indices[..hashes.len()];
         let (tag_mask, last) = (!keys.index_mask(), keys.len() as u32 - 1);
         for (hash, home) in hashes.iter().zip(&mut *indices) {
@@ -282,7 +317,8 @@ impl Lookup {
         for (hashes, indices) in hashes.chunks_exact(step).zip(indices.chunks_exact_mut(step)) {
             let tags = S::u32s::from_slice(simd, hashes) & tag_mask;
             let slots = gather::table_blocks(simd, buckets, indices);
-            // A slot with the right tag is left with its index alone, and so is the least.
+            // The XOR clears the tag of a slot that matches, which leaves only its index. Any other slot
+            // keeps some high bit, so the minimum of the four finds the match.
             let slots = blocks::each(
                 #[inline(always)]
                 |k| slots[k].bitcast::<S::u32s>() ^ lanes::spread::<S>(tags, k),
@@ -322,11 +358,13 @@ fn verify<S: Simd>(
     }
 }
 
+/// `rows`, rounded up to a whole number of steps.
 #[inline(always)]
 fn whole_steps<S: Simd>(_: S, rows: usize) -> usize {
     rows.next_multiple_of(lanes::rows::<S>())
 }
 
+/// Loads the four vectors of one step from [`Lookup::heads`].
 #[inline(always)]
 fn stored_heads<S: Simd>(simd: S, stored: &[u8]) -> [S::u8s; 4] {
     blocks::each(

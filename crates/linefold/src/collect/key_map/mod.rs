@@ -1,14 +1,23 @@
 //! A hash map from byte strings that is updated a batch at a time, and its iterators.
 
-mod directory;
+// Keys are numbered in order of arrival, and the values are a plain array with the same indices. A batch
+// update first finds the index of every row's key, and then applies the rows in a loop of its own.
+//
+// - `hash` defines a key's 16-byte head, and its hash. Read it first.
+// - `keys` stores the keys, and has the hash table, which finds one key at a time.
+// - `lookup` finds a batch of keys with vector code, helped by `long` and `row_set`.
+// - `perfect` and `register_hash` speed that up once the map has stopped growing.
+// - `tallies` and `pending_totals` then also add up a column of whole numbers in the same pass.
+
 mod hash;
 mod keys;
 mod long;
 mod lookup;
+mod pending_totals;
 mod perfect;
+mod register_hash;
 mod row_set;
 mod tallies;
-mod tallying;
 #[cfg(test)]
 mod tests;
 mod traits;
@@ -18,8 +27,8 @@ use std::ops::AddAssign;
 use keys::Keys;
 use lookup::Lookup;
 pub(crate) use lookup::ROWS;
+pub(crate) use pending_totals::PendingTotals;
 pub(crate) use tallies::AddTotals;
-pub(crate) use tallying::Tallying;
 pub use traits::{IntoIter, Iter};
 
 use super::huge_pages;
@@ -29,7 +38,7 @@ use crate::simd::{
 };
 use crate::table::{AFTER, BEFORE, Fields, Spans};
 
-/// Items of an array larger than this are fetched ahead of their use.
+/// An array larger than this is unlikely to stay in a core's cache, so its items are prefetched.
 const CACHED_BYTES: usize = 512 << 10;
 
 /// A hash map from byte strings to values, for grouping rows by key.
@@ -53,10 +62,12 @@ const CACHED_BYTES: usize = 512 << 10;
 /// assert_eq!(sales.sorted(), [(&b"rice"[..], &1), (b"salt", &1), (b"tea", &5)]);
 /// ```
 pub struct KeyMap<V> {
+    /// The keys and the hash table. It has one key for each of `values`, at the same index.
     keys: Keys,
     values: Vec<V>,
     lookup: Lookup,
-    /// Holds the keys of `update_from`.
+    /// A buffer for one batch of keys: the copies that `update_from` makes, or the offsets that
+    /// `update_within` finds.
     copies: Spans,
 }
 
@@ -154,8 +165,8 @@ impl<V> KeyMap<V> {
     ) where
         V: Default,
     {
-        /// A key this long gains nothing from a batch, and is not worth copying.
-        const HUGE: usize = 4096;
+        /// A longer key is looked up on its own. It gains nothing from a batch, and isn't worth copying.
+        const LONGEST_BATCHED: usize = 4096;
         let mut copies = std::mem::take(&mut self.copies);
         let (mut pairs, mut items) = (pairs.into_iter(), Vec::new());
         let mut more = true;
@@ -164,7 +175,7 @@ impl<V> KeyMap<V> {
             copies.start_copies();
             while more && huge.is_none() && items.len() < ROWS / 2 {
                 match pairs.next() {
-                    Some(pair) if pair.0.as_ref().len() > HUGE => huge = Some(pair),
+                    Some(pair) if pair.0.as_ref().len() > LONGEST_BATCHED => huge = Some(pair),
                     Some((key, item)) => {
                         copies.push(|copies| copies.extend_from_slice(key.as_ref()));
                         items.push(item);
@@ -174,7 +185,8 @@ impl<V> KeyMap<V> {
             }
             copies.finish_copies();
             let (indices, values) = self.look_up(copies.fields(&[]), &V::default);
-            // Even a small map's values are far away if another thread was the last to update them.
+            // `look_up` prefetches only the values of a large map. But a small map's values aren't in
+            // this core's cache either if another thread updated them last, as in a `Partitioned`.
             if size_of_val(values) <= 8 * CACHED_BYTES {
                 indices.iter().for_each(|&index| prefetch(values, index as usize));
             }
@@ -214,16 +226,18 @@ impl<V> KeyMap<V> {
     ) where
         V: Default,
     {
-        // The kernels load some bytes around each key, and their offsets have 32 bits.
+        // The kernels load some bytes around each key, and take 32-bit offsets. A key that is too near an
+        // end of `text` for that, or is not in `text`, is looked up on its own.
         let last_end = text.len().min(u32::MAX as usize).saturating_sub(AFTER);
-        let mut places = [[0; ROWS]; 2];
+        // The start offsets and the end offsets of the keys that wait to be looked up. `len` counts them.
+        let mut offsets = [[0; ROWS]; 2];
         let len = keys.into_iter().fold(0, |len, key| {
             let key = key.as_ref();
             let start = key.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
             let is_within = (BEFORE..=last_end).contains(&start) && key.len() <= last_end - start;
             let is_full = len >= ROWS;
             let len = if is_full || !is_within {
-                self.update_places(text, &places, len, &mut apply)
+                self.update_at_offsets(text, &offsets, len, &mut apply)
             } else {
                 len
             };
@@ -231,18 +245,19 @@ impl<V> KeyMap<V> {
                 apply(self.get_or_default(key));
                 return 0;
             }
-            (places[0][len], places[1][len]) = (start as u32, (start + key.len()) as u32);
+            (offsets[0][len], offsets[1][len]) = (start as u32, (start + key.len()) as u32);
             len + 1
         });
-        self.update_places(text, &places, len, &mut apply);
+        self.update_at_offsets(text, &offsets, len, &mut apply);
     }
 
-    /// Applies the keys of `text` at the first `len` starts and ends. Returns how many are left: none.
+    /// Looks up the keys of `text` at the first `len` starts and ends in `offsets`, and calls `apply`
+    /// with the value of each. Returns 0, which is the number of keys that are still waiting.
     #[inline(never)]
-    fn update_places(
+    fn update_at_offsets(
         &mut self,
         text: &[u8],
-        places: &[[u32; ROWS]; 2],
+        offsets: &[[u32; ROWS]; 2],
         len: usize,
         mut apply: impl FnMut(&mut V),
     ) -> usize
@@ -252,8 +267,8 @@ impl<V> KeyMap<V> {
         if len > 0 {
             let mut spans = std::mem::take(&mut self.copies);
             let (starts, ends) = spans.reset(len);
-            starts.copy_from_slice(&places[0][..len]);
-            ends.copy_from_slice(&places[1][..len]);
+            starts.copy_from_slice(&offsets[0][..len]);
+            ends.copy_from_slice(&offsets[1][..len]);
             spans.pad();
             let (indices, values) = self.look_up(spans.fields(text), &V::default);
             gather::apply_at(values, indices, &[(); ROWS][..len], |value, ()| apply(value));
@@ -262,7 +277,8 @@ impl<V> KeyMap<V> {
         0
     }
 
-    /// The indices of at most [`ROWS`] keys, and the values that they index.
+    /// Finds the index of each of `keys`, of which there may be at most [`ROWS`], and returns those with
+    /// all the map's values. A key that is not in the map is added, with a value from `new`.
     #[inline]
     pub(crate) fn look_up(
         &mut self,
@@ -303,6 +319,7 @@ impl<V> KeyMap<V> {
         let mut values = other.values.into_iter();
         for first in (0..other.keys.len()).step_by(ROWS) {
             let rows = first..other.keys.len().min(first + ROWS);
+            // The guesses serve only to prefetch what the loop below will read.
             let guesses = self.lookup.guess_hashed(&self.keys, &other.keys.hashes[rows.clone()]);
             for &index in guesses {
                 prefetch(&self.keys.heads, index as usize);
@@ -310,7 +327,7 @@ impl<V> KeyMap<V> {
             }
             for (index, value) in rows.zip(&mut values) {
                 let key = other.keys.get(index);
-                let hash = self.keys.rehash(key, other.keys.hashes[index], other.keys.reach);
+                let hash = self.keys.rehash(key, other.keys.hashes[index], other.keys.hash_mode);
                 match self.keys.find_hashed(key, hash) {
                     Some(index) => combine(&mut self.values[index], value),
                     None => _ = self.push(key, hash, value),
@@ -320,10 +337,10 @@ impl<V> KeyMap<V> {
         self
     }
 
-    /// Divides the entries among `count` maps, as `map_of` says.
+    /// Divides the entries among `count` new maps. `map_of` gives the number of the map for a key.
     pub(crate) fn split(self, count: usize, map_of: impl Fn(&[u8]) -> usize) -> Vec<Self> {
         let mut maps = Vec::from_iter((0..count).map(|_| Self::new()));
-        maps.iter_mut().for_each(|map| map.keys.reach = self.keys.reach);
+        maps.iter_mut().for_each(|map| map.keys.hash_mode = self.keys.hash_mode);
         for (index, value) in self.values.into_iter().enumerate() {
             let key = self.keys.get(index);
             maps[map_of(key)].push(key, self.keys.hashes[index], value);
@@ -331,6 +348,8 @@ impl<V> KeyMap<V> {
         maps
     }
 
+    /// Adds a key that is not in the map, and returns its index. `hash` must be the hash that this map
+    /// now gives the key.
     fn push(&mut self, key: &[u8], hash: u32, value: V) -> usize {
         let index = self.keys.push(key, hash);
         huge_pages::reserve(&mut self.values, 1);
@@ -395,7 +414,7 @@ impl<V> KeyMap<V> {
     /// Keeps the entries that `keep` accepts, in their order, and numbers them anew.
     pub fn retain(&mut self, mut keep: impl FnMut(&[u8], &mut V) -> bool) {
         let Self { keys, values, .. } = std::mem::take(self);
-        self.keys.reach = keys.reach;
+        self.keys.hash_mode = keys.hash_mode;
         for (index, mut value) in values.into_iter().enumerate() {
             if keep(keys.get(index), &mut value) {
                 self.push(keys.get(index), keys.hashes[index], value);
@@ -432,7 +451,8 @@ impl<V> KeyMap<V> {
 
     /// The entries, in the order of their keys' bytes.
     pub fn sorted(&self) -> Vec<(&[u8], &V)> {
-        // Most comparisons are settled by the first bytes, without a visit to the keys.
+        // Each index is sorted together with the first 16 bytes of its key. Those decide most
+        // comparisons, which then need not load the keys.
         let prefix = |key: &[u8]| {
             let mut bytes = [0; 16];
             bytes.iter_mut().zip(key).for_each(|(to, from)| *to = *from);

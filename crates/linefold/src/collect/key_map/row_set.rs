@@ -1,4 +1,7 @@
-//! Some of a batch's rows: first as bits, and then as a list.
+//! A set of a batch's rows.
+//!
+//! Vector code fills it as a bit set. [`RowSet::list`] then turns the bits into a list of row numbers, so
+//! that a later pass can visit just those rows.
 
 use fearless_simd::{Level, prelude::*};
 
@@ -8,7 +11,7 @@ use crate::simd::{BulkLister, LIST_ROOM, lanes};
 pub(super) struct RowSet {
     /// A bit for each row.
     bits: Vec<u64>,
-    /// The rows whose bits were set at the last [`list`](Self::list), in `..len`.
+    /// The first `len` items are the rows whose bits were set at the last call of [`list`](Self::list).
     list: Vec<u16>,
     len: usize,
     lister: BulkLister,
@@ -22,7 +25,7 @@ impl RowSet {
         self.len = 0;
     }
 
-    /// Whether the list is empty.
+    /// Whether the list is empty. Bits that were set since it was made don't count.
     pub(super) fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -31,7 +34,8 @@ impl RowSet {
         self.bits.iter().fold(0, |any, bits| any | bits) != 0
     }
 
-    /// Lists the rows below `rows` whose bits are set.
+    /// Lists the rows whose bits are set. Bits from `rows` on come from the batch's padding, and are
+    /// cleared.
     pub(super) fn list(&mut self, level: Level, rows: usize) {
         if let Some(last) = self.bits.get_mut(rows / 64) {
             *last &= (1 << (rows % 64)) - 1;
@@ -42,14 +46,15 @@ impl RowSet {
         }
     }
 
-    /// Adds the rows of one step that have a bit in `rows`.
+    /// Adds some rows of the step with the number `step`. `rows` has one bit for each row of that step.
     #[inline(always)]
     pub(super) fn insert_step<S: Simd>(&mut self, step: usize, rows: u64) {
         let first = step * lanes::rows::<S>();
         self.bits[first / 64] |= rows << (first % 64);
     }
 
-    /// Sets the bits from a mask for each step. Those of steps past the last row may be anything.
+    /// Replaces all the bits, given a mask for each step. Masks past the last row may hold anything,
+    /// since [`list`](Self::list) clears those bits.
     #[inline(always)]
     pub(super) fn fill_from_steps<S: Simd>(&mut self, masks: &[u16]) {
         let step = lanes::rows::<S>();
@@ -74,6 +79,7 @@ impl RowSet {
         self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= !theirs);
     }
 
+    /// The rows in the list, in ascending order.
     #[inline(always)]
     pub(super) fn rows(&self) -> impl Iterator<Item = usize> {
         self.list[..self.len].iter().map(|&row| row.into())

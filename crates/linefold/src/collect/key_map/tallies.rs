@@ -1,8 +1,12 @@
-//! Running totals of a column of whole numbers, kept beside each key of a map that has stopped growing.
+//! A fast path for the sum or summary of one column of whole numbers, in a map that has stopped growing.
 //!
-//! A lookup and an update each visit a cache line of their own, in a pass of their own. Here a key's head
-//! and its totals share 32 bytes, so one pass does both, with no branch for a new minimum or maximum. The
-//! totals are moved into the map's values before they can overflow, and before anything reads those.
+//! Ordinarily one pass verifies each row's key and another updates its value, and each pass loads a
+//! different cache line. Here a key's head and its running totals, its *tally*, share a slot of 32 bytes.
+//! So one pass does both, and it needs no branch for a new minimum or maximum.
+//!
+//! A tally is small, so it takes only values within [`LIMIT`] and fewer than [`MOST_ROWS`] rows. Its
+//! totals must be moved into the map's value before it can overflow, and before anything reads that
+//! value. [`PendingTotals`](super::PendingTotals) sees to both.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x32, u32x4, u64x2, u64x4};
 
@@ -11,32 +15,41 @@ use super::perfect::{ENTRIES, PerfectHash};
 use crate::Summary;
 use crate::simd::{Aligned, gather, lanes};
 
-/// Values from minus this up to this, which is left out, can be tallied.
+/// Only values in `-LIMIT..LIMIT` can be tallied.
 const LIMIT: i64 = 1 << 26;
-/// What each row adds to the sum of a tally's two halves. It is more than the lower half can carry.
+/// The amount that each row adds to the sum of the two halves of a tally's first word. It is greater than
+/// the total carry from the lower half into the upper, so the count and the carry can be told apart.
 const ONE: u32 = 1 << 14;
-/// This is added to each value, which makes it greater than [`ONE`].
+/// This is added to each value to make it greater than [`ONE`]. Then `ONE - value` always wraps around,
+/// and as a `u32` it is greatest for the least value.
 const BIAS: i64 = LIMIT + 2 * ONE as i64;
-/// A tally holds fewer rows than this.
+/// A tally must hold fewer rows than this, so that `count * ONE` fits in 32 bits.
 const MOST_ROWS: usize = 1 << 18;
-/// A slot has a key's head and then its tally.
+/// The size of a slot, which holds a key's head and then its tally.
 const SLOT: usize = 32;
-/// Slots are found by a `u16` that counts in eights of bytes, which an x86 address scales for free.
+/// [`Tallies::entries`] has the offsets of slots in units of this many bytes. An x86 address can multiply
+/// by 8 at no cost, but not by 32.
 const SCALE: usize = 8;
+/// The number of slots that a `u16` offset can reach.
 const MOST_KEYS: usize = ENTRIES * SCALE / SLOT;
-/// The rows that are checked together, before any of them is added.
+/// The number of rows that are checked together, before any of them is added.
 pub(super) const STEP: usize = 8;
-/// How many rows ahead of its use a slot is fetched.
+/// A row's slot is prefetched this many rows before it is needed.
 const AHEAD: usize = 32;
 
-/// Adds some totals to a value of the map.
+/// Adds the totals of some rows to a value of the map.
 pub(crate) type AddTotals<V> = fn(&mut V, Summary);
 
-/// The totals of one key, as two words.
+/// The count, sum, minimum and maximum of one key's values, in two words. All zeros means no rows.
 ///
-/// A row is one word: its biased value in the lower half, and [`ONE`] less that value in the upper. The
-/// first word of the tally is the sum of those. The values cancel out in the sum of its two halves, which
-/// leaves the count. The second word has the greatest of each half, and so the maximum and the minimum.
+/// Each row is encoded as one word, with its biased value `v` in the lower half and `ONE - v` in the
+/// upper.
+///
+/// - The first word is the sum of the rows' words. Its lower half is the low 32 bits of the sum of the
+///   values. When its two halves are added, the values cancel out. That leaves `count * ONE` plus the
+///   carry out of the lower half, which is the rest of the sum.
+/// - The second word has the greatest lower half of any row, which gives the maximum, and the greatest
+///   upper half, which gives the minimum.
 struct Tally([u64; 2]);
 
 impl Tally {
@@ -54,7 +67,7 @@ impl Tally {
         ((count_and_carry / ONE) as usize, carry << 32 | u64::from(lower))
     }
 
-    /// `None` if there has been no row.
+    /// The totals without the bias, or `None` if there has been no row.
     fn summary(&self) -> Option<Summary> {
         let (count, sum) = self.count_and_sum();
         let (max, min) = (self.0[1] as u32, ONE.wrapping_sub((self.0[1] >> 32) as u32));
@@ -65,10 +78,10 @@ impl Tally {
 
 /// The rows that are to be tallied, as a lookup has prepared them.
 #[derive(Clone, Copy)]
-pub(super) struct Batch<'a> {
-    /// The rows' heads, in the order of [`lanes`].
+pub(super) struct TallyBatch<'a> {
+    /// The rows' heads, in the layout of [`lanes`].
     pub(super) heads: &'a [[u8; HEAD]],
-    /// For each row, what the perfect hash picks; or if that has pairs, the index that they give.
+    /// Each row's picks if the perfect hash has single entries, or its guessed index if it has pairs.
     pub(super) guesses: &'a [u32],
     pub(super) values: &'a [i64],
     /// Whether each row has a value. It is empty if all have.
@@ -77,17 +90,19 @@ pub(super) struct Batch<'a> {
 
 /// A tally for each key of one [`PerfectHash`].
 pub(super) struct Tallies {
-    /// The slots by index. Those past the last key have heads that match nothing. After the
-    /// [`MOST_KEYS`] comes one more, which takes the missing values.
+    /// A slot for each of the perfect hash's heads, by index. No guess leads to the slots after those.
+    /// There is one more slot at [`MOST_KEYS`], which is never read: rows with no value are added to it,
+    /// to save a branch.
     slots: Aligned<u8>,
-    /// The hash's entries as places of slots, unless it has pairs.
+    /// The perfect hash's entries, changed from indices to offsets of slots. `None` if it has pairs.
     entries: Option<Box<[u16; ENTRIES]>>,
-    /// The rows since the tallies were last looked through. Each had under half of [`MOST_ROWS`] then.
+    /// An upper bound on the rows that were added since the last check for full tallies. After that check
+    /// every tally had under half of [`MOST_ROWS`], and this never exceeds the other half.
     rows: usize,
 }
 
 impl Tallies {
-    /// `None` if there are too many keys.
+    /// Empty tallies. `None` if there are too many keys, or the CPU is big-endian.
     pub(super) fn new(perfect: &PerfectHash) -> Option<Self> {
         (perfect.heads.len() <= MOST_KEYS && cfg!(target_endian = "little")).then_some(())?;
         let mut slots = Aligned::default();
@@ -103,8 +118,14 @@ impl Tallies {
         Some(Self { slots, entries, rows: 0 })
     }
 
-    /// Makes sure that no tally can overflow from so many more `rows`.
-    pub(super) fn make_room<V>(&mut self, rows: usize, values: &mut [V], add_totals: AddTotals<V>) {
+    /// Must be called before `rows` more rows are added. Moves into `values` any tally that could
+    /// otherwise overflow.
+    pub(super) fn prevent_overflow<V>(
+        &mut self,
+        rows: usize,
+        values: &mut [V],
+        add_totals: AddTotals<V>,
+    ) {
         self.rows += rows;
         if self.rows > MOST_ROWS / 2 {
             self.rows = rows;
@@ -112,7 +133,8 @@ impl Tallies {
         }
     }
 
-    /// Moves the totals of at least `rows` rows into `values`.
+    /// Moves each tally that has at least `rows` rows into its key's item of `values`, and empties it.
+    /// `rows` must not be zero.
     pub(super) fn drain<V>(&mut self, rows: usize, values: &mut [V], add_totals: AddTotals<V>) {
         for (slot, value) in self.slots.as_chunks_mut().0.iter_mut().zip(values).take(MOST_KEYS) {
             let tally = Tally::in_slot(slot);
@@ -123,12 +145,13 @@ impl Tallies {
         }
     }
 
-    /// Adds rows until it comes near one that has an unknown key or too large a value. Returns how many
-    /// rows it added.
+    /// Adds rows from the first on, and returns how many. It stops before the first step that has an
+    /// unknown key or a value that is out of range, so each row is either added entirely or not at all.
     ///
-    /// The heads and the guesses of `batch` must go on to a whole step, with those of any row.
-    pub(super) fn add(&mut self, level: Level, batch: Batch<'_>) -> usize {
-        let Batch { heads, guesses, values, present } = batch;
+    /// The heads and the guesses of `batch` must be padded to a whole [`STEP`]. The padding is never
+    /// added, but it can make the last step fail.
+    pub(super) fn add(&mut self, level: Level, batch: TallyBatch<'_>) -> usize {
+        let TallyBatch { heads, guesses, values, present } = batch;
         let added = match present {
             [] => dispatch!(level, simd => self.add_steps::<_, false>(simd, batch)),
             _ => self.add_optional(level, batch),
@@ -137,32 +160,37 @@ impl Tallies {
         if left == 0 || left >= STEP {
             return added;
         }
-        // The last step is filled up with missing values.
+        // The rows after the last whole step are padded to a step with missing values.
         let (mut last_values, mut last_present) = ([0; STEP], [false; STEP]);
         last_values[..left].copy_from_slice(&values[added..]);
         (0..left).for_each(|row| last_present[row] = present.get(added + row) != Some(&false));
         let (heads, guesses) = (&heads[added..], &guesses[added..]);
-        let last = Batch { heads, guesses, values: &last_values, present: &last_present };
+        let last = TallyBatch { heads, guesses, values: &last_values, present: &last_present };
         added + self.add_optional(level, last).min(left)
     }
 
-    fn add_optional(&mut self, level: Level, batch: Batch<'_>) -> usize {
+    fn add_optional(&mut self, level: Level, batch: TallyBatch<'_>) -> usize {
         dispatch!(level, simd => self.add_steps::<_, true>(simd, batch))
     }
 
     #[inline(always)]
-    fn add_steps<S: Simd, const OPTIONAL: bool>(&mut self, simd: S, batch: Batch<'_>) -> usize {
-        // With a length that is known here, no access needs a bounds check.
+    fn add_steps<S: Simd, const OPTIONAL: bool>(
+        &mut self,
+        simd: S,
+        batch: TallyBatch<'_>,
+    ) -> usize {
+        // As an array, the slots have a length that the compiler knows, so no access needs a bounds
+        // check.
         let slots = self.slots.first_chunk_mut().expect("there are so many slots");
         match &self.entries {
-            Some(entries) => add::<S, OPTIONAL, false>(
+            Some(entries) => add_whole_steps::<S, OPTIONAL, false>(
                 simd,
                 slots,
                 batch,
                 #[inline(always)]
                 |picks| usize::from(entries[(picks >> 16) as usize]) * SCALE,
             ),
-            None => add::<S, OPTIONAL, true>(
+            None => add_whole_steps::<S, OPTIONAL, true>(
                 simd,
                 slots,
                 batch,
@@ -173,15 +201,19 @@ impl Tallies {
     }
 }
 
-/// `slot_of` gives where a guess's slot starts. With `PREFETCH` they are too many for the nearest cache.
+/// Adds the whole steps of a batch until one fails its check, and returns how many rows it added.
+///
+/// `slot_of` turns a guess into the byte offset of its slot. `OPTIONAL` says that `present` must be
+/// consulted. `PREFETCH` is for maps whose slots don't fit in the L1 cache.
 #[inline(always)]
-fn add<S: Simd, const OPTIONAL: bool, const PREFETCH: bool>(
+fn add_whole_steps<S: Simd, const OPTIONAL: bool, const PREFETCH: bool>(
     simd: S,
     slots: &mut [u8; (MOST_KEYS + 1) * SLOT],
-    Batch { heads, guesses, values, present }: Batch<'_>,
+    TallyBatch { heads, guesses, values, present }: TallyBatch<'_>,
     slot_of: impl Fn(u32) -> usize,
 ) -> usize {
-    // A CPU with wider vectors has no perfect hash, and would store its heads in another order.
+    // With AVX-512 the heads of 16 rows are interleaved, which this loop can't read. Such a CPU never
+    // builds a `PerfectHash` anyway.
     if lanes::rows::<S>() > STEP {
         return 0;
     }
@@ -196,13 +228,16 @@ fn add<S: Simd, const OPTIONAL: bool, const PREFETCH: bool>(
         for row in 0..STEP {
             starts[row] = slot_of(gather::load_now(&guesses[row]));
         }
-        // With AVX2, the heads of two such rows are stored as one vector.
+        // Compares each row's head with that of its slot. The rows are paired as AVX2 stores their heads,
+        // so that a pair is one load.
         for rows in [[0, 4], [1, 5], [2, 6], [3, 7]] {
             let known = |row: usize| u8x16::from_slice(simd, &slots[starts[row]..][..HEAD]);
             let head = |row| u8x16::load_array_ref(simd, &heads[lanes::index_of::<S>(row)]);
             differences |=
                 known(rows[0]).combine(known(rows[1])) ^ head(rows[0]).combine(head(rows[1]));
         }
+        // Encodes each value as a word of `Tally`. A value is in range if adding `LIMIT` leaves it below
+        // `2 * LIMIT`, which `bits` checks for all of them at once.
         let (mut words, mut bits) = ([0; STEP], u64x4::splat(simd, 0));
         for (values, words) in values.as_chunks::<4>().0.iter().zip(words.as_chunks_mut::<4>().0) {
             let shifted = u64x4::load_array(simd, values.map(i64::cast_unsigned)) + LIMIT as u64;
@@ -221,6 +256,7 @@ fn add<S: Simd, const OPTIONAL: bool, const PREFETCH: bool>(
             let is_missing = OPTIONAL && !present.as_chunks::<STEP>().0[at][row];
             let start = std::hint::select_unpredictable(is_missing, MOST_KEYS * SLOT, starts[row]);
             let tally = &mut slots[start + HEAD..][..HEAD];
+            // The maximum changes only the second word of the tally, and the addition only the first.
             let greatest = u8x16::from_slice(simd, tally).bitcast::<u32x4<S>>();
             let greatest =
                 greatest.max(u64x2::load_array(simd, [0, words[row]]).bitcast::<u32x4<S>>());

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::hash::{Reach, Seed};
+use super::hash::{HashMode, Seed};
 use super::*;
 use crate::Summary;
 
@@ -70,29 +70,29 @@ fn long_keys_are_hashed_whole_once_two_heads_are_equal() {
         }
         counts
     };
-    // The change comes in the middle of a batch, with known and new keys after it.
+    // The hash mode changes in the middle of a batch, with both known and new keys after that point.
     let mixed = [&alike[..], &unlike, &alike].concat();
     let (by_head, whole) = (count(&[&unlike, &unlike]), count(&[&unlike[..100], &mixed]));
-    assert!(by_head.keys.reach == Reach::Head && whole.keys.reach == Reach::Whole);
+    assert!(by_head.keys.hash_mode == HashMode::Head && whole.keys.hash_mode == HashMode::WholeKey);
     let expected = count(&[&mixed, &unlike, &unlike, &unlike[..100]]);
     assert_eq!((expected.len(), expected[&unlike[0]], expected[&alike[0]]), (600, 4, 2));
     assert!(by_head.clone().merge(whole.clone()) == expected && whole.merge(by_head) == expected);
 }
 
 #[test]
-fn a_directory_knows_every_index() {
+fn a_register_hash_knows_every_index() {
     use fearless_simd::{dispatch, prelude::*, u32x16};
 
     let mut rng = fastrand::Rng::with_seed(8);
     for len in [1, 64, 448, 449, 1344] {
         let hashes: Vec<_> = (0..len).map(|_| rng.u32(..)).collect();
-        let directory = directory::Directory::new(&hashes);
+        let register_hash = register_hash::RegisterHash::new(&hashes);
         for level in simd::levels() {
             for first in (0..len).step_by(64) {
                 let index = |row: usize| (first + row) % len;
                 let guesses = dispatch!(level, simd => {
                     let group = |k: usize| u32x16::from_fn(simd, |row| hashes[index(16 * k + row)]);
-                    directory.guess([0, 1, 2, 3].map(group)).map(|guesses| guesses.to_array())
+                    register_hash.guess([0, 1, 2, 3].map(group)).map(|guesses| guesses.to_array())
                 });
                 assert!(
                     guesses
@@ -144,7 +144,7 @@ fn a_perfect_hash_finds_known_keys_and_misses_others() {
                 keys.len()
             };
             let known = pool[..len].chunks(ROWS).map(|batch| check(&mut lookup, batch)).max();
-            lookup.settled = (known.unwrap(), usize::MAX);
+            (lookup.stable_len, lookup.stable_rows) = (known.unwrap(), usize::MAX);
             pool[..len].chunks(ROWS).for_each(|batch| _ = check(&mut lookup, batch));
             assert!(lookup.perfect.is_some() || simd::shuffles_whole_words(level));
             pool.rchunks(ROWS).for_each(|batch| _ = check(&mut lookup, batch));
@@ -154,7 +154,7 @@ fn a_perfect_hash_finds_known_keys_and_misses_others() {
 
 #[test]
 fn keys_with_one_hash_stay_apart() {
-    let mut keys = Keys { reach: Reach::Whole, ..Keys::default() };
+    let mut keys = Keys { hash_mode: HashMode::WholeKey, ..Keys::default() };
     let key = |index: usize| "k".repeat(index).into_bytes();
     for index in 0..100 {
         assert_eq!(keys.find_hashed(&key(index), u32::MAX), None);
@@ -174,9 +174,11 @@ fn similar_keys_spread_over_the_buckets() {
     for shape in shapes {
         let mut loads = [0; 1 << 14];
         for n in 0..loads.len() {
-            loads[Seed::get().hash(shape(n).as_bytes(), Reach::Whole) as usize % (1 << 14)] += 1;
+            loads
+                [Seed::get().hash(shape(n).as_bytes(), HashMode::WholeKey) as usize % (1 << 14)] +=
+                1;
         }
-        // Chance leaves 1/e of them empty, which is 6027, give or take 40.
+        // A random hash leaves 1/e of the buckets empty, which is 6027, give or take 40.
         let empty = loads.iter().filter(|&&load| load == 0).count();
         assert!(empty < 7000, "{empty} empty for {}", shape(1));
     }
@@ -196,7 +198,7 @@ fn single_key_calls() {
     assert!(map.is_empty() && !map.contains_key("b") && KeyMap::<u8>::new().get("").is_none());
 }
 
-/// Adds batches to a map through a [`Tallying`], and checks the result against plain summaries.
+/// Adds batches to a map through a [`PendingTotals`], and checks the result against plain summaries.
 ///
 /// Returns the share of the rows that were tallied.
 fn tallied_share(
@@ -206,8 +208,8 @@ fn tallied_share(
 ) -> f64 {
     let add_totals: AddTotals<Summary> = |ours, theirs| *ours += theirs;
     let mut map: KeyMap<Summary> = known.iter().map(|key| (key, Summary::new())).collect();
-    let (mut expected, mut tallying, mut tallied, mut all) =
-        (map.clone(), Tallying::default(), 0, 0);
+    let (mut expected, mut pending, mut tallied, mut all) =
+        (map.clone(), PendingTotals::default(), 0, 0);
     simd::TESTED_LEVEL.set(Some(level));
     for batch in batches {
         let spans = Spans::of(&Vec::from_iter(batch.iter().map(|row| &row.0)));
@@ -215,16 +217,16 @@ fn tallied_share(
         let mut present = Vec::from_iter(batch.iter().map(|row| row.1.is_some()));
         present.truncate(if present.contains(&false) { batch.len() } else { 0 });
         let keys = spans.fields(&[]);
-        let taken = tallying.add(level, &mut map, keys, (&values, &present), add_totals);
-        // The map counts as settled at once, also after a new key.
-        map.lookup.settled.1 = usize::MAX;
+        let taken = pending.add(level, &mut map, keys, (&values, &present), add_totals);
+        // Makes the next lookup build a perfect hash, without waiting for many rows.
+        map.lookup.stable_rows = usize::MAX;
         let rest = keys.slice(taken..batch.len());
         map.update_rows(rest, |summary, _, row| summary.extend(batch[taken + row].1));
         expected.update_rows(keys, |summary, _, row| summary.extend(batch[row].1));
         (tallied, all) = (tallied + taken, all + batch.len());
     }
     simd::TESTED_LEVEL.set(None);
-    tallying.finish(&mut map, add_totals);
+    pending.finish(&mut map, add_totals);
     assert!(map == expected, "{level:?}");
     tallied as f64 / all as f64
 }

@@ -1,42 +1,52 @@
-//! The indices of up to about a thousand keys, worked out from their hashes in vector registers.
+//! A perfect hash of up to 1,344 keys whose tables are small enough to be searched in AVX-512 registers.
 //!
-//! Each byte of a hash picks one entry of a table of its own, and the entries are chosen so that
-//! the XOR of those picked is the key's index. Where one instruction looks up 64 bytes in a table of
-//! 128, that takes a fraction of the time of one load for each row. Like a bucket it only guesses.
+//! Each byte of a key's hash picks one entry from a table of its own. The entries are chosen so that the
+//! XOR of those that a key picks is the key's index. AVX-512 can look up 64 bytes in a table of 128 with
+//! one instruction, which takes a fraction of the time of loading a bucket for each row.
+//!
+//! An unknown key gets an arbitrary index, so the result is a guess that the caller must verify.
 
 use fearless_simd::{prelude::*, u8x64, u16x32, u32x16};
 
 use super::hash::{mix, mix_each};
 use crate::simd::{blocks::each, set_bits};
 
+/// The number of entries in each table.
 const ENTRIES: usize = 128;
-/// A hash picks from four tables. For more keys it is mixed again, to pick from four more.
+/// The greatest number of rounds. In each, the four bytes of the hash pick from four tables, and the hash
+/// is then mixed to give four new bytes. More keys need more rounds.
 const ROUNDS: usize = 3;
-/// With a few entries to spare, nearly every set of keys has a solution.
+/// Each key is an equation and each entry an unknown. With an eighth of the entries to spare, nearly
+/// every set of keys has a solution.
 const KEYS_PER_ROUND: usize = 4 * ENTRIES * 7 / 8;
+/// The length of a bit set that has a bit for each entry of every table.
 const WORDS: usize = ROUNDS * 4 * ENTRIES / 64;
 
-/// The low bytes of a table's entries, and their high bytes.
+/// One table of 16-bit entries. It is stored as their low bytes and then their high bytes, because the
+/// instruction looks up bytes.
 #[derive(Clone)]
 #[repr(align(64))]
-struct Table([[u8; ENTRIES]; 2]);
+struct EntryTable([[u8; ENTRIES]; 2]);
 
-pub(super) struct Directory {
-    tables: Vec<Table>,
+pub(super) struct RegisterHash {
+    /// Four tables for each round.
+    tables: Vec<EntryTable>,
 }
 
-impl Directory {
-    /// Whether so many keys fit, and have been looked up often enough to repay the solving.
+impl RegisterHash {
+    /// Whether so many `keys` fit, and enough `rows` have been looked up to repay the time of solving.
     pub(super) fn is_worthwhile(keys: usize, rows: usize) -> bool {
         keys <= ROUNDS * KEYS_PER_ROUND && rows / 2 >= keys.max(200).pow(2)
     }
 
-    /// Solves one equation for each key by Gaussian elimination. A key whose equation contradicts
-    /// the earlier ones is left out, and will be guessed wrong.
+    /// Finds the entries for keys with these hashes, by Gaussian elimination with one equation for each
+    /// key. A key whose equation contradicts the earlier ones is left out, and will always be guessed
+    /// wrong.
     pub(super) fn new(hashes: &[u32]) -> Self {
         let rounds = hashes.len().div_ceil(KEYS_PER_ROUND);
         let unknowns = rounds * 4 * ENTRIES;
-        // By its first unknown: a set of unknowns, and what their XOR must be.
+        // An equation is a set of entries and the value that their XOR must have. Each is stored at the
+        // number of its first entry.
         let mut equations: Vec<Option<([u64; WORDS], u16)>> = vec![None; unknowns];
         for (index, hash) in (0..).zip(hashes) {
             let (mut picked, mut sum) = ([0_u64; WORDS], index);
@@ -56,6 +66,7 @@ impl Directory {
                 sum ^= earlier_sum;
             }
         }
+        // Back substitution. Entries that no equation determines stay zero.
         let mut entries = vec![0_u16; unknowns];
         for (first, equation) in equations.iter().enumerate().rev() {
             let Some((picked, sum)) = equation else { continue };
@@ -64,12 +75,12 @@ impl Directory {
             entries[first] = others.fold(*sum, |sum, entry| sum ^ entry);
         }
         let table = |entries: &[u16; ENTRIES]| {
-            Table([0, 1].map(|byte| entries.map(|entry| entry.to_ne_bytes()[byte])))
+            EntryTable([0, 1].map(|byte| entries.map(|entry| entry.to_ne_bytes()[byte])))
         };
         Self { tables: entries.as_chunks().0.iter().map(table).collect() }
     }
 
-    /// The index for each of 64 hashes: any number, for a hash that it was not made with.
+    /// The index for each of 64 hashes. For the hash of an unknown key it may be any 16-bit number.
     #[inline(always)]
     pub(super) fn guess<S: Simd>(&self, mut hashes: [u32x16<S>; 4]) -> [u32x16<S>; 4] {
         let simd = hashes[0].token();
@@ -84,10 +95,11 @@ impl Directory {
                 #[inline(always)]
                 |k| hashes[k].to_bytes(),
             );
+            // Transposes the hashes, so that `first` has the first byte of all 64, and so on.
             let ((ab_even, ab_odd), (cd_even, cd_odd)) = (a.deinterleave(b), c.deinterleave(d));
             let ((first, third), (second, fourth)) =
                 (ab_even.deinterleave(cd_even), ab_odd.deinterleave(cd_odd));
-            for (Table(halves), picks) in tables.iter().zip([first, second, third, fourth]) {
+            for (EntryTable(halves), picks) in tables.iter().zip([first, second, third, fourth]) {
                 for (sum, half) in sums.iter_mut().zip(halves) {
                     let (low, high) = (
                         u8x64::from_slice(simd, &half[..64]),
