@@ -1,10 +1,10 @@
-//! Sorting a batch into buckets, so that each bucket takes one lock.
+//! Sorting a batch into buckets, so that a thread takes each bucket's lock once for the whole batch.
 
 use std::sync::{Mutex, TryLockError};
 
 use crate::sync::lock;
 
-/// Copies `from` to `to`, ordered by bucket and otherwise as it was. Returns where each bucket ends.
+/// Copies `from` to `to` with a stable counting sort by `bucket`. Returns where each bucket ends in `to`.
 #[inline]
 pub(crate) fn scatter<T: Copy>(from: &[T], to: &mut [T], bucket: impl Fn(T) -> u8) -> [usize; 256] {
     let mut next = [0; 256];
@@ -21,7 +21,7 @@ pub(crate) fn scatter<T: Copy>(from: &[T], to: &mut [T], bucket: impl Fn(T) -> u
     next
 }
 
-/// The buckets of `items` that aren't empty, given their ends.
+/// The buckets of `items` that aren't empty, given the `ends` that [`scatter`] returned.
 #[inline]
 pub(crate) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<Item = &'a [T]> {
     let mut start = 0;
@@ -29,8 +29,10 @@ pub(crate) fn buckets<'a, T>(items: &'a [T], ends: &[usize]) -> impl Iterator<It
     all.filter(|bucket| !bucket.is_empty())
 }
 
-/// Calls `apply` with each job and its locked state. Jobs whose lock is busy are left for last, or
-/// threads that take the locks in the same order would queue behind each other.
+/// Calls `apply` for each job, with the state behind that job's mutex. Only one lock is held at a time.
+///
+/// Jobs whose lock is busy are left for last. Otherwise threads that take the locks in the same order
+/// would queue behind each other.
 #[inline]
 pub(crate) fn for_each_locked<'a, S: 'a, J>(
     jobs: impl Iterator<Item = (&'a Mutex<S>, J)>,

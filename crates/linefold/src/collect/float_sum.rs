@@ -1,4 +1,10 @@
 //! Exact sums of floats.
+//!
+//! Every finite float is a whole number times a power of two, so floats can be added exactly as integers.
+//! The values of a column are mostly of similar size. A sum therefore picks a *unit*, a power of two that
+//! suits its first value, and counts units in an `i128`. That takes one multiplication and one addition
+//! for each value. The rare values that are too small or too large for it go into a [`LongSum`], which
+//! can hold any float. Nothing is rounded until the sum is read.
 
 use std::fmt;
 use std::ops::AddAssign;
@@ -8,9 +14,11 @@ use super::long_sum::LongSum;
 use crate::BoxError;
 use crate::table::Number;
 
-/// How far a value's exponent may be above the unit of the quick sum.
+/// A value takes the fast path if its exponent is from [`FloatSum::unit`] to this much above it. The
+/// factor that scales its mantissa then fits in an `i64`.
 const WINDOW: u32 = 62;
-/// The unit of a sum that has had no value. No exponent is within a window of it.
+/// The unit of a sum that has had no finite value. It is far above every exponent, so the first value
+/// takes the slow path, which picks a unit.
 const NO_UNIT: u32 = 1 << 20;
 
 /// The exact sum of some `f64`s, which is rounded only when it is read.
@@ -27,11 +35,12 @@ const NO_UNIT: u32 = 1 << 20;
 /// ```
 #[derive(Clone)]
 pub struct FloatSum {
-    /// The values of about the first one's size, as a whole number of units.
+    /// The sum of the values that were near the first one in size, as a whole number of units.
     quick: i128,
-    /// The unit is that of the lowest bit of a float with this biased exponent, which is at least 1.
+    /// A biased exponent of at least 1, or [`NO_UNIT`]. One unit is the value of the lowest mantissa bit
+    /// of a float with this exponent, which is 2 to the power of `unit - 1075`.
     unit: u32,
-    /// The other values, and whatever `quick` had no room for.
+    /// The sum of all other values, and of whatever would have overflowed `quick`.
     long: Option<Box<LongSum>>,
 }
 
@@ -45,7 +54,9 @@ impl FloatSum {
     #[inline]
     pub fn add(&mut self, value: f64) {
         let (mantissa, exponent) = split(value);
-        // Zero has the least exponent of all, yet is common, and must not take the slow way.
+        // Zero is common, but its exponent is below the window. So it gets a shift of 0, which keeps it
+        // on the fast path, unless there is no unit yet. Then it gets 64, and the slow path records that
+        // the sum is not empty.
         let shift =
             if value == 0.0 { self.unit / NO_UNIT * 64 } else { exponent.wrapping_sub(self.unit) };
         let units = i128::from(mantissa) * i128::from(1_i64.wrapping_shl(shift));
@@ -70,7 +81,9 @@ impl FloatSum {
         if !value.is_finite() {
             self.long.get_or_insert_default().not_finite += value;
         } else if self.quick == 0 {
-            // The window is put around the value, and below the exponent of infinity.
+            // With nothing in `quick`, the unit is free to change. The window is centred on this value,
+            // but must end below the exponent of infinity and NaN, so that those never take the fast
+            // path.
             let exponent = if value == 0.0 { 1023 } else { exponent };
             self.unit = exponent.saturating_sub(WINDOW / 2).clamp(1, 2046 - WINDOW);
             self.quick = i128::from(mantissa) << (exponent - self.unit);
@@ -79,9 +92,11 @@ impl FloatSum {
         }
     }
 
-    /// Adds so many of the unit of the exponent `unit`, to a sum that has a unit of its own.
+    /// Adds `units` times the unit that belongs to the exponent `unit`. This sum must already have a
+    /// unit.
     fn add_units(&mut self, units: i128, unit: u32) {
         let zeros = units.trailing_zeros().min(127);
+        // The same amount in this sum's units, if that is a whole number that fits.
         let scaled = match unit.checked_sub(self.unit) {
             Some(up) => (up < units.unsigned_abs().leading_zeros()).then(|| units << up.min(127)),
             None => (self.unit - unit <= zeros).then(|| units >> (self.unit - unit)),
@@ -90,7 +105,8 @@ impl FloatSum {
             Some(sum) => self.quick = sum,
             None if units == 0 => {}
             None => {
-                // Moving all of `quick` out leaves it room for the values to come.
+                // If `quick` would overflow, it is the old total that moves to `long`. That leaves room
+                // for later values to take the fast path.
                 let long = self.long.get_or_insert_default();
                 match scaled {
                     Some(scaled) => {
@@ -121,7 +137,7 @@ impl FloatSum {
     /// The sum, if it is exactly a whole number of up to 31 digits.
     pub fn to_i128(&self) -> Option<i128> {
         let (mut rest, mut whole) = (self.clone(), 0);
-        // Two floats hold such a number between them.
+        // Such a number is the sum of two floats: the nearest one, and the remainder.
         for _ in 0..2 {
             let part = rest.value();
             whole += Number::from_f64(part)?.to_i128()?;
@@ -161,7 +177,8 @@ impl FloatSum {
     }
 }
 
-/// A finite float is its mantissa times the unit of its exponent.
+/// The signed mantissa and the biased exponent of `value`. If it is finite, it equals the mantissa times
+/// 2 to the power of `exponent - 1075`. Subnormal floats and zero get the exponent 1.
 #[inline(always)]
 fn split(value: f64) -> (i64, u32) {
     let bits = value.to_bits();
@@ -179,7 +196,8 @@ impl Default for FloatSum {
 
 impl AddAssign for FloatSum {
     fn add_assign(&mut self, other: Self) {
-        // The sum with the larger unit is put in terms of the smaller one.
+        // Of the sums that aren't zero, the one with the smaller unit is kept, since the other can be
+        // converted to that unit without a fraction.
         let mut sums = [(self.quick, self.unit), (other.quick, other.unit)];
         sums.sort_by_key(|&(quick, unit)| (quick == 0, unit));
         let [first, (quick, unit)] = sums;

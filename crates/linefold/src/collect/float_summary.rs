@@ -15,6 +15,7 @@ use super::FloatSum;
 pub struct FloatSummary {
     sum: FloatSum,
     count: u64,
+    /// Until there has been a value other than NaN, this is +∞ and `max` is -∞.
     min: f64,
     max: f64,
 }

@@ -63,8 +63,12 @@ impl Rows<'_> {
         }
     }
 
-    /// Whether a key that `column` leaves to grouping to check may be bad, given that `map` has them
-    /// all, and had `known` keys before. Those that aren't UTF-8 are taken out of `map`.
+    /// Checks the keys of a key column after grouping, which is cheaper than checking every row. `map`
+    /// must have the keys of all these rows, and had `known` keys before they were added.
+    ///
+    /// Returns whether some row may have a bad key. The caller then finds that row with
+    /// `reject_first_bad_key`. Keys that aren't UTF-8 are removed from `map`; its first `known` keys keep
+    /// their indices.
     #[inline]
     pub(crate) fn may_have_bad_key<V>(
         &self,
@@ -74,11 +78,13 @@ impl Rows<'_> {
     ) -> bool {
         let mut new_keys = (known..map.len()).filter_map(|index| map.get_index(index));
         if new_keys.any(|(key, _)| self.key_fault(column, key).is_some()) {
-            // This map may yet get an earlier chunk, where the same key must fail again.
+            // Only new keys are checked, and this map may yet be given an earlier chunk that has the same
+            // key. Removing it makes that chunk fail too, so the earliest error wins.
             map.retain(|key, _| str::from_utf8(key).is_ok());
             return true;
         }
-        // The map may have the guessed key from another file, where it is no fault.
+        // The key of a guessed header may not be new to the map, since it is an ordinary key in other
+        // files.
         self.guessed_key(column).is_some_and(|key| map.contains_key(key))
     }
 }

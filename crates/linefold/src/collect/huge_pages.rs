@@ -1,4 +1,4 @@
-//! Growth of the arrays that a large map reads at random.
+//! Grows the arrays that a large map reads at random, so that they end up in huge pages.
 
 #![allow(unsafe_code)]
 
@@ -20,7 +20,8 @@ fn grow<T>(items: &mut Vec<T>, more: usize) {
     if capacity.saturating_mul(size_of::<T>()) < 2 * HUGE_PAGE {
         return items.reserve(more);
     }
-    // The advice only helps pages that have not been touched yet.
+    // The advice only helps pages that have not been touched yet, so the items move to a new allocation
+    // after it has been given.
     let mut larger = Vec::with_capacity(capacity);
     #[cfg(all(target_os = "linux", not(miri)))]
     {

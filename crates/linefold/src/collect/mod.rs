@@ -1,4 +1,4 @@
-//! What results go into.
+//! Containers that accumulate a run's results: maps, sets, sums and summaries. None of them does any I/O.
 
 pub mod bitmap;
 mod buckets;

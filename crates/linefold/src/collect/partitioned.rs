@@ -1,4 +1,4 @@
-//! State that workers share, split by key.
+//! State that workers share, split by key into parts that each have a lock.
 
 use std::num::NonZero;
 use std::sync::{Mutex, PoisonError};
@@ -7,10 +7,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::buckets::{buckets, for_each_locked, scatter};
 
-/// Keeps the locks of neighbouring parts off each other's cache lines.
+/// One part and its lock. The alignment keeps the locks of neighbouring parts on separate cache lines.
 #[derive(Debug, Default)]
 #[repr(align(128))]
-struct Part<S>(Mutex<S>);
+struct LockedPart<S>(Mutex<S>);
 
 /// State that workers update together, split into parts so that each key belongs to one.
 ///
@@ -36,8 +36,9 @@ struct Part<S>(Mutex<S>);
 /// ```
 #[derive(Debug)]
 pub struct Partitioned<S> {
-    /// A power of two, and at most 256.
-    parts: Vec<Part<S>>,
+    /// Their number is a power of two and at most 256, so a part's number is some bits of a hash, and
+    /// fits in a `u8`.
+    parts: Vec<LockedPart<S>>,
 }
 
 impl<S: Default> Partitioned<S> {
@@ -45,7 +46,7 @@ impl<S: Default> Partitioned<S> {
     pub fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let count = (2 * cores).next_power_of_two().min(64);
-        Self { parts: (0..count).map(|_| Part::default()).collect() }
+        Self { parts: (0..count).map(|_| LockedPart::default()).collect() }
     }
 }
 
@@ -78,7 +79,8 @@ impl<S> Partitioned<S> {
 
     /// The parts. Their number, and which has which key, may differ between machines.
     pub fn into_parts(self) -> Vec<S> {
-        let unlock = |part: Part<S>| part.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let unlock =
+            |part: LockedPart<S>| part.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.parts.into_iter().map(unlock).collect()
     }
 }

@@ -1,13 +1,18 @@
-//! Telling the first of each key from its repeats, by hash.
+//! Drops output whose key has been seen before, for
+//! [`Input::write_distinct`](crate::Input::write_distinct).
+//!
+//! Workers render their chunks in parallel into a [`KeyedOutput`], which records the 128-bit hash of each
+//! piece's key. The buffers then pass through one [`Seen`] in input order, which removes the pieces whose
+//! hash it already has. Keys themselves are never stored or compared.
 
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::huge_pages;
 use crate::simd::gather::prefetch;
 
-/// How far ahead of its use a slot is fetched.
+/// A piece's slot is prefetched this many pieces before it is needed.
 const AHEAD: usize = 16;
-/// The bytes of an entry's hash and of its start.
+/// The size of a piece's entry: 16 bytes for the hash of its key, and 8 for its offset in the text.
 const ENTRY: usize = 24;
 
 /// One chunk's output for [`Input::write_distinct`](crate::Input::write_distinct), as pieces with keys.
@@ -26,7 +31,7 @@ impl<'a> KeyedOutput<'a> {
     /// Starts a piece that is written only if no earlier one had this key. Append it to the buffer.
     #[inline]
     pub fn piece(&mut self, key: impl AsRef<[u8]>) -> &mut Vec<u8> {
-        // Zero is the mark of an empty slot, and of a piece with no key.
+        // A hash of zero is reserved: it marks an empty slot, and a piece with no key.
         self.start(xxh3_128(key.as_ref()).max(1))
     }
 
@@ -42,24 +47,26 @@ impl<'a> KeyedOutput<'a> {
         self.text
     }
 
-    /// Puts the entries and their count after the text, so that one buffer takes all to [`Seen::sift`].
+    /// Appends the entries and their count to the text, so that a single buffer carries everything to
+    /// [`Seen::sift`].
     pub(crate) fn finish(self) {
         self.text.extend_from_slice(&self.entries);
         self.text.extend_from_slice(&(self.entries.len() / ENTRY).to_ne_bytes());
     }
 }
 
-/// The hashes of the keys so far.
+/// The set of the hashes of all keys so far: a hash table with linear probing.
 #[derive(Default)]
 pub(crate) struct Seen {
-    /// None, or a power of two of which at most three quarters are filled. A hash is in the first
-    /// slot that was free, from the one that its top bits pick.
+    /// Their number is zero or a power of two, and at most three quarters are filled. An empty slot is
+    /// zero. A hash is in the slot that its top bits pick, or else in the next one that was free.
     slots: Vec<u128>,
     len: usize,
 }
 
 impl Seen {
-    /// Leaves in a [finished](KeyedOutput::finish) buffer only the text of pieces whose keys are new.
+    /// Takes a [finished](KeyedOutput::finish) buffer, and leaves only the text to write: that of the
+    /// pieces whose keys are new, and that which has no key.
     pub(crate) fn sift(&mut self, buffer: &mut Vec<u8>) {
         let Some((rest, count)) = buffer.split_last_chunk_mut() else { return };
         let (text, entries) = rest.split_at_mut(rest.len() - usize::from_ne_bytes(*count) * ENTRY);
@@ -72,7 +79,8 @@ impl Seen {
         while 4 * (self.len + entries.len()) > 3 * self.slots.len() {
             self.grow();
         }
-        // The text from `unmoved` on is kept so far, and is moved down to `kept` at the next repeat.
+        // `text[..kept]` is final. The text from `unmoved` up to the current piece is also to be kept,
+        // and is moved down in one copy when the next repeat is found.
         let (mut kept, mut unmoved) = (0, 0);
         for (at, entry) in entries.iter().enumerate() {
             if let Some(later) = entries.get(at + AHEAD) {
@@ -94,7 +102,7 @@ impl Seen {
         (((hash >> 64) * self.slots.len() as u128) >> 64) as usize
     }
 
-    /// Whether `hash` is new.
+    /// Adds `hash`, and returns whether it is new. There must be an empty slot.
     #[inline]
     fn insert(&mut self, hash: u128) -> bool {
         let mut at = self.home(hash);
@@ -112,7 +120,7 @@ impl Seen {
         huge_pages::reserve(&mut slots, len);
         slots.resize(len, 0);
         *self = Self { slots, len: 0 };
-        // Hashes are in the order of their top bits, so this goes through both tables from end to end.
+        // The slots are roughly in order of hash, so this reads and writes both tables sequentially.
         for &hash in old.iter().filter(|&&hash| hash != 0) {
             self.insert(hash);
         }

@@ -1,12 +1,18 @@
 //! Exact statistics of whole numbers.
+//!
+//! A summary is usually updated once for every row, so the common case is kept short. One subtraction and
+//! one comparison show that a value is neither a new minimum nor a new maximum. One addition then updates
+//! a *packed* word, which holds both the count and the sum. Every other case takes a slow path, which
+//! unpacks the summary into plain [`Totals`], adds the value, and packs it again.
 
 use std::fmt;
 use std::ops::AddAssign;
 
-/// A tally has a count in its top bits, and a sum below.
+/// The packed word has the count in this many top bits, and the sum in the bits below.
 const COUNT_BITS: u32 = 12;
+/// A count of one in the packed word.
 const ONE: u64 = 1 << (u64::BITS - COUNT_BITS);
-/// Values this far apart could make the sum run into the count.
+/// If the minimum and the maximum are this far apart, the packed sum could overflow into the count.
 const TOO_WIDE: u64 = ONE >> COUNT_BITS;
 
 /// The count, minimum, maximum and sum of some `i64`s. All are exact, and no sum can overflow.
@@ -30,16 +36,20 @@ const TOO_WIDE: u64 = ONE >> COUNT_BITS;
 #[derive(Clone, Default)]
 #[repr(align(32))]
 pub struct Summary {
-    /// The `span` values from `min` on are no new extremes, and go straight into the tally.
+    /// The least value so far. It is meaningless while there are no values.
     min: i64,
+    /// How many numbers there are from the minimum to the maximum, including both. Values in that range
+    /// take the fast path. It is zero if there are no values or their range is [`TOO_WIDE`], so that all
+    /// take the slow path.
     span: u64,
-    /// Their count, and the sum of their distances from `min`.
-    tally: u64,
-    /// What came before the tally, once there has been more than one can hold.
+    /// The count of the values that are not in `earlier`, and the sum of their distances from `min`.
+    packed: u64,
+    /// The totals of the values that did not fit in `packed`, because they were too many or too far
+    /// apart.
     earlier: Option<Box<Totals>>,
 }
 
-/// The plain form, which defines what a summary comes to.
+/// A summary in unpacked form, on which all the slow paths and getters work.
 #[derive(Clone, Copy, PartialEq)]
 struct Totals {
     count: u64,
@@ -51,6 +61,7 @@ struct Totals {
 impl Totals {
     const EMPTY: Self = Self { count: 0, min: i64::MAX, max: i64::MIN, sum: 0 };
 
+    /// The totals of the values of both.
     #[inline]
     fn and(self, other: Self) -> Self {
         Self {
@@ -91,25 +102,29 @@ impl Summary {
     pub fn add(&mut self, value: i64) {
         let distance = value.wrapping_sub(self.min).cast_unsigned();
         if distance >= self.span {
-            return self.add_plainly(distance);
+            return self.add_slowly(distance);
         }
-        // Adding first and undoing it if need be is one instruction, where checking first is three.
+        // Adding first, and undoing that if the count overflows, takes one instruction where checking
+        // first takes three.
         let step = ONE + distance;
         let is_full;
-        (self.tally, is_full) = self.tally.overflowing_add(step);
+        (self.packed, is_full) = self.packed.overflowing_add(step);
         if is_full {
             self.add_to_full(step);
         }
     }
 
+    /// Undoes the addition of `step`, which overflowed the packed count, and adds its value by the slow
+    /// path.
     #[cold]
     fn add_to_full(&mut self, step: u64) {
-        self.tally = self.tally.wrapping_sub(step);
-        self.add_plainly(step - ONE);
+        self.packed = self.packed.wrapping_sub(step);
+        self.add_slowly(step - ONE);
     }
 
+    /// The slow path, which adds the value that is `distance` above `min`, wrapping around.
     #[cold]
-    fn add_plainly(&mut self, distance: u64) {
+    fn add_slowly(&mut self, distance: u64) {
         let value = self.min.wrapping_add_unsigned(distance);
         self.set(self.totals().and(Totals { count: 1, min: value, max: value, sum: value.into() }));
     }
@@ -147,21 +162,22 @@ impl Summary {
     fn totals(&self) -> Totals {
         let earlier = self.earlier.as_deref().copied().unwrap_or(Totals::EMPTY);
         let Some(width) = self.span.checked_sub(1) else { return earlier };
-        let count = self.tally / ONE;
-        let sum = i128::from(count) * i128::from(self.min) + i128::from(self.tally % ONE);
+        let count = self.packed / ONE;
+        let sum = i128::from(count) * i128::from(self.min) + i128::from(self.packed % ONE);
         earlier.and(Totals { count, min: self.min, max: self.min + width as i64, sum })
     }
 
-    /// `totals` must have a value, and all that this summary has.
+    /// Replaces the contents with `totals`. They must count at least one value, and include all the
+    /// values so far. So totals that once needed `earlier` always do, and it never has to be cleared.
     #[inline]
     fn set(&mut self, totals: Totals) {
         let width = totals.max.abs_diff(totals.min);
         (self.min, self.span) = (totals.min, if width < TOO_WIDE { width + 1 } else { 0 });
         if self.span > 0 && totals.count < 1 << COUNT_BITS {
             let distances = totals.sum - i128::from(totals.count) * i128::from(totals.min);
-            self.tally = totals.count * ONE + distances as u64;
+            self.packed = totals.count * ONE + distances as u64;
         } else {
-            self.tally = 0;
+            self.packed = 0;
             **self.earlier.get_or_insert_with(|| Box::new(totals)) = totals;
         }
     }
@@ -217,7 +233,7 @@ mod tests {
             let (len, low) = (rng.choice([0, 1, 50, 4095, 4096, 9000]).unwrap(), rng.i64(..));
             let low = rng.choice([i64::MIN, -5, low, i64::MAX]).unwrap();
             let low = low.min(i64::MAX.wrapping_sub_unsigned(width));
-            // Values at the very top fill the tally's sum soonest.
+            // Values that equal the maximum fill the packed sum soonest.
             let distance = |at| if case % 2 == 0 && at > 0 { width } else { rng.u64(..=width) };
             let values: Vec<i64> =
                 (0..len).map(distance).map(|it| low.wrapping_add_unsigned(it)).collect();

@@ -1,4 +1,7 @@
-//! Reading a set in order.
+//! Reading a set in ascending order.
+//!
+//! The iterator copies a few values at a time out of a region, so it holds no lock between calls and
+//! other threads can go on inserting.
 
 use std::iter::FusedIterator;
 use std::ops::Range;

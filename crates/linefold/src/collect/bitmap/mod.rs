@@ -1,5 +1,9 @@
 //! A set of `u32` that workers fill together, and its iterator.
 
+// The values are split by their top byte into 256 regions, each with a lock. A region is a list while it
+// has few values (`sparse`), and then one bit for each possible value (`dense`). A batch is sorted by
+// region before it is inserted, so that each lock is taken once.
+
 mod dense;
 mod iter;
 mod pages;
@@ -17,7 +21,7 @@ use region::Region;
 
 use super::buckets::{buckets, for_each_locked, scatter};
 
-/// How many values a region stands for. As bits they fill one huge page.
+/// How many possible values a region covers. One bit for each fills exactly one huge page.
 const REGION: u32 = 1 << 24;
 /// The most values that are sorted by region at a time.
 const BATCH: usize = 64 << 10;
@@ -47,7 +51,7 @@ const FEW: usize = 32;
 /// The set can be read while it is being filled: a lookup, a count or an iterator sees every value
 /// whose insertion ended before it began.
 pub struct Bitmap {
-    /// By the values' top byte. Each is made when its first value is inserted.
+    /// The regions, by the top byte of their values. Each is made when its first value is inserted.
     regions: Box<[OnceLock<Box<Region>>; 256]>,
 }
 

@@ -18,11 +18,11 @@ pub(super) const BYTES: usize = 2 << 20;
 /// # Safety
 ///
 /// Zero bytes must be a value of the type, and its alignment at most that of a page.
-pub(super) unsafe trait Word {}
+pub(super) unsafe trait Zeroable {}
 // SAFETY: it is an integer.
-unsafe impl Word for u32 {}
+unsafe impl Zeroable for u32 {}
 // SAFETY: it has the layout of an integer.
-unsafe impl Word for AtomicU64 {}
+unsafe impl Zeroable for AtomicU64 {}
 
 /// [`BYTES`] bytes, as a slice of words.
 pub(super) struct Pages<T> {
@@ -33,11 +33,11 @@ pub(super) struct Pages<T> {
     words: PhantomData<T>,
 }
 
-impl<T: Word> Pages<T> {
+impl<T: Zeroable> Pages<T> {
     /// Memory that the system provides 4 KiB at a time, as it is written to.
     pub(super) fn small() -> Self {
         let map = map(BYTES);
-        // Advice that the system doesn't take costs speed or memory, and nothing else.
+        // If the system refuses the advice, that only costs speed or memory.
         #[cfg(all(target_os = "linux", not(miri)))]
         let _ = map.advise(memmap2::Advice::NoHugePage);
         Self { map, skipped: 0, words: PhantomData }
@@ -61,7 +61,7 @@ fn map(bytes: usize) -> MmapRaw {
     map.unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; BYTES]>()))
 }
 
-impl<T: Word> Deref for Pages<T> {
+impl<T: Zeroable> Deref for Pages<T> {
     type Target = [T];
 
     #[inline]
@@ -75,7 +75,7 @@ impl<T: Word> Deref for Pages<T> {
     }
 }
 
-impl<T: Word> DerefMut for Pages<T> {
+impl<T: Zeroable> DerefMut for Pages<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`, and `self` is borrowed exclusively.

@@ -1,4 +1,11 @@
-//! The values that share their top byte: a list while they are few, and from then on one bit each.
+//! The part of a set whose values have the same top byte.
+//!
+//! A region starts as a [`Sparse`] list, which is read and written under the region's lock. Once it has
+//! enough values it becomes [`Dense`], with one bit for each possible value, and never changes back. Bits
+//! are written under the lock too, but are read without it.
+//!
+//! A dense region may hold back small batches as *pending* values, and set their bits later. Pending
+//! values are already in the set, so a reader that finds any takes the lock and sets their bits first.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -7,8 +14,9 @@ use super::dense::Dense;
 use super::sparse::Sparse;
 use crate::sync::lock;
 
-/// A dense region collects up to so many values before it sets their bits. Each page of bits then gets
-/// several in a row, where one at a time each would wait for the page's address to be translated.
+/// A dense region collects up to this many values before it sets their bits. Each page of bits then gets
+/// several writes close together, which share one TLB miss. In small batches, nearly every write would
+/// have its own.
 const MOST_PENDING: usize = 16 << 10;
 
 #[derive(Default)]
@@ -16,48 +24,52 @@ pub(super) struct Region {
     /// Set once the list has become bits. Setting it and writing to it need the lock of `state`, but
     /// reading doesn't.
     dense: OnceLock<Dense>,
-    /// Whether [`State::pending`] has values, so that a reader must take the lock and set their bits.
-    /// It changes only under that lock.
+    /// Whether [`RegionState::pending`] has values. It changes only under the lock. It is cleared with
+    /// `Release` after their bits are set, so a reader that sees it clear also sees those bits.
     has_pending: AtomicBool,
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<RegionState>,
 }
 
+/// The part of a region that its lock protects.
 #[derive(Default)]
-pub(super) struct State {
+pub(super) struct RegionState {
     /// Empty once the region is dense.
     sparse: Sparse,
-    /// The number of values in [`Region::dense`].
+    /// The number of bits that are set in [`Region::dense`]. Pending values are not counted yet.
     set_bits: usize,
-    /// Values of a dense region whose bits are not set yet.
+    /// Values of a dense region whose bits have yet to be set. There are at most [`MOST_PENDING`], and
+    /// they may repeat each other or values whose bits are set.
     pending: Vec<u32>,
 }
 
-enum Form<'a> {
+/// Access to a region for reading: its bits, which need no lock, or its locked list.
+enum RegionView<'a> {
     Dense(&'a Dense),
-    Sparse(MutexGuard<'a, State>),
+    Sparse(MutexGuard<'a, RegionState>),
 }
 
 impl Region {
+    /// Gives access to every value whose insertion has ended.
     #[inline]
-    fn form(&self) -> Form<'_> {
+    fn view(&self) -> RegionView<'_> {
         if let Some(dense) = self.dense.get()
             && !self.has_pending.load(Ordering::Acquire)
         {
-            return Form::Dense(dense);
+            return RegionView::Dense(dense);
         }
-        // It may have become dense during the wait for the lock.
-        let state = self.settled();
-        self.dense.get().map_or(Form::Sparse(state), Form::Dense)
+        // The region may become dense during the wait for the lock, so that is checked again after it.
+        let state = self.lock_and_flush();
+        self.dense.get().map_or(RegionView::Sparse(state), RegionView::Dense)
     }
 
-    /// The locked state, with no value pending.
-    fn settled(&self) -> MutexGuard<'_, State> {
+    /// Takes the lock, and sets the bits of any pending values.
+    fn lock_and_flush(&self) -> MutexGuard<'_, RegionState> {
         let mut state = lock(&self.state);
         self.set_pending_bits(&mut state);
         state
     }
 
-    fn set_pending_bits(&self, state: &mut State) {
+    fn set_pending_bits(&self, state: &mut RegionState) {
         if let Some(dense) = self.dense.get().filter(|_| !state.pending.is_empty()) {
             state.set_bits += dense.insert_all(&state.pending);
             state.pending.clear();
@@ -75,7 +87,7 @@ impl Region {
         if self.dense.get().is_some_and(|dense| dense.contains(value)) {
             return false;
         }
-        let mut state = self.settled();
+        let mut state = self.lock_and_flush();
         if let Some(dense) = self.dense.get() {
             let new = dense.insert_all(&[value]);
             state.set_bits += new;
@@ -88,8 +100,9 @@ impl Region {
         is_new
     }
 
-    /// `state` is this region's, locked.
-    pub(super) fn insert_all(&self, state: &mut State, mut values: &[u32]) {
+    /// Adds `values`, which must all belong to this region. `state` must be this region's own, locked by
+    /// the caller.
+    pub(super) fn insert_all(&self, state: &mut RegionState, mut values: &[u32]) {
         if self.dense.get().is_none()
             && let Some((dense, count)) = state.sparse.insert_from(&mut values)
         {
@@ -97,6 +110,8 @@ impl Region {
             state.set_bits = count;
         }
         let Some(dense) = self.dense.get() else { return };
+        // Holding values back gains nothing if the batch is large already, or if the bits are in few
+        // pages.
         if values.len() > MOST_PENDING / 4 || !dense.fills_its_pages {
             state.set_bits += dense.insert_all(values);
         } else if !values.is_empty() {
@@ -111,23 +126,24 @@ impl Region {
 
     #[inline]
     pub(super) fn contains(&self, value: u32) -> bool {
-        match self.form() {
-            Form::Dense(dense) => dense.contains(value),
-            Form::Sparse(mut state) => state.sparse.contains(value),
+        match self.view() {
+            RegionView::Dense(dense) => dense.contains(value),
+            RegionView::Sparse(mut state) => state.sparse.contains(value),
         }
     }
 
     pub(super) fn len(&self) -> usize {
-        let mut state = self.settled();
+        let mut state = self.lock_and_flush();
         state.set_bits + state.sparse.sorted().len()
     }
 
-    /// Appends the values from `first` to `last`, but stops soon after `out` has `enough`.
-    /// Returns the last value that it has looked for.
+    /// Appends to `out`, which must be empty, the values in `first..=last` in ascending order. It stops
+    /// soon after `out` has `enough`. Returns the number up to which it has searched, so the next read
+    /// starts after that.
     pub(super) fn read(&self, first: u32, last: u32, enough: usize, out: &mut Vec<u32>) -> u32 {
-        match self.form() {
-            Form::Dense(dense) => dense.read(first, last, enough, out),
-            Form::Sparse(mut state) => {
+        match self.view() {
+            RegionView::Dense(dense) => dense.read(first, last, enough, out),
+            RegionView::Sparse(mut state) => {
                 let values = state.sparse.sorted();
                 let values = &values[values.partition_point(|&value| value < first)..];
                 let values = &values[..values.partition_point(|&value| value <= last)];

@@ -1,21 +1,26 @@
-//! A region as a list of its values. They are appended as they come, and only sorted when someone
-//! reads them or when many are repeats.
+//! A region as a list of its values.
+//!
+//! Values are appended as they come. The list is sorted, and its repeats are dropped, only when it is
+//! read or when many are repeats. Each time that it has doubled it is *reviewed*, to see whether bits
+//! would now serve better.
 
 use super::REGION;
 use super::dense::Dense;
 use super::pages::{self, Pages};
 use crate::collect::buckets::scatter;
 
-/// The values that a small page of bits stands for.
+/// How many possible values one 4 KiB page of bits covers.
 const PAGE: u32 = 4096 * 8;
 const PAGES: usize = (REGION / PAGE) as usize;
-/// A list becomes bits once it has this many values for each page that they would touch...
+/// A list becomes bits once it has this many values for each page of bits that they would touch, and at
+/// least [`FEWEST_DENSE`].
 const DENSE_PER_PAGE: usize = 128;
-/// ...and this many in all.
+/// A list with fewer values than this never becomes bits.
 const FEWEST_DENSE: usize = 2048;
-/// A longer list has pages of its own, which the system gets back when the bits take over.
+/// A longer list moves to a memory mapping of its own, which the system gets back when the bits take
+/// over.
 const MOST_ON_HEAP: usize = 2048;
-/// A lookup scans this many unsorted values rather than sort them.
+/// A lookup scans up to this many unsorted values. If there are more, it sorts the list first.
 const MOST_SCANNED: usize = 512;
 
 // A list at most doubles after the last review that finds it sparse, and must then still fit its pages.
@@ -23,7 +28,7 @@ const _: () = assert!(2 * PAGES * DENSE_PER_PAGE * size_of::<u32>() <= pages::BY
 
 enum List {
     Heap(Vec<u32>),
-    /// With the number of values in use.
+    /// The mapping, and how many values at its start are in use.
     Mapped(Pages<u32>, usize),
 }
 
@@ -44,7 +49,7 @@ impl List {
                 self.extend(more);
             }
             Self::Heap(values) => {
-                // There may be very many short lists, so they don't double.
+                // There may be very many short lists, so they grow by a quarter instead of doubling.
                 if values.capacity() < values.len() + more.len() {
                     values.reserve_exact(more.len() + values.len() / 4 + 3);
                 }
@@ -71,7 +76,8 @@ pub(super) struct Sparse {
     sorted_len: usize,
     /// The length at which to [review](Self::review) the list. The list is never longer.
     limit: usize,
-    /// How many pages of bits the values were last found to touch.
+    /// How many pages of bits the values touched when that was last counted. It can only grow, so there
+    /// is no need to count again until the list is long enough for this many.
     touched: usize,
 }
 
@@ -146,8 +152,8 @@ impl Sparse {
     }
 }
 
-/// Whether more than a third of the values seem to be repeats. It counts their distinct hashes, which
-/// may be too few but never too many, so it can only err towards `true`.
+/// Estimates whether more than a third of the values are repeats, by counting their distinct hashes.
+/// Collisions make that count too low, so the answer may wrongly be `true`, but is never wrongly `false`.
 fn has_many_repeats(values: &[u32]) -> bool {
     let bits = (8 * values.len()).next_power_of_two().max(64);
     let mut seen = vec![0_u64; bits / 64];
