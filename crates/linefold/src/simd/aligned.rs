@@ -8,6 +8,7 @@ const LINE: usize = 64;
 #[derive(Default)]
 pub(crate) struct Aligned<T> {
     items: Vec<T>,
+    /// How many of `items` come before the first cache line boundary, and are not part of the buffer.
     skipped: usize,
 }
 

@@ -1,34 +1,41 @@
-//! Turns many masks of 64 bits into one list of positions.
+//! Turns many masks of 64 bits into one list of the positions of their set bits.
 //!
 //! A kernel that first stores its masks and then lists them here is quicker than one that does both in
-//! one loop, since four masks can then be listed together.
+//! one loop, since a *group* of four masks can then be listed together. The group is split into 16-bit
+//! lanes, and the lowest two or four set bits of every lane are found at once. A group with more in some
+//! lane is listed one mask at a time by a [`Lister`]. If that happens often, the lister changes to a
+//! method for denser masks.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x32, u16x8, u16x16, u64x4};
 
-use super::offsets::POSITIONS;
-use super::{Density, Lister, shuffles_whole_words};
+use super::offsets::{Density, Lister, POSITIONS};
+use super::shuffles_whole_words;
 
-/// The masks that are listed together.
+/// The number of masks that are listed together.
 const GROUP: usize = 4;
 /// The room that [`BulkLister::list`] needs in its output, beyond the offsets themselves.
 pub(crate) const LIST_ROOM: usize = 64 * GROUP + 8;
-/// A method may fail for about one group in this many before the next is taken.
+/// A method is given up if it fails for more than about one group in this many.
 const PATIENCE: u32 = 6;
 
-/// The ways to list a group, from the quickest. Each fails if too many bits are close together.
+/// The ways to list a group, quickest first. A lister only ever moves down this list.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Method {
+enum ListMethod {
+    /// Works if no 16-bit lane has more than two set bits.
     #[default]
     TwoInSixteen,
+    /// Works if no 16-bit lane has more than four.
     FourInSixteen,
+    /// Lists each mask on its own, and always works.
     OneByOne,
 }
 
 /// Lists set bits, and learns from the masks so far how dense the next are likely to be.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BulkLister {
-    method: Method,
-    /// Rises by [`PATIENCE`] when the method fails, and falls by one when it doesn't.
+    method: ListMethod,
+    /// Rises by [`PATIENCE`] for each group that the method fails for, and falls by one for each that it
+    /// lists.
     failures: u32,
 }
 
@@ -46,26 +53,30 @@ impl BulkLister {
     ) -> (usize, usize) {
         let (mut taken, mut len) = (0, 0);
         while taken < masks.len() && out.len() - len >= LIST_ROOM {
-            let is_last = self.method == Method::OneByOne
+            let is_one_by_one = self.method == ListMethod::OneByOne
                 || shuffles_whole_words(level)
                 || cfg!(target_endian = "big");
-            if !is_last {
+            if !is_one_by_one {
                 let (groups, out) = (masks[taken..].as_chunks().0, &mut out[len..]);
                 let base = base.wrapping_add(64 * taken as u16);
                 let (groups, found) = match self.method {
-                    Method::TwoInSixteen => {
+                    ListMethod::TwoInSixteen => {
                         dispatch!(level, simd => each_group::<_, 2>(simd, groups, base, out))
                     }
                     _ => dispatch!(level, simd => each_group::<_, 4>(simd, groups, base, out)),
                 };
                 (taken, len) = (taken + GROUP * groups, len + found);
                 self.failures = self.failures.saturating_sub(groups as u32);
+                // With a whole group and enough room left, the method can only have stopped because that
+                // group is too dense.
                 if masks.len() - taken >= GROUP && out.len() - found >= LIST_ROOM {
                     self.note_failure();
                 }
             }
-            let rest =
-                &masks[taken..if is_last { masks.len() } else { masks.len().min(taken + GROUP) }];
+            // This lists the group that the method stopped at, or all the masks if no method for groups
+            // applies.
+            let rest = &masks
+                [taken..if is_one_by_one { masks.len() } else { masks.len().min(taken + GROUP) }];
             let (base, out) = (base.wrapping_add(64 * taken as u16), &mut out[len..]);
             let (masks, found) = dispatch!(level, simd => each_mask(simd, rest, base, out));
             (taken, len) = (taken + masks, len + found);
@@ -79,14 +90,15 @@ impl BulkLister {
         if self.failures > 4 * PATIENCE {
             self.failures = 0;
             self.method = match self.method {
-                Method::TwoInSixteen => Method::FourInSixteen,
-                Method::FourInSixteen | Method::OneByOne => Method::OneByOne,
+                ListMethod::TwoInSixteen => ListMethod::FourInSixteen,
+                ListMethod::FourInSixteen | ListMethod::OneByOne => ListMethod::OneByOne,
             };
         }
     }
 }
 
-/// Lists masks of any density until the room runs out. Returns their number, and that of the offsets.
+/// Lists masks of any density, one at a time, until the room runs out. Returns how many masks it took,
+/// and how many offsets it wrote.
 #[inline(always)]
 fn each_mask<S: Simd>(simd: S, masks: &[u64], base: u16, out: &mut [u16]) -> (usize, usize) {
     let sample = &masks[..masks.len().min(16)];
@@ -103,7 +115,8 @@ fn each_mask<S: Simd>(simd: S, masks: &[u64], base: u16, out: &mut [u16]) -> (us
     (masks.len(), len)
 }
 
-/// Lists groups until one is too dense or the room runs out. Returns their number, and that of the offsets.
+/// Lists groups until the room runs out, or a lane has more than `MOST` set bits. Returns how many groups
+/// it took, and how many offsets it wrote.
 #[inline(always)]
 fn each_group<S: Simd, const MOST: usize>(
     simd: S,
@@ -120,7 +133,11 @@ fn each_group<S: Simd, const MOST: usize>(
     (groups.len(), len)
 }
 
-/// Finds the lowest `MOST` bits of every 16 at once, each into a byte of its own, and packs those bytes.
+/// Lists one group, and returns the number of offsets. Returns `None` if a 16-bit lane has more than
+/// `MOST` set bits.
+///
+/// Each lane gets `MOST` *slots* of one byte, which hold the positions of its set bits or are empty. The
+/// slots that aren't empty are then packed together.
 #[inline(always)]
 fn by_lanes<S: Simd, const MOST: usize>(
     masks: &[u64; GROUP],
@@ -134,7 +151,8 @@ fn by_lanes<S: Simd, const MOST: usize>(
     if !rest.simd_eq(0).all_true() {
         return None;
     }
-    // Where each part goes is counted from the masks themselves, so that no store waits for the vectors.
+    // Where each mask's offsets go in `out` is counted from the masks themselves, so the address of a
+    // store never waits for the vector work.
     let mut len = 0;
     let (first_halves, second_halves) = (first.split(), second.split());
     let halves = [(first_halves.0, second_halves.0), (first_halves.1, second_halves.1)];
@@ -155,8 +173,8 @@ fn by_lanes<S: Simd, const MOST: usize>(
     Some(len)
 }
 
-/// Writes the positions among the eight `slots` from `from` on. `empty` has a
-/// bit for each slot that has none.
+/// Takes the eight `slots` that start at `from`, and writes the positions in them to `out`, plus `bases`.
+/// The low byte of `empty` has a set bit for each slot to leave out.
 #[inline(always)]
 fn pack<S: Simd>(slots: u8x16<S>, from: usize, empty: u64, bases: u16x8<S>, out: &mut [u16]) {
     let picks = u8x16::load_array_ref(slots.token(), &PICKS[from / 8][usize::from(empty as u8)]);
@@ -164,11 +182,12 @@ fn pack<S: Simd>(slots: u8x16<S>, from: usize, empty: u64, bases: u16x8<S>, out:
     (positions + bases).store_slice(&mut out[..8]);
 }
 
-/// Clears the two lowest bits of each lane. Returns their positions in their mask of 64, one in each
-/// byte of the lane. A byte is negative if there was no such bit.
+/// Clears the two lowest set bits of each lane. Returns their positions within their 64-bit mask, one in
+/// each byte of the lane. A byte is negative if there was no such bit.
 #[inline(always)]
 fn take_two_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
-    /// Times each power of two, this has other top four bits.
+    /// A de Bruijn sequence: multiplied by each power of two, it gives different top four bits.
+    /// `LOGARITHMS` maps those back to the exponent.
     const DE_BRUIJN: u16 = 0x0F65;
     const LOGARITHMS: [u8; 16] = {
         let (mut table, mut bit) = ([0; 16], 0);
@@ -189,8 +208,8 @@ fn take_two_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
     (positions + u64x4::splat(simd, 0x3030_2020_1010_0000).bitcast::<u16x16<S>>()) | absent
 }
 
-/// For the low and the high half of a block, and each byte: a shuffle that takes that half's bytes at
-/// the clear bits, and puts each in a lane of 16 bits.
+/// The shuffles for [`pack`], by the half of the block and then by the mask of empty slots. Each moves
+/// the slots that aren't empty into the low bytes of consecutive 16-bit lanes.
 static PICKS: [[[u8; 16]; 256]; 2] = {
     let (mut table, mut at) = ([[[0; 16]; 256]; 2], 0);
     while at < 2 * 256 * 8 {

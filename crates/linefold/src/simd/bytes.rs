@@ -1,4 +1,4 @@
-//! Counting and locating one byte, 64 at a time.
+//! Counts and locates the occurrences of one byte value, 64 bytes at a time.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
@@ -10,7 +10,8 @@ pub(crate) fn equal_bits<S: Simd>(word: u8x64<S>, byte: u8) -> u64 {
     word.simd_eq(byte).to_bitmask()
 }
 
-/// Calls `visit` with each 64 bytes of `text` and the mask of those that exist: the last word is padded.
+/// Calls `visit` with each 64 bytes of `text`, and a mask of the bytes that are really in `text`. The
+/// last word is padded with zeros.
 #[inline(always)]
 pub(crate) fn for_each_word<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut(u8x64<S>, u64)) {
     let (words, rest) = text.as_chunks::<64>();
@@ -24,10 +25,12 @@ pub(crate) fn for_each_word<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut
     }
 }
 
-/// Bit `i` is the parity of bits 0 to `i`: given the quotes, which bytes are between a pair.
+/// The prefix XOR of `bits`: bit `i` of the result is the parity of bits 0 to `i`. Given a mask of
+/// quotes, it marks each opening quote and the bytes up to its closing one.
 #[inline(always)]
 pub(crate) fn running_parity<S: Simd>(simd: S, bits: u64) -> u64 {
     #[cfg(target_arch = "x86_64")]
+    // A carry-less multiplication by all ones is a prefix XOR.
     if let Some(avx512) = simd.level().as_avx512() {
         fearless_simd::kernel!(
             #[inline(always)]
@@ -65,13 +68,17 @@ pub(crate) fn count(level: Level, text: &[u8], byte: u8) -> u64 {
     })
 }
 
+/// [`Marks::fill`] stops once it has about this many offsets.
 const CAPACITY: usize = 384;
-/// The words whose masks are made at a time.
+/// How many words of text are turned into masks before those are listed.
 const WORDS: usize = 64;
 
-/// The offsets of one byte in a stretch of text, found in bulk so that no branch depends on them.
+/// The offsets at which one byte value occurs in a stretch of text. They are found in bulk, which avoids
+/// a mispredicted branch for each.
 #[derive(Clone)]
 pub(crate) struct Marks {
+    /// The first `len` are the offsets, in ascending order. The rest is room that the lister may
+    /// overwrite.
     offsets: [u16; CAPACITY + LIST_ROOM],
     len: usize,
     lister: BulkLister,
@@ -92,7 +99,8 @@ impl Marks {
         &self.offsets[index..self.len]
     }
 
-    /// Finds `byte` in as long a prefix of `text` as there is room for, and returns its length.
+    /// Replaces the offsets with those of `byte` in a prefix of `text`, and returns the length of that
+    /// prefix. It ends when the list is full, or after 64 KiB.
     pub(crate) fn fill(&mut self, level: Level, text: &[u8], byte: u8) -> usize {
         let text = &text[..text.len().min(1 << 16)];
         dispatch!(level, simd => self.fill_with(simd, text, byte))

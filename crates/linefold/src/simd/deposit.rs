@@ -1,8 +1,9 @@
-//! Laying the low bits of one word out over the set bits of another, where a CPU does that quickly.
+//! The x86 `pdep` instruction, on CPUs where it is fast. It places the low bits of one `u64`, in order,
+//! at the positions of the set bits of another.
 
 use fearless_simd::Level;
 
-/// The `pdep` instruction, as shown by having this value.
+/// Proof that this CPU has a fast `pdep`. No value of it can be made on any other CPU.
 #[derive(Clone, Copy)]
 pub(crate) struct BitDeposit {
     #[cfg(target_arch = "x86_64")]
@@ -14,7 +15,8 @@ pub(crate) struct BitDeposit {
 #[cfg(target_arch = "x86_64")]
 impl BitDeposit {
     pub(crate) fn new(level: Level) -> Option<Self> {
-        /// Before Zen 3, AMD's and Hygon's CPUs take some cycles for each set bit.
+        /// Before Zen 3, AMD's and Hygon's CPUs emulate the instruction, at several cycles for each set
+        /// bit.
         static IS_QUICK: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
             let (vendor, version) =
                 (std::arch::x86_64::__cpuid(0).ebx, std::arch::x86_64::__cpuid(1).eax);
@@ -24,7 +26,8 @@ impl BitDeposit {
         level.as_avx2().filter(|_| *IS_QUICK).map(|level| Self { level })
     }
 
-    /// Runs `work`, which must be inlined, as code that may use the instruction.
+    /// Runs `work` in a function that is compiled with the instruction enabled. `work` must be inlined
+    /// for that to reach it.
     pub(crate) fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         fearless_simd::Simd::vectorize(self.level, work)
     }

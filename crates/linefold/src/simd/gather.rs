@@ -1,4 +1,8 @@
-//! Loads from several places at once, with one bounds check for all of them.
+//! Loads and updates at many positions of a slice, with one bounds check for all of them, and
+//! prefetching.
+//!
+//! Every interface here is safe. [`Places`] and [`Indices`] are each checked as a whole, and the
+//! unchecked accesses rely on that check alone.
 
 #![allow(unsafe_code)]
 
@@ -7,11 +11,14 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x16};
 use super::blocks::each;
 use super::lanes;
 
-/// Some bytes, and a step's worth of places at which they have a block.
+/// The positions of one step's blocks in `bytes`, already checked to be in bounds.
+///
+/// The block for a position `at` starts at byte `SCALE * (at - BACK)`. So `SCALE` is 1 for offsets in
+/// text and 16 for indices in a table, and `BACK` serves to load the bytes that come before an offset.
 pub(crate) struct Places<'a, S: Simd, T, const SCALE: usize, const BACK: u32> {
     simd: S,
     bytes: &'a [u8],
-    /// For each of these, `bytes` has 16 bytes from `SCALE * (at - BACK)` on.
+    /// One position for each row. All 16 bytes of its block are within `bytes`.
     at: &'a [T],
 }
 
@@ -26,7 +33,7 @@ impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u32, SCALE,
 }
 
 impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u16, SCALE, BACK> {
-    /// Each whole step of `at`. Panics unless all the blocks are in bounds.
+    /// Splits `at` into whole steps, with one check for them all. Panics unless every block is in bounds.
     #[inline(always)]
     pub(crate) fn steps(simd: S, bytes: &'a [u8], at: &'a [u16]) -> impl Iterator<Item = Self> {
         let (least, most) = at.iter().fold((u16::MAX, 0), |(a, b), &at| (a.min(at), b.max(at)));
@@ -39,7 +46,7 @@ impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u16, SCALE,
 impl<S: Simd, T: Copy + Into<u32>, const SCALE: usize, const BACK: u32>
     Places<'_, S, T, SCALE, BACK>
 {
-    /// At how many places `bytes` has a block.
+    /// The number of values of `at - BACK`, from zero up, for which the block is within `bytes`.
     #[inline(always)]
     fn count(bytes: &[u8]) -> u32 {
         (bytes.len().saturating_sub(16 - SCALE) / SCALE).min((u32::MAX - BACK) as usize) as u32
@@ -47,8 +54,8 @@ impl<S: Simd, T: Copy + Into<u32>, const SCALE: usize, const BACK: u32>
 
     #[inline(always)]
     fn block(&self, row: usize) -> u8x16<S> {
-        // Left alone, the compiler would pull the place out of the vector that was checked, which
-        // takes several times as long as to load it again.
+        // With a plain load, the compiler would extract the position from the vector that the constructor
+        // checked. That takes several times as long as loading it again.
         let at = load_now(&self.at[row]).into() as usize;
         let start = SCALE * (at - BACK as usize);
         // SAFETY: the constructor showed that the block is within `bytes`.
@@ -97,8 +104,11 @@ pub(crate) fn table_blocks<S: Simd>(simd: S, table: &[[u8; 16]], indices: &[u32]
     Places::<S, _, 16, 0>::new(simd, table.as_flattened(), indices).blocks()
 }
 
-/// The two words of `text` that start `BACK` bytes before each of `at`, for the first or the second
-/// `half` of a step's rows, in their order.
+/// Loads the 16 bytes of `text` that start `BACK` bytes before each of `at`, as two `u64`s. Returns a
+/// vector of the first ones and a vector of the second ones, both in the order of the rows.
+///
+/// Such a vector has room for only half of a step's rows. `half` is 0 for the first half, and 1 for the
+/// second.
 #[inline(always)]
 pub(crate) fn word_pairs<S: Simd, const BACK: u32>(
     simd: S,
@@ -117,7 +127,7 @@ pub(crate) fn word_pairs<S: Simd, const BACK: u32>(
 }
 
 /// Calls `apply` with the value at each of `indices`, and the matching one of `items`.
-// Apart from its caller it has all the registers.
+// It is never inlined, so that its loop doesn't have to share registers with the caller.
 #[inline(never)]
 pub(crate) fn apply_at<V, T: Copy>(
     values: &mut [V],
@@ -126,7 +136,7 @@ pub(crate) fn apply_at<V, T: Copy>(
     mut apply: impl FnMut(&mut V, T),
 ) {
     assert!(indices.limit <= values.len() && indices.all.len() == items.len());
-    // A large array is fetched a few runs ahead.
+    // If the array is large, values are prefetched 24 rows before they are updated.
     let ahead =
         indices.all.get(24..).filter(|_| size_of_val(values) > 64 << 10).unwrap_or_default();
     let (mut ahead, start) = (ahead.as_chunks::<8>().0.iter(), values.as_ptr());
@@ -140,21 +150,22 @@ pub(crate) fn apply_at<V, T: Copy>(
         if let Some(run) = ahead.next() {
             run.iter().for_each(|&at| prefetch_line(start.wrapping_add(at as usize).cast()));
         }
-        // With the indices loaded first, the CPU soon knows that the updates are of different values.
+        // Loading eight indices before any update lets the CPU see early that the updates are at
+        // different addresses, so it can overlap them.
         let indices = indices.each_ref().map(load_now);
         indices.iter().zip(items).for_each(|(&index, &item)| apply(index, item));
     }
     last_indices.iter().zip(last_items).for_each(|(&index, &item)| apply(index, item));
 }
 
-/// Loads `at` here, and from memory, whatever else the compiler might have preferred.
+/// Reads `at` with a real load at this point, which the compiler may not drop or replace.
 #[inline(always)]
 pub(crate) fn load_now<T: Copy>(at: &T) -> T {
     // SAFETY: a reference is valid to read from.
     unsafe { std::ptr::read_volatile(at) }
 }
 
-/// Calls `apply` with the value at each of `indices`, and that index's place among them.
+/// Calls `apply` with the value at each of `indices`, and that index's position in `indices`.
 #[inline(never)]
 pub(crate) fn apply_in_order<V>(
     values: &mut [V],
@@ -168,10 +179,11 @@ pub(crate) fn apply_in_order<V>(
     }
 }
 
-/// Indices whose greatest is known, so that they need one bounds check in all.
+/// Indices with a known upper bound, so that one comparison checks them all against a slice.
 #[derive(Clone, Copy)]
 pub(crate) struct Indices<'a> {
     all: &'a [u32],
+    /// One more than the greatest index, or zero if there is none.
     limit: usize,
 }
 
@@ -219,7 +231,8 @@ pub(super) mod tests {
 
     use super::*;
 
-    /// The length of a text that counts from 0, an index, and its [`last_bytes`].
+    /// Test cases, each with the length of a text whose bytes count up from 0, a position in it, and what
+    /// [`last_bytes`] must return.
     pub(crate) const EDGES: [(u8, u32, [Option<u8>; 3]); 8] = [
         (32, 1, [None, None, Some(31)]),
         (32, 2, [None; 3]),
@@ -235,7 +248,8 @@ pub(super) mod tests {
         lanes::rows::<S>()
     }
 
-    /// The last byte that each gather loads for the last row, unless it panics.
+    /// Runs each of the three gathers with `at` as the last row's position. Returns the last byte that
+    /// each loaded, or `None` if it panicked.
     pub(crate) fn last_bytes(level: Level, text: &[u8], at: u32) -> [Option<u8>; 3] {
         let rows = dispatch!(level, simd => rows_of(simd));
         let with = |others: u32| [vec![others; rows - 1], vec![at]].concat();

@@ -1,4 +1,5 @@
-//! The unchecked loads and stores, on buffers next to a page that faults when touched.
+//! Tests the unchecked loads and stores on buffers that lie next to a guard page, so that an access out
+//! of bounds faults.
 
 #![allow(unsafe_code)]
 
@@ -9,10 +10,11 @@ use rustix::mm::{MprotectFlags, mprotect};
 use super::gather::{self, Indices};
 use crate::table::tests::compare;
 
-/// A whole number of pages, whatever their size.
+/// The size of a guard. It is a whole number of pages for every usual page size.
 const GUARD: usize = 64 << 10;
 
-/// Calls `check` with a copy of `bytes` that starts after a guard, and one that ends at a guard.
+/// Calls `check` twice with a copy of `bytes`: one that starts right after a guard, and one that ends
+/// right before a guard.
 fn beside_guards(bytes: &[u8], mut check: impl FnMut(&mut [u8])) {
     let len = bytes.len().next_multiple_of(GUARD);
     let map = memmap2::MmapRaw::from(memmap2::MmapMut::map_anon(len + 2 * GUARD).unwrap());

@@ -1,28 +1,34 @@
-//! Several rows at once, each with a block of 16 bytes.
+//! Helpers for kernels that work on several rows at once, with a block of 16 bytes for each row.
 //!
-//! A step takes as many rows as a vector has 32-bit lanes: 4, 8 or 16, by the CPU. Four vectors hold
-//! their blocks, and row `4 * j + k` is block `j` of vector `k`. In that order a row's block lines up
-//! with the row's lane, so that going from one form to the other takes only shuffles within blocks,
-//! which are cheap on every CPU.
+//! A *step* is as many rows as a vector has 32-bit lanes: 4, 8 or 16, depending on the CPU. Its data has
+//! two forms:
+//!
+//! - One lane for each row, in a single vector, in the order of the rows.
+//! - One block for each row, in four vectors. Row `4 * j + k` is block `j` of vector `k`. With 8 rows,
+//!   the vectors hold the rows 0 and 4, 1 and 5, 2 and 6, and 3 and 7.
+//!
+//! In this layout a row's lane and its block are both in block `j` of their vectors. So converting
+//! between the forms takes only shuffles within blocks, which are cheap on every CPU.
 
 use fearless_simd::{prelude::*, u8x16, u32x4};
 
 use super::blocks::each;
 
-/// The rows of a step.
+/// The number of rows in a step.
 #[inline(always)]
 pub(crate) const fn rows<S: Simd>() -> usize {
     S::u32s::LEN
 }
 
-/// Where the block of `row` is, among the blocks of consecutive steps.
+/// The position of the block of `row`, in an array that stores the four vectors of one step after
+/// another.
 #[inline(always)]
 pub(crate) fn index_of<S: Simd>(row: usize) -> usize {
     let within = row % rows::<S>();
     row - within + within % 4 * (rows::<S>() / 4) + within / 4
 }
 
-/// A step's worth of offsets, each in its row's lane.
+/// Loads the first step of `offsets`, each into its row's lane.
 #[inline(always)]
 pub(crate) fn widen<S: Simd>(simd: S, offsets: &[u16]) -> S::u32s {
     S::u32s::from_fn(
@@ -32,7 +38,7 @@ pub(crate) fn widen<S: Simd>(simd: S, offsets: &[u16]) -> S::u32s {
     )
 }
 
-/// Stores the rows' lanes as the first of `values`.
+/// Stores each row's lane as an `i64`. `values` must have exactly one step of items.
 #[inline(always)]
 pub(crate) fn store_wide<S: Simd>(lanes: S::i32s, values: &mut [i64]) {
     let (low, high) = lanes.widen();
@@ -40,15 +46,15 @@ pub(crate) fn store_wide<S: Simd>(lanes: S::i32s, values: &mut [i64]) {
     high.store_slice(&mut values[S::i64s::LEN..]);
 }
 
-/// Each lane with its low byte in all four of its bytes.
+/// Copies the low byte of each lane into all four of its bytes.
 #[inline(always)]
 pub(crate) fn low_byte_in_all<S: Simd>(lanes: S::u32s) -> S::u8s {
     let picks = repeat(lanes.token(), [0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12]);
     lanes.to_bytes().swizzle_dyn_within_blocks(picks)
 }
 
-/// For each byte of a row's lane in `distances`, the byte that is so far from the end of the row's
-/// block: 1 for the last, and 16 for the first.
+/// Picks four bytes from each row's block into the row's lane. Each byte of `distances` says how far from
+/// the end of the block to pick: 1 for the last byte, and 16 for the first.
 #[inline(always)]
 pub(crate) fn pick<S: Simd>(blocks: [S::u8s; 4], distances: S::u8s) -> S::u8s {
     let places = S::u8s::splat(distances.token(), 16) - distances;
@@ -81,20 +87,20 @@ pub(crate) fn repeat<S: Simd>(simd: S, block: [u8; 16]) -> S::u8s {
     S::u8s::block_splat(u8x16::load_array(simd, block))
 }
 
-/// Vector `k`, with each row's block filled by the low byte of its lane.
+/// Returns vector `k` of a step in which every byte of a row's block is the low byte of its lane.
 #[inline(always)]
 pub(crate) fn spread_byte<S: Simd>(lanes: S::u32s, k: usize) -> S::u8s {
     lanes.to_bytes().swizzle_dyn_within_blocks(4 * k as u8)
 }
 
-/// Vector `k`, with each row's block filled by its lane.
+/// Returns vector `k` of a step in which each row's block has four copies of its lane.
 #[inline(always)]
 pub(crate) fn spread<S: Simd>(lanes: S::u32s, k: usize) -> S::u32s {
     let bytes = S::u32s::splat(lanes.token(), u32::from_ne_bytes([0, 1, 2, 3])).to_bytes();
     lanes.swizzle_dyn_within_blocks(bytes + 4 * k as u8)
 }
 
-/// The lanes of `a` where `from_a` says so, in every block, and elsewhere those of `b`.
+/// In every block, takes from `a` the lanes for which `from_a` is true, and the others from `b`.
 #[inline(always)]
 pub(crate) fn blend<S: Simd>(from_a: [bool; 4], a: S::u32s, b: S::u32s) -> S::u32s {
     let [w, x, y, z] = from_a;
@@ -105,7 +111,8 @@ pub(crate) fn blend<S: Simd>(from_a: [bool; 4], a: S::u32s, b: S::u32s) -> S::u3
 const FIRST_TWO: [bool; 4] = [true, true, false, false];
 const EVEN: [bool; 4] = [true, false, true, false];
 
-/// Combines the four lanes of each row's block into one. `op` must not depend on order.
+/// Reduces the four 32-bit numbers in each row's block to one, in the row's lane. `op` must be
+/// associative and commutative.
 #[inline(always)]
 pub(crate) fn fold<S: Simd>(
     [a, b, c, d]: [S::u32s; 4],
@@ -117,7 +124,7 @@ pub(crate) fn fold<S: Simd>(
     op(blend::<S>(EVEN, ac, bd), blend::<S>(EVEN, bd, ac).swizzle_dyn_within_blocks(swap_pairs))
 }
 
-/// Combines the bits of each row's block into one lane, which is zero only if the block is.
+/// Reduces each row's block to a lane that is zero exactly if the whole block is.
 #[inline(always)]
 pub(crate) fn any<S: Simd>(blocks: [S::u8s; 4]) -> S::u32s {
     fold::<S>(
@@ -130,7 +137,8 @@ pub(crate) fn any<S: Simd>(blocks: [S::u8s; 4]) -> S::u32s {
     )
 }
 
-/// The first and the third lane of each row's block, given that the other two are zero.
+/// The first and the third 32-bit number of each row's block, as two vectors with a lane for each row.
+/// The second and the fourth must be zero.
 #[inline(always)]
 pub(crate) fn even_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
     let ab = a | b.slide_within_blocks::<3>(b);
@@ -141,7 +149,7 @@ pub(crate) fn even_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
     ]
 }
 
-/// The first and the second lane of each row's block.
+/// The first and the second 32-bit number of each row's block, as two vectors with a lane for each row.
 #[inline(always)]
 pub(crate) fn first_lanes<S: Simd>(blocks: [S::u32s; 4]) -> [S::u32s; 2] {
     last_lanes::<S>(each(
@@ -150,7 +158,7 @@ pub(crate) fn first_lanes<S: Simd>(blocks: [S::u32s; 4]) -> [S::u32s; 2] {
     ))
 }
 
-/// The third and the fourth lane of each row's block.
+/// The third and the fourth 32-bit number of each row's block, as two vectors with a lane for each row.
 #[inline(always)]
 pub(crate) fn last_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
     let ac = blend::<S>(FIRST_TWO, a.slide_within_blocks::<2>(a), c);

@@ -1,7 +1,12 @@
-//! The choice of CPU level, and the byte searches that every layer shares.
+//! The choice of instruction set, and the vector building blocks that every layer shares.
 //!
-//! A kernel is generic over [`Simd`](fearless_simd::Simd) and `#[inline(always)]`: only when it is
-//! inlined into `dispatch!` is it compiled with that level's instructions.
+//! A *level* is an instruction set, such as AVX2 or NEON, and is chosen at run time. A *kernel* is a
+//! function that is generic over [`Simd`](fearless_simd::Simd). It must be `#[inline(always)]`, as must
+//! the closures that it calls, because only code that is inlined into `dispatch!` is compiled with that
+//! level's instructions.
+//!
+//! The byte searches take text in *words* of 64 bytes. A word's *mask* is a `u64` with one bit for each
+//! of its bytes. A *block* is 16 bytes of a vector.
 
 mod aligned;
 pub(crate) mod blocks;
@@ -21,7 +26,7 @@ pub(crate) use bulk_lister::{BulkLister, LIST_ROOM};
 pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, parity_by_shifts, running_parity};
 pub(crate) use deposit::BitDeposit;
 use fearless_simd::Level;
-pub(crate) use offsets::{Density, Lister, set_bits};
+pub(crate) use offsets::set_bits;
 pub(crate) use utf8::is_utf8;
 pub use words::{Words, words};
 
@@ -41,7 +46,8 @@ pub(crate) fn level() -> Level {
     Level::new()
 }
 
-/// Whether one instruction at `level` can pack or permute 64 bytes.
+/// Whether one instruction at `level` can compress or permute the bytes of a whole 64-byte vector. Only
+/// AVX-512 can.
 #[inline(always)]
 pub(crate) fn shuffles_whole_words(level: Level) -> bool {
     match level {
@@ -51,11 +57,12 @@ pub(crate) fn shuffles_whole_words(level: Level) -> bool {
     }
 }
 
-/// Every level that this CPU can run, so that tests reach the ones that dispatch passes over.
+/// Every level that this CPU can run, so that tests also reach those below the best.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn levels() -> Vec<Level> {
     let mut levels = vec![level()];
-    // The level with no vectors takes as long to compile as all the others.
+    // Only fuzzing includes the level with no vectors, since it takes as long to compile as all the
+    // others.
     #[cfg(fuzzing)]
     levels.push(Level::fallback());
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

@@ -1,28 +1,32 @@
-//! Turns a mask of 64 bits into a list of positions.
+//! Turns a mask of 64 bits into a list of the positions of its set bits.
+//!
+//! There are three methods. AVX-512 has an instruction for it. Elsewhere, dense masks are looked up in a
+//! table a byte at a time, and sparse ones are taken apart by counting trailing zeros.
 
 use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8, u16x16};
 
 use super::shuffles_whole_words;
 
-/// How many bits a mask is likely to have. Only speed depends on it.
+/// How many set bits a mask is likely to have. It picks the method, and never affects the result.
 #[derive(Clone, Copy)]
-pub(crate) struct Density(usize);
+pub(super) struct Density(usize);
 
 impl Density {
-    /// The guess for masks like those that gave `found` positions in `bits` bits.
+    /// The density of masks that had `found` set bits among `bits` bits in all.
     #[inline]
-    pub(crate) const fn like(found: usize, bits: usize) -> Self {
+    pub(super) const fn like(found: usize, bits: usize) -> Self {
         Self(found * 64 / (bits + 1))
     }
 }
 
-/// The positions of the set bits of each byte.
+/// For each value of a byte, the positions of its set bits, lowest first. The items after those are
+/// meaningless.
 pub(super) static POSITIONS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut at: usize = 0;
     while at < 256 * 8 {
         let (byte, bit) = (at / 8, at % 8);
-        // A clear bit writes where the next set one will.
+        // A clear bit writes its position too, but the next set bit overwrites it.
         table[byte][(byte % (1 << bit)).count_ones() as usize] = bit as u16;
         at += 1;
     }
@@ -30,16 +34,17 @@ pub(super) static POSITIONS: [[u16; 8]; 256] = {
 };
 
 /// Lists the set bits of one mask after another, as offsets that go up by 64 for each mask.
-pub(crate) struct Lister<S: Simd> {
+pub(super) struct Lister<S: Simd> {
+    /// The offset of the lowest bit of the next mask.
     base: u16,
-    /// The same, so that no mask waits for a broadcast.
+    /// `base` in every lane. It is kept up to date so that no mask has to wait for a broadcast.
     bases: u16x16<S>,
     density: Density,
 }
 
 impl<S: Simd> Lister<S> {
     #[inline(always)]
-    pub(crate) fn new(simd: S, density: Density, base: u16) -> Self {
+    pub(super) fn new(simd: S, density: Density, base: u16) -> Self {
         Self { base, bases: u16x16::splat(simd, base), density }
     }
 
@@ -47,7 +52,7 @@ impl<S: Simd> Lister<S> {
     ///
     /// `out` needs room for 64, and what follows the offsets there is overwritten.
     #[inline(always)]
-    pub(crate) fn list(&mut self, bits: u64, out: &mut [u16]) -> usize {
+    pub(super) fn list(&mut self, bits: u64, out: &mut [u16]) -> usize {
         let (out, found) = (&mut out[..64], bits.count_ones() as usize);
         if shuffles_whole_words(self.bases.token().level()) {
             self.by_packing(bits, found, out);
@@ -67,7 +72,8 @@ impl<S: Simd> Lister<S> {
         let positions = u8x64::from_fn(simd, |at| at as u8);
         let (low, high) = positions.compress(mask8x64::from_bitmask(simd, bits)).widen();
         (low.split().0 + self.bases).store_slice(&mut out[..16]);
-        // Where a mask often has over 16 bits, the branch is always taken, and so never guessed wrong.
+        // If masks often have over 16 bits, a test for that would often be mispredicted. So the second 16
+        // offsets are then stored for every mask that isn't empty.
         if found > if self.density.0 > 11 { 0 } else { 16 } {
             std::hint::cold_path();
             (low.split().1 + self.bases).store_slice(&mut out[16..32]);
@@ -95,7 +101,8 @@ impl<S: Simd> Lister<S> {
 
     #[inline(always)]
     fn by_counting(&self, mut bits: u64, out: &mut [u16]) {
-        // A fixed number of steps, needed or not, costs less than a branch that is guessed wrong.
+        // Four offsets are written between tests, whether or not there are so many bits. That costs less
+        // than a mispredicted branch.
         for four in out.as_chunks_mut::<4>().0 {
             for slot in four {
                 *slot = self.base.wrapping_add(bits.trailing_zeros() as u16);

@@ -1,4 +1,8 @@
-//! The words of a slice.
+//! Splits a slice into words at ASCII whitespace.
+//!
+//! The text is taken in stretches of up to 4 KiB that end at whitespace. Vector code lists every *edge*
+//! of a stretch, where a word starts or ends, and the iterator then hands out the words between pairs of
+//! edges.
 
 use std::fmt;
 use std::iter::FusedIterator;
@@ -7,7 +11,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::{BulkLister, LIST_ROOM, blocks, for_each_word};
 
-/// The bytes that are searched at a time.
+/// The most bytes that are searched at a time.
 const STRETCH: usize = 4096;
 
 /// The runs of `text` that have no ASCII whitespace, as [`str::split_ascii_whitespace`] gives them.
@@ -42,11 +46,13 @@ pub struct Words<'a> {
     lister: BulkLister,
 }
 
-/// Lists where the words of `text` start and end, and returns how many offsets that makes.
+/// Fills `edges` with the start and the end of each word of `text`, and returns the number of offsets,
+/// which is even.
 fn find_edges(text: &[u8], lister: &mut BulkLister, edges: &mut [u16]) -> usize {
     let (mut masks, mut len, mut was_inside) = ([0; STRETCH / 64], 0, 0);
     let (_, found) = dispatch!(super::level(), simd => {
-        // A byte is whitespace if it is the one that this has for its low four bits.
+        // The whitespace bytes all differ in their low four bits. So a byte is whitespace exactly if it
+        // equals the item of this table that its low four bits pick.
         let spaces = blocks::repeat(simd, *b" \0\0\0\0\0\0\0\0\t\n\0\x0C\r\0\0");
         for_each_word(simd, text, #[inline(always)] |word, valid| {
             let inside = !spaces.swizzle_dyn_within_blocks(word & 15).simd_eq(word).to_bitmask() & valid;
@@ -55,7 +61,8 @@ fn find_edges(text: &[u8], lister: &mut BulkLister, edges: &mut [u16]) -> usize 
         });
         lister.list(simd.level(), &masks[..len], 0, edges)
     });
-    // A word that reaches the very end has no edge there yet.
+    // If the last word reaches the end of the text, its end may not have been listed. Otherwise `found`
+    // is even, and this offset is not counted.
     edges[found] = text.len() as u16;
     found.next_multiple_of(2)
 }
@@ -78,7 +85,8 @@ impl<'a> Iterator for Words<'a> {
                 }
             } + 1;
             (self.stretch, self.rest) = self.rest.split_at(len);
-            // A copy keeps the iterator itself from being borrowed, and so lets it stay in registers.
+            // Passing a copy avoids a reference into the iterator, which would force all its fields out
+            // of registers.
             let mut lister = self.lister;
             (self.next, self.len) = (0, find_edges(self.stretch, &mut lister, &mut self.edges[..]));
             self.lister = lister;
