@@ -1,7 +1,14 @@
 //! Read-ahead for sources whose every read takes milliseconds, such as objects in a store.
 //!
-//! It is a cache beneath [`ReadAt`], so codecs and archives know nothing of it. `forecast` guesses what
-//! will be read next, `cache` keeps the accounts, and this file has the threads.
+//! It is a cache that itself implements [`ReadAt`], so codecs and archives know nothing of it. Background
+//! threads fetch *parts* of up to 6 MiB before they are needed. A read then copies from the part that has
+//! its offset, and waits only if that part has not arrived. All the slow sources of a run share the
+//! threads and one memory budget.
+//!
+//! - `part` holds the bytes of one part, or the error of its fetch.
+//! - `forecast` predicts which bytes of one source will be read next.
+//! - `cache` decides which parts to fetch and which to drop.
+//! - This file has the threads and the waiting.
 
 mod cache;
 mod forecast;
@@ -20,17 +27,21 @@ use super::{ReadAt, cannot_start};
 use crate::error::Cancelled;
 use crate::sync::{lock, wait};
 
-/// How often a wait looks whether the run has been cancelled.
+/// How often a reader that waits for a part checks whether the run has been cancelled.
 const POLL: Duration = Duration::from_millis(10);
 
-/// A source this short has arrived in the time that it would take to ask for its index.
+/// No index is looked for beside a source of up to this length. The whole source arrives in about the
+/// time that the extra request would take.
 const TOO_SHORT_FOR_AN_INDEX: u64 = 4 << 20;
 
-/// The cache and threads that all slow sources of one run share. They end with the last source.
+/// The cache and the threads that all slow sources of one run share. Each source holds a reference to
+/// this, so the threads end when the last source is dropped.
 pub(crate) struct ReadAhead {
     shared: Arc<Shared>,
 }
 
+/// What the fetching threads hold. It is separate from [`ReadAhead`] so that they don't keep that from
+/// being dropped.
 struct Shared {
     state: Mutex<State>,
     /// Wakes fetching threads.
@@ -41,9 +52,11 @@ struct Shared {
 
 struct State {
     cache: Cache,
+    /// How many fetching threads have been started. They are started on demand, up to [`MOST_FETCHES`].
     threads: usize,
     /// The threads that are not in a fetch, including those that have yet to start.
     idle: usize,
+    /// Set when the [`ReadAhead`] is dropped, to tell the threads to end.
     has_ended: bool,
 }
 
@@ -82,9 +95,10 @@ impl Drop for ReadAhead {
 }
 
 impl Shared {
-    /// Queues what there is room to fetch, finds a thread for each, and unlocks.
+    /// Queues as many fetches as the budget allows, starts or wakes a thread for each, and releases the
+    /// lock.
     ///
-    /// Fails only if there is no thread at all.
+    /// Fails only if no thread is running and none can be started.
     fn dispatch(self: &Arc<Self>, mut state: MutexGuard<'_, State>) -> io::Result<()> {
         state.cache.fetch_ahead();
         let queued = state.cache.queued();
@@ -126,17 +140,18 @@ impl Shared {
     }
 }
 
-/// One slow source, behind its run's cache. To drop it frees what was fetched.
+/// One slow source, read through its run's cache. Dropping it frees the parts that were fetched for it.
 pub(crate) struct Cached<'a> {
     run: Arc<ReadAhead>,
     id: usize,
     stored: Stored<'static>,
-    /// Ends a wait for a part.
+    /// The run's cancellation flag. Once it is set, a read fails instead of waiting for its part.
     cancel: Option<&'a AtomicBool>,
 }
 
 impl Cached<'_> {
-    /// Says that about these bytes will be read, in order. Once one is, all are fetched, and few after them.
+    /// Announces that roughly these bytes will be read, in order. They are not fetched until a read
+    /// starts within them. Then the rest of them are fetched ahead, and little beyond their end.
     pub(crate) fn expect(&self, bytes: Range<u64>) {
         lock(&self.run.shared.state).cache.expect(self.id, &self.stored, bytes);
     }
@@ -145,7 +160,7 @@ impl Cached<'_> {
     pub(crate) fn expect_all(&self) {
         let mut state = lock(&self.run.shared.state);
         state.cache.expect_all(self.id, &self.stored);
-        // The first read meets the same failure, and reports it.
+        // If no thread can be started, the first read will fail in the same way and report it.
         let _ = self.run.shared.dispatch(state);
     }
 }
@@ -194,7 +209,7 @@ impl Drop for Cached<'_> {
     fn drop(&mut self) {
         let mut state = lock(&self.run.shared.state);
         state.cache.remove(self.id);
-        // With no source left to read, the room that this frees is of no use.
+        // The freed budget lets other sources fetch more, if there are any.
         if Arc::strong_count(&self.run) > 1 {
             let _ = self.run.shared.dispatch(state);
         }

@@ -9,25 +9,28 @@ use memmap2::MmapMut;
 use crate::source::read_at::Stored;
 use crate::sync::lock;
 
-/// The longest part. For the same memory, more and shorter parts hide more delay; but each request
-/// costs a server about as much as a megabyte does.
+/// The length of the longest part. For the same memory, more and shorter parts hide more latency. But
+/// each request costs a server about as much as sending a megabyte does.
 pub(super) const PART: u64 = 6 << 20;
 
 pub(super) struct Part {
     pub(super) range: Range<u64>,
-    contents: OnceLock<Contents>,
+    /// Set once, when the fetch has ended in success or failure.
+    contents: OnceLock<Fetched>,
 }
 
-struct Contents {
-    /// A mapping of its own, which unlike the heap's memory goes back to the system when it is freed.
+struct Fetched {
+    /// A memory mapping, which unlike heap memory goes back to the system when it is freed. `None` if it
+    /// could not be allocated.
     buffer: Option<MmapMut>,
     /// How much of the buffer is filled. That is all of the part, unless there is a `failure`.
     len: usize,
-    failure: Option<Failure>,
+    failure: Option<FetchFailure>,
 }
 
-/// An error that several readers may run into.
-struct Failure {
+/// The error of a fetch, which several readers may run into. An `io::Error` can't be cloned, so one
+/// reader gets the original, and the others get a new error with the same kind and message.
+struct FetchFailure {
     original: Mutex<Option<io::Error>>,
     kind: io::ErrorKind,
     message: String,
@@ -48,11 +51,12 @@ impl Part {
 
     /// Reads from `offset`, which is in the part. `None` if the part has not arrived.
     pub(super) fn copy_to(&self, out: &mut [u8], offset: u64) -> Option<io::Result<usize>> {
-        let Contents { buffer, len, failure } = self.contents.get()?;
+        let Fetched { buffer, len, failure } = self.contents.get()?;
         let at = (offset - self.range.start) as usize;
         Some(match failure {
-            Some(Failure { original, kind, message }) if at >= *len => {
-                // The read that reaches the fault first in the input is the one whose error is reported.
+            Some(FetchFailure { original, kind, message }) if at >= *len => {
+                // The original goes to the read at the exact offset of the failure. That read is the
+                // earliest in the input to fail, so its error is the one that the run reports.
                 let original = lock(original).take_if(|_| at == *len);
                 Err(original.unwrap_or_else(|| io::Error::new(*kind, message.clone())))
             }
@@ -60,7 +64,7 @@ impl Part {
         })
     }
 
-    /// Its buffer, if that suits any part and nobody is using it.
+    /// Takes the part's buffer for reuse, if it is of full size and nobody else holds the part.
     pub(super) fn recycle(self: Arc<Self>) -> Option<MmapMut> {
         let buffer = Arc::into_inner(self)?.contents.into_inner()?.buffer;
         buffer.filter(|buffer| buffer.len() as u64 == PART)
@@ -71,6 +75,7 @@ impl Part {
 pub(super) struct Fetch {
     pub(super) source: Stored<'static>,
     pub(super) part: Arc<Part>,
+    /// A buffer to reuse. Without one, the fetch allocates its own.
     pub(super) spare: Option<MmapMut>,
 }
 
@@ -85,18 +90,18 @@ impl Fetch {
             }
             Err(error) => (None, (0, Err(error))),
         };
-        let failure = result.err().map(|error| Failure {
+        let failure = result.err().map(|error| FetchFailure {
             kind: error.kind(),
             message: error.to_string(),
             original: Some(error).into(),
         });
-        part.contents.get_or_init(|| Contents { buffer, len, failure });
+        part.contents.get_or_init(|| Fetched { buffer, len, failure });
     }
 }
 
 fn allocate(len: usize) -> io::Result<MmapMut> {
     let buffer = MmapMut::map_anon(len)?;
-    // One fault for each 2 MiB costs far less than 512.
+    // Huge pages take one page fault for each 2 MiB, where small ones take 512.
     #[cfg(target_os = "linux")]
     let _ = buffer.advise(memmap2::Advice::HugePage);
     Ok(buffer)
