@@ -50,14 +50,14 @@ mod stream;
 mod text;
 
 pub(crate) use ahead::{Cached, ReadAhead};
-pub(crate) use archive::{Entry, Rest, Wanted};
+pub(crate) use archive::{Entry, RemainingEntries, Wanted};
 pub(crate) use block::{Block, Blocks, Request, Stop};
 #[cfg(feature = "gzip")]
 pub(crate) use codec::gzip;
 pub(crate) use decode::Decoding;
 pub(crate) use encoding::{Encoding, Malformed};
 pub(crate) use open::{Origin, STDIN, Source};
-pub(crate) use opened::{Opened, Reading, TextSource, Unpacked};
+pub(crate) use opened::{Opened, ReadSettings, TextSource, Unpacked};
 pub(crate) use panics::or_panic;
 pub(crate) use pipe::cannot_start;
 pub use read_at::ReadAt;

@@ -24,14 +24,14 @@ pub(crate) enum Opened<'a> {
 
 /// The settings with which a run reads each input that it opens.
 #[derive(Clone, Copy)]
-pub(crate) struct Reading {
+pub(crate) struct ReadSettings {
     pub(crate) block_size: usize,
     pub(crate) threads: usize,
     pub(crate) pipes: PipePolicy,
     pub(crate) decoding: Decoding,
 }
 
-impl Reading {
+impl ReadSettings {
     /// The request for all of a text.
     pub(super) fn whole(&self) -> Request {
         Request { block_size: self.block_size, from: 0, until: u64::MAX, threads: self.threads }
@@ -69,7 +69,7 @@ impl<'a> Opened<'a> {
     /// if `stop` ends that wait.
     pub(crate) fn unpack(
         self,
-        reading: Reading,
+        settings: ReadSettings,
         wanted: Wanted,
         stop: Stop<'_>,
     ) -> Option<io::Result<Unpacked<'a>>> {
@@ -78,17 +78,17 @@ impl<'a> Opened<'a> {
                 (Format::Zip, false) => return Some(archive::list_zip(&file.stored, wanted)),
                 (Format::Tar, false) => return Some(archive::list_tar(&file.stored, wanted)),
                 (Format::Tar, true) => {
-                    return archive::stream_tar(file.relay(reading.threads), false, wanted, stop);
+                    return archive::stream_tar(file.relay(settings.threads), false, wanted, stop);
                 }
-                _ => file.into_text(reading),
+                _ => file.into_text(settings),
             },
-            Self::Unsized(file) => TextSource::Stream(Stream::non_blocking(file, reading).into()),
-            Self::Pipe(reader) => TextSource::Stream(Stream::blocking(reader, reading).into()),
+            Self::Unsized(file) => TextSource::Stream(Stream::non_blocking(file, settings).into()),
+            Self::Pipe(reader) => TextSource::Stream(Stream::blocking(reader, settings).into()),
         };
         match text {
             TextSource::Stream(stream) if stream.holds_tar(stop)? => {
                 let is_pipe = stream.is_pipe;
-                let relay = Relay::new(stream, reading.threads);
+                let relay = Relay::new(stream, settings.threads);
                 archive::stream_tar(relay, is_pipe, wanted, stop)
             }
             text => Some(Ok(Unpacked::Text(text))),
@@ -97,8 +97,8 @@ impl<'a> Opened<'a> {
 }
 
 impl<'a> TextSource<'a> {
-    pub(crate) fn empty(reading: Reading) -> Self {
-        Self::Stream(Stream::non_blocking(io::empty(), reading).into())
+    pub(crate) fn empty(settings: ReadSettings) -> Self {
+        Self::Stream(Stream::non_blocking(io::empty(), settings).into())
     }
 
     pub(crate) fn seekable(&self) -> Option<&Seekable<'a>> {

@@ -10,7 +10,7 @@ use super::plain::{Memory, Plain};
 use super::read_at::{Stored, StoredReader};
 use super::relay::{Relay, RelayReader};
 use super::stream::Stream;
-use super::{Blocks, Cached, Encoding, ReadAt, Reading, Request, TextSource};
+use super::{Blocks, Cached, Encoding, ReadAt, ReadSettings, Request, TextSource};
 
 /// A file shorter than this is read whole, in one call.
 pub(super) const SMALL_FILE: u64 = 1 << 16;
@@ -100,15 +100,15 @@ impl<'a> Seekable<'a> {
 
     /// Returns the text. If the contents have further layers to undo, it can only be read as a
     /// stream.
-    pub(super) fn into_text(self, reading: Reading) -> TextSource<'a> {
-        if self.is_text(reading.decoding.encoding) {
+    pub(super) fn into_text(self, settings: ReadSettings) -> TextSource<'a> {
+        if self.is_text(settings.decoding.encoding) {
             return TextSource::Seekable(self);
         }
         TextSource::Stream(Box::new(if self.is_compressed {
-            let relay = self.relay(reading.threads);
-            Stream::relayed(RelayReader(Arc::clone(&relay)), relay, false, 0, reading)
+            let relay = self.relay(settings.threads);
+            Stream::relayed(RelayReader(Arc::clone(&relay)), relay, false, 0, settings)
         } else {
-            Stream::non_blocking(StoredReader::new(self.stored), reading)
+            Stream::non_blocking(StoredReader::new(self.stored), settings)
         }))
     }
 }

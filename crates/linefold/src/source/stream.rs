@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use super::decode::{DecodeStatus, Reader, decode};
 use super::pipe::Pipe;
 use super::relay::{NotYet, Relay};
-use super::{Block, Blocks, Buffer, Reading, Request, Stop, Text};
+use super::{Block, Blocks, Buffer, ReadSettings, Request, Stop, Text};
 use crate::sync::lock;
 
 /// The most that one read asks for, so that a huge chunk size costs a small input nothing.
@@ -81,17 +81,18 @@ enum StreamInput<'a> {
 
 impl<'a> Stream<'a> {
     /// The text in `stored`, whose reads never block for long.
-    pub(super) fn non_blocking(stored: impl Read + Send + 'a, reading: Reading) -> Self {
+    pub(super) fn non_blocking(stored: impl Read + Send + 'a, settings: ReadSettings) -> Self {
         let status = Arc::default();
-        let input = StreamInput::NonBlocking(decode(stored, reading.decoding, Arc::clone(&status)));
-        Self::new(input, reading.whole(), status)
+        let input =
+            StreamInput::NonBlocking(decode(stored, settings.decoding, Arc::clone(&status)));
+        Self::new(input, settings.whole(), status)
     }
 
     /// The text in `stored`, whose reads may block for any length of time.
-    pub(super) fn blocking(stored: Reader<'static>, reading: Reading) -> Self {
+    pub(super) fn blocking(stored: Reader<'static>, settings: ReadSettings) -> Self {
         let status = Arc::default();
-        let input = StreamInput::Inline(decode(stored, reading.decoding, Arc::clone(&status)));
-        Self { pipes: reading.pipes, is_pipe: true, ..Self::new(input, reading.whole(), status) }
+        let input = StreamInput::Inline(decode(stored, settings.decoding, Arc::clone(&status)));
+        Self { pipes: settings.pipes, is_pipe: true, ..Self::new(input, settings.whole(), status) }
     }
 
     /// The text in `bytes`, which reads from `relay`. Progress counts from `stored_before`.
@@ -100,15 +101,15 @@ impl<'a> Stream<'a> {
         relay: Arc<Relay<'a>>,
         is_pipe: bool,
         stored_before: u64,
-        reading: Reading,
+        settings: ReadSettings,
     ) -> Self {
         let pipes =
-            PipePolicy { eager: is_pipe && reading.pipes.eager, ..PipePolicy::NON_BLOCKING };
+            PipePolicy { eager: is_pipe && settings.pipes.eager, ..PipePolicy::NON_BLOCKING };
         Self {
             pipes,
             is_pipe,
             relay: Some((relay, stored_before)),
-            ..Self::non_blocking(bytes, reading)
+            ..Self::non_blocking(bytes, settings)
         }
     }
 

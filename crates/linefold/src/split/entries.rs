@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use super::job::{ALL, JobInput, NOTHING, Part, divide, scale};
 use super::{Concurrency, Job, Rules};
-use crate::source::{Decoding, Entry, Reading, Rest, Stop, TextSource, Unpacked, Wanted};
+use crate::source::{
+    Decoding, Entry, ReadSettings, RemainingEntries, Stop, TextSource, Unpacked, Wanted,
+};
 use crate::{Bookmark, Error};
 
 /// A file or an entry that is open.
@@ -32,7 +34,7 @@ pub(super) struct JobScope {
     pub(super) weight: Option<u64>,
     /// Set if an archive must have exactly one entry. It names what needs that, such as "a range", for the
     /// error message.
-    pub(super) one_for: Option<&'static str>,
+    pub(super) single_entry_for: Option<&'static str>,
     /// Whether the file, or its archive, comes from [`Input::read_ahead`](crate::Input::read_ahead).
     pub(super) is_slow: bool,
 }
@@ -46,7 +48,7 @@ pub(super) enum LaterEntries<'a> {
     Listed(Vec<Job<'a>>),
     /// The archive can only be read in order, as a compressed tar is, so the next entry is found once this
     /// one has been read. The fields are the rest of the archive, its name, and this entry's scope.
-    InOrder(Arc<dyn Rest<'a> + 'a>, Option<Arc<Path>>, JobScope),
+    InOrder(Arc<dyn RemainingEntries<'a> + 'a>, Option<Arc<Path>>, JobScope),
 }
 
 impl<'a> Job<'a> {
@@ -62,16 +64,20 @@ impl<'a> Job<'a> {
         let has_lines = rules.framing.is_terminator(b"\n");
         let decoding = Decoding { encoding: rules.encoding, has_lines, is_entry: false };
         let Concurrency { threads, pipes } = concurrency;
-        let reading = Reading { block_size: rules.chunk_size, threads, pipes, decoding };
+        let settings = ReadSettings { block_size: rules.chunk_size, threads, pipes, decoding };
         let source = match source {
             JobInput::Input(source) => source,
-            JobInput::Entry(archive, entry) => return open_entry(archive, entry, scope, reading),
+            JobInput::Entry(archive, entry) => return open_entry(archive, entry, scope, settings),
         };
         let (name, cached) = (source.name.clone(), source.cached().cloned());
         let named = |error: Error| error.in_file(name.as_deref());
         let first = scope.resume.map_or(0, Bookmark::entry);
-        let wanted = Wanted { patterns: rules.entries.clone(), first, one_for: scope.one_for };
-        let unpacked = source.open().and_then(|it| it.unpack(reading, wanted, stop).transpose());
+        let wanted = Wanted {
+            patterns: rules.entries.clone(),
+            first,
+            single_entry_for: scope.single_entry_for,
+        };
+        let unpacked = source.open().and_then(|it| it.unpack(settings, wanted, stop).transpose());
         let unpacked = unpacked.map_err(Error::io).map_err(named)?.ok_or_else(Error::cancelled)?;
         let has_first =
             matches!(&unpacked, Unpacked::Archive(all) if all.iter().any(|it| it.number == first));
@@ -92,7 +98,7 @@ impl<'a> Job<'a> {
         let Some(job) = jobs.pop_front() else {
             return Ok(OpenJob {
                 name,
-                text: TextSource::empty(reading),
+                text: TextSource::empty(settings),
                 scope,
                 later: LaterEntries::None,
             });
@@ -109,11 +115,11 @@ fn open_entry<'a>(
     archive: Option<Arc<Path>>,
     mut entry: Entry<'a>,
     scope: JobScope,
-    reading: Reading,
+    settings: ReadSettings,
 ) -> Result<OpenJob<'a>, Error> {
     let name: Arc<Path> = archive.as_deref().unwrap_or(Path::new("")).join(&entry.name).into();
     let later = entry.rest.take().map(|rest| LaterEntries::InOrder(rest, archive, scope.clone()));
-    let text = entry.open(reading).map_err(|error| Error::io(error).in_file(Some(&name)))?;
+    let text = entry.open(settings).map_err(|error| Error::io(error).in_file(Some(&name)))?;
     Ok(OpenJob { name: Some(name), text, scope, later: later.unwrap_or_default() })
 }
 

@@ -88,7 +88,7 @@ impl<'a> Feed<'a> {
         };
         let OpenJob { name, text: opened, scope, later } =
             Job::open(source, scope, rules, concurrency, stop)?;
-        let JobScope { index, part, resume, weight, one_for, is_slow } = scope;
+        let JobScope { index, part, resume, weight, single_entry_for, is_slow } = scope;
         let resume = resume.map(|resume| resume.offset).filter(|&offset| offset > 0);
         let named = |error| Error::io(error).in_file(name.as_deref());
         let seekable = opened.seekable();
@@ -147,7 +147,7 @@ impl<'a> Feed<'a> {
             part: Part::Range(ALL),
             resume: None,
             weight: None,
-            one_for,
+            single_entry_for,
             is_slow,
         };
         let job = Job { source: JobInput::Input(*source), mate: None, scope };

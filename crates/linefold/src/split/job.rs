@@ -113,13 +113,13 @@ impl Selection {
             (None, range) => vec![Some(Part::Range(range.clone().unwrap_or(ALL))); count],
         };
         let is_paired = mates.is_some();
-        let one_for =
+        let single_entry_for =
             if is_paired { Some("a pair") } else { self.range.as_ref().map(|_| "a range") };
         let job = |index, source: Source<'a>, mate, part: Part| {
             let resume = Some(resume).filter(|resume| resume.input() == index);
             let weight = source.len().map(|len| part.weight_in(len));
             let is_slow = source.cached().is_some();
-            let scope = JobScope { index, part, resume, weight, one_for, is_slow };
+            let scope = JobScope { index, part, resume, weight, single_entry_for, is_slow };
             Job { source: JobInput::Input(source), mate, scope }
         };
         let mut mates = mates.into_iter().flatten().map(Box::new);

@@ -69,7 +69,7 @@ impl EntryFilter {
         if self.patterns.is_empty() && self.names.iter().any(|(_, kind)| *kind != self.names[0].1) {
             return Err(self.refusal("the archive holds different kinds of files"));
         }
-        match self.wanted.one_for.filter(|_| self.chosen > 1) {
+        match self.wanted.single_entry_for.filter(|_| self.chosen > 1) {
             Some(what) => Err(self.refusal(&format!("{what} needs an archive of one file"))),
             None => Ok(()),
         }

@@ -16,7 +16,7 @@ pub(super) use self::no_tar::{list as list_tar, stream as stream_tar};
 pub(super) use self::tar::{list as list_tar, stream as stream_tar};
 #[cfg(feature = "zip")]
 pub(super) use self::zip::list as list_zip;
-use super::{Reading, Stop, TextSource};
+use super::{ReadSettings, Stop, TextSource};
 
 /// Which of an archive's entries a run reads.
 #[derive(Clone, Default)]
@@ -27,7 +27,7 @@ pub(crate) struct Wanted {
     /// The number of the first entry that the run needs. Those before it may be left out.
     pub(crate) first: usize,
     /// Set if the run can only read a single entry. It names what needs that, for the error message.
-    pub(crate) one_for: Option<&'static str>,
+    pub(crate) single_entry_for: Option<&'static str>,
 }
 
 /// A file in an archive, not yet opened.
@@ -39,21 +39,21 @@ pub(crate) struct Entry<'a> {
     /// How much of the archive it takes. Unknown in an archive that can only be read in order.
     pub(crate) stored_len: Option<u64>,
     /// In an archive that can only be read in order, the way to the entries after this one.
-    pub(crate) rest: Option<Arc<dyn Rest<'a> + 'a>>,
+    pub(crate) rest: Option<Arc<dyn RemainingEntries<'a> + 'a>>,
     open: Open<'a>,
 }
 
-type Open<'a> = Box<dyn FnOnce(Reading) -> io::Result<TextSource<'a>> + Send + 'a>;
+type Open<'a> = Box<dyn FnOnce(ReadSettings) -> io::Result<TextSource<'a>> + Send + 'a>;
 
 impl<'a> Entry<'a> {
-    pub(crate) fn open(self, mut reading: Reading) -> io::Result<TextSource<'a>> {
-        reading.decoding.is_entry = true;
-        (self.open)(reading)
+    pub(crate) fn open(self, mut settings: ReadSettings) -> io::Result<TextSource<'a>> {
+        settings.decoding.is_entry = true;
+        (self.open)(settings)
     }
 }
 
 /// The rest of an archive that can only be read in order.
-pub(crate) trait Rest<'a>: Send + Sync {
+pub(crate) trait RemainingEntries<'a>: Send + Sync {
     /// The next entry, if there is one, once the text of the one before has been read to its end.
     fn next(self: Arc<Self>) -> Option<Entry<'a>>;
 

@@ -31,10 +31,10 @@ pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Re
             && let Some((number, name)) = filter.choose(&file.path, file.len())
         {
             let (section, len) = (Section::new(stored, file.data.clone()), file.len());
-            let open = Box::new(move |reading| {
+            let open = Box::new(move |settings| {
                 file.check()?;
                 let entry = Seekable::new(Stored { bytes: Arc::new(section), len }, None)?;
-                Ok(entry.into_text(reading))
+                Ok(entry.into_text(settings))
             });
             entries.push(Entry { number, name, stored_len: Some(len), rest: None, open });
         }

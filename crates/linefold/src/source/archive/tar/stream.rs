@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::headers::{TarFile, TarParser};
 use crate::source::archive::filter::EntryFilter;
-use crate::source::archive::{Entry, Rest, Wanted};
+use crate::source::archive::{Entry, RemainingEntries, Wanted};
 use crate::source::fault::cut_short;
 use crate::source::relay::{NotYet, Relay, take_error};
 use crate::source::stream::Stream;
@@ -115,7 +115,7 @@ impl EntrySearch {
     }
 }
 
-impl<'a> Rest<'a> for TarStream<'a> {
+impl<'a> RemainingEntries<'a> for TarStream<'a> {
     fn next(self: Arc<Self>) -> Option<Entry<'a>> {
         let mut search = lock(&self.search);
         let (number, name, file) = match std::mem::replace(&mut search.found, NextEntry::Nothing) {
@@ -128,11 +128,11 @@ impl<'a> Rest<'a> for TarStream<'a> {
         let stored_before = if number == search.first { 0 } else { self.relay.stored_offset() };
         drop(search);
         let archive = Arc::clone(&self);
-        let open = Box::new(move |reading| {
+        let open = Box::new(move |settings| {
             file.check()?;
             let (relay, is_pipe) = (Arc::clone(&archive.relay), archive.is_pipe);
             let bytes = EntryBytes { archive, unread: file.data, has_ended: false };
-            let stream = Stream::relayed(bytes, relay, is_pipe, stored_before, reading);
+            let stream = Stream::relayed(bytes, relay, is_pipe, stored_before, settings);
             Ok(TextSource::Stream(stream.into()))
         });
         Some(Entry { number, name, stored_len: None, rest: Some(self), open })

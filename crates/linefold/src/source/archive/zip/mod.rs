@@ -41,7 +41,7 @@ pub(in crate::source) fn list<'a>(stored: &Stored<'a>, wanted: Wanted) -> io::Re
     for (path, entry) in files {
         let Some((number, name)) = filter.choose(&path, entry.text_len()) else { continue };
         let (archive, stored_len) = (Arc::clone(&archive), Some(entry.stored_len()));
-        let open = Box::new(move |reading| Ok(entry.open(&archive)?.into_text(reading)));
+        let open = Box::new(move |settings| Ok(entry.open(&archive)?.into_text(settings)));
         entries.push(Entry { number, name, stored_len, rest: None, open });
     }
     filter.finish().map(|()| Unpacked::Archive(entries))
