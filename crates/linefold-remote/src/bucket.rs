@@ -1,4 +1,9 @@
 //! A bucket in S3 or Google Cloud Storage, and the objects in it.
+//!
+//! Requests go through a [`Store`], which is a client for one region that either signs its requests or
+//! doesn't. The settings may not say which is right. So if a reply names another region, or refuses an
+//! unsigned request, the bucket may replace its client and try again. Each of those changes is made at
+//! most once.
 
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,15 +26,16 @@ pub(crate) struct Bucket {
     access: Mutex<Access>,
 }
 
-/// How the bucket is reached. The first replies may show that it must be otherwise.
+/// The client that requests use now, and the choices that it was built with.
 #[derive(Clone)]
 struct Access {
     store: Arc<dyn Store>,
-    /// The region that the store has named, which overrides the settings. It is set at most once.
+    /// The region that a reply has named, which overrides the settings. It is set at most once.
     region: Option<String>,
     signs: bool,
-    /// Whether the machine's role is still to be tried, if a request is refused.
-    may_ask_machine: bool,
+    /// Whether to ask the machine's metadata service for credentials if a request is refused. It is
+    /// cleared once that has been tried.
+    may_ask_metadata_service: bool,
 }
 
 impl Bucket {
@@ -41,8 +47,8 @@ impl Bucket {
     ) -> Result<Self, Failure> {
         let signs = settings.has_keys(cloud);
         let store = settings.store((cloud, name), None, signs, transport)?;
-        let may_ask_machine = !signs && settings.may_ask_machine(cloud);
-        let access = Mutex::new(Access { store, region: None, signs, may_ask_machine });
+        let may_ask_metadata_service = !signs && settings.may_ask_metadata_service(cloud);
+        let access = Mutex::new(Access { store, region: None, signs, may_ask_metadata_service });
         let (settings, transport) = (Arc::clone(settings), Arc::clone(transport));
         Ok(Self { cloud, name: name.to_owned(), settings, transport, access })
     }
@@ -73,7 +79,9 @@ impl Bucket {
         }
     }
 
-    /// Whether there is now another store to try than the one that `failed`.
+    /// Replaces the client if `failure` shows that another region or the machine's role might work.
+    /// Returns whether the client now differs from the one that `failed`, so that the request should be
+    /// repeated.
     fn adapt(&self, failed: &Arc<dyn Store>, failure: &Failure) -> Result<bool, Failure> {
         let mut access = self.access();
         let store = |region: &Option<String>, signs| {
@@ -87,9 +95,10 @@ impl Bucket {
             access.region.clone_from(&failure.region);
             access.store = store(&access.region, access.signs)?;
         } else if failure.kind == ErrorKind::PermissionDenied
-            && std::mem::take(&mut access.may_ask_machine)
+            && std::mem::take(&mut access.may_ask_metadata_service)
         {
-            // Most machines have no role, so it gets one attempt, and is kept only if there is one.
+            // Most machines have no role. So its credentials are asked for only once, and the new client
+            // is kept only if that worked.
             let with_role = store(&access.region, true)?;
             if with_role.has_credentials() {
                 (access.store, access.signs) = (with_role, true);
@@ -116,21 +125,24 @@ impl Bucket {
 }
 
 /// One version of an object.
-pub(crate) struct Stored {
+pub(crate) struct BucketObject {
     bucket: Arc<Bucket>,
     key: Path,
     size: u64,
     etag: Option<String>,
-    /// Unset if a listing has shown that there is no index beside it.
+    /// False if there is no need to look for a gzip index beside it, as when a listing has shown that
+    /// there is none.
     may_have_index: bool,
 }
 
-impl Stored {
+impl BucketObject {
     pub(crate) fn new(bucket: &Arc<Bucket>, meta: ObjectMeta, may_have_index: bool) -> Self {
         let ObjectMeta { location: key, size, e_tag: etag, .. } = meta;
         Self { bucket: Arc::clone(bucket), key, size, etag, may_have_index }
     }
 
+    /// Makes one attempt to fill `buffer` from `offset`. It fails if the object has changed since it was
+    /// found.
     fn get(&self, store: &dyn Store, buffer: &mut [u8], offset: u64) -> Result<usize, Failure> {
         let range = Some((offset..offset + buffer.len() as u64).into());
         let options = GetOptions { if_match: self.etag.clone(), range, ..GetOptions::default() };
@@ -147,12 +159,12 @@ impl Stored {
     }
 }
 
-/// Stores differ in whether a listing's ETags have the quotes that a header's do.
+/// An ETag without its quotes. A header always has them, but only some stores' listings do.
 fn unquoted(etag: &str) -> &str {
     etag.trim_matches('"')
 }
 
-impl ReadAt for Stored {
+impl ReadAt for BucketObject {
     fn size(&self) -> io::Result<u64> {
         Ok(self.size)
     }

@@ -1,4 +1,4 @@
-//! From URLs to objects.
+//! Resolves URLs to the objects that they stand for.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -103,12 +103,15 @@ impl Client {
                 let objects =
                     self.find(url).map_err(|failure| Error { name: name_of(url), failure });
                 if objects.is_err() {
+                    // No further lookup starts. Those of earlier URLs have all started, so the first
+                    // error in the list is still found.
                     next.fetch_max(urls.len(), Relaxed);
                 }
                 found.lock().unwrap_or_else(PoisonError::into_inner).insert(at, objects);
             }
         };
-        // The caller may be in an async task, whose thread must not wait on `object_store`'s locks.
+        // Even one URL is looked up on a new thread if possible. The caller may be in an async task,
+        // whose thread must not block on the async locks in `object_store`.
         thread::scope(|scope| {
             let start = |_| thread::Builder::new().spawn_scoped(scope, look_up).ok();
             if (0..urls.len().min(LOOKUPS)).map_while(start).count() == 0 {
@@ -168,7 +171,8 @@ impl Client {
 /// `url` without what may be secret: a user and password, and a query. It need not be valid.
 fn name_of(url: &str) -> String {
     let (scheme, mut rest) = url.split_once("://").unwrap_or(("", url));
-    // A secret key may have a slash in it, so a colon that starts no port is the sign of a login.
+    // A secret key may contain a slash, which puts the `@` after what looks like the host. So a colon
+    // that is not followed by a port number is also taken as the sign of a login.
     let host = &rest[..rest.find(['/', '?', '#']).unwrap_or(rest.len())];
     let after_colon =
         host.rsplit_once(':').map(|(_, after)| after).filter(|_| !host.ends_with(']'));
@@ -177,7 +181,8 @@ fn name_of(url: &str) -> String {
     } else if after_colon.is_some_and(|port| port.parse::<u16>().is_err()) {
         rest = rest.split_once('@').map_or(rest, |(_, after)| after);
     }
-    // In a bucket, a question mark is a wildcard unless a signature follows.
+    // In a bucket's URL a question mark is a wildcard, so what follows it is kept unless it has a
+    // signature.
     let is_signed = ["signature=", "credential="].iter().any(|it| rest.to_lowercase().contains(it));
     if is_signed || !["s3", "s3a", "gs"].contains(&&*scheme.to_ascii_lowercase()) {
         rest = &rest[..rest.find(['?', '#']).unwrap_or(rest.len())];

@@ -1,4 +1,4 @@
-//! What can go wrong with a request, in words that hold no secret, and trying again.
+//! The errors of requests, worded so that they reveal no secret, and the loop that retries a request.
 
 use std::error::Error as StdError;
 use std::io::{self, ErrorKind};
@@ -7,10 +7,12 @@ use std::{fmt, thread};
 
 use ureq::http::StatusCode;
 
-/// A request is given up after this many attempts in a row, which wait about 10 s in all.
+/// A request is given up after this many failed attempts in a row. The pauses between them come to about
+/// 10 s.
 const MOST_ATTEMPTS: u32 = 9;
-/// Nor does an attempt start later than this after the first.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// A request is also given up if its next attempt would start later than this after the first.
+const RETRY_DEADLINE: Duration = Duration::from_secs(90);
+/// The longest pause after the first failure. It doubles with each further one.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 /// Why a URL could not be listed. It displays as one line, with no password or query.
@@ -48,9 +50,9 @@ pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
     pub(crate) message: String,
     pub(crate) status: Option<StatusCode>,
-    /// Set if another attempt may succeed, to the least wait that the server has asked for.
+    /// Set if another attempt may succeed. It is the least pause that the server asked for, or zero.
     pub(crate) retry_after: Option<Duration>,
-    /// Where S3 says that the bucket is.
+    /// The bucket's region, if S3 named it in the reply.
     pub(crate) region: Option<String>,
 }
 
@@ -67,6 +69,7 @@ impl Failure {
         Self::new(ErrorKind::Other, "the object changed during the run")
     }
 
+    /// Marks the failure as worth another attempt.
     pub(crate) fn transient(self) -> Self {
         Self { retry_after: Some(Duration::ZERO), ..self }
     }
@@ -100,7 +103,8 @@ impl From<io::Error> for Failure {
                 ErrorKind::InvalidData,
                 format!("{tls}; SSL_CERT_FILE can name its issuer"),
             ),
-            // A reader's `Interrupted` would be tried again without end.
+            // The error's own kind is not kept, since callers of a reader retry `Interrupted` without
+            // end.
             _ => Self::new(ErrorKind::Other, format!("the connection failed: {error}")).transient(),
         }
     }
@@ -133,8 +137,8 @@ impl From<object_store::Error> for Failure {
     fn from(error: object_store::Error) -> Self {
         let first: &(dyn StdError + 'static) = &error;
         let mut causes = std::iter::successors(Some(first), |&error| error.source());
-        // Whatever passed through our transport is a `Failure` already. The rest is the store's own
-        // complaint about a setting or a reply, whose first line is enough.
+        // An error from this crate's transport has a `Failure` among its causes. Any other is a complaint
+        // of `object_store` about a setting or a reply, and its first line is enough.
         causes.find_map(|cause| cause.downcast_ref().cloned()).unwrap_or_else(|| {
             let message = first.source().unwrap_or(first).to_string();
             Self::new(ErrorKind::Other, message.lines().next().unwrap_or_default())
@@ -165,10 +169,10 @@ pub(crate) fn retrying<T>(mut attempt: impl FnMut() -> Result<T, Failure>) -> Re
             Err(failure) => failure,
         };
         let Some(asked) = failure.retry_after else { return Err(failure) };
-        // Chance keeps many threads from coming back at the same moment.
+        // Exponential backoff, with jitter so that many threads don't all retry at the same moment.
         let pause = (FIRST_PAUSE * (1 << attempts)).mul_f64(0.5 + fastrand::f64() / 2.0).max(asked);
         attempts += 1;
-        if attempts == MOST_ATTEMPTS || started.elapsed() + pause > PATIENCE {
+        if attempts == MOST_ATTEMPTS || started.elapsed() + pause > RETRY_DEADLINE {
             let message = format!("{failure}, in {attempts} attempts");
             return Err(Failure { message, retry_after: None, ..failure });
         }

@@ -28,7 +28,9 @@ pub struct Object {
 
 #[derive(Clone)]
 pub(crate) enum Contents {
+    /// It can be read at any offset, with range requests.
     Ranges(Arc<dyn ReadAt>),
+    /// It can only be read from its start, in one request.
     Stream(Arc<Address>),
 }
 

@@ -1,4 +1,5 @@
-//! From environment variables to a store that signs its requests, or doesn't.
+//! Reads the settings from environment variables, and builds the `object_store` client for a bucket from
+//! them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,8 +14,9 @@ use object_store::{ObjectStore, RetryConfig};
 use crate::failure::Failure;
 use crate::transport::{Connector, Transport};
 
+/// A client for one bucket, in either cloud.
 pub(crate) trait Store: ObjectStore + PaginatedListStore {
-    /// Fetches what it would sign with, and tells whether that worked.
+    /// Fetches the credentials that it would sign with, and returns whether that worked.
     fn has_credentials(&self) -> bool;
 }
 
@@ -36,7 +38,7 @@ pub(crate) enum Cloud {
     Google,
 }
 
-/// Variables by name, none of them empty.
+/// The environment variables, by name. Empty ones are left out, and so count as unset.
 pub(crate) struct Settings(BTreeMap<String, String>);
 
 impl Settings {
@@ -48,6 +50,7 @@ impl Settings {
         self.0.get(name).map(String::as_str)
     }
 
+    /// The value of the first of `names` that is set.
     fn first(&self, names: &[&str]) -> Option<&str> {
         names.iter().find_map(|name| self.get(name))
     }
@@ -93,7 +96,8 @@ impl Settings {
             }
     }
 
-    /// The file that `gcloud auth application-default login` leaves. Another endpoint is not sent its token.
+    /// The path of the file that `gcloud auth application-default login` saves, if it exists. It is
+    /// ignored if a custom endpoint is set, so that its token goes only to Google.
     fn gcloud_login(&self) -> Option<String> {
         let folder = match cfg!(windows) {
             true => self.get("APPDATA")?.to_owned(),
@@ -114,10 +118,12 @@ impl Settings {
         self.first(&["AWS_EC2_METADATA_SERVICE_ENDPOINT", "AWS_METADATA_ENDPOINT"])
     }
 
-    /// Whether the machine's own role may be asked for, once an unsigned request has been refused.
+    /// Whether the machine's metadata service may be asked for the credentials of its role, once an
+    /// unsigned request has been refused.
     ///
-    /// That role is for the cloud's own store, so with another endpoint the service must have been named.
-    pub(crate) fn may_ask_machine(&self, cloud: Cloud) -> bool {
+    /// Those credentials are meant for the cloud's own store. With a custom endpoint they are used only
+    /// for S3, and only if the settings name the metadata service too.
+    pub(crate) fn may_ask_metadata_service(&self, cloud: Cloud) -> bool {
         let is_own_store = self.endpoint(cloud).is_none();
         !self.is_unsigned(cloud)
             && match cloud {
@@ -129,13 +135,15 @@ impl Settings {
             }
     }
 
-    /// The variables that start with `prefix`, as `object_store` names them.
+    /// The variables that start with `prefix` and that `object_store` knows, as its configuration keys
+    /// with their values.
     fn parsed<K: std::str::FromStr>(&self, prefix: &str) -> impl Iterator<Item = (K, &String)> {
         let ours = self.0.iter().filter(move |(name, _)| name.starts_with(prefix));
         ours.filter_map(|(name, value)| Some((name.to_lowercase().parse().ok()?, value)))
     }
 
-    /// A store that signs its requests if it `signs`: with the keys, or else with the machine's role.
+    /// Builds a client for `bucket`. If `signs` is set, it signs its requests with the keys in the
+    /// settings, or if there are none, with the machine's role. `region` overrides that of the settings.
     pub(crate) fn store(
         &self,
         (cloud, bucket): (Cloud, &str),
@@ -143,7 +151,7 @@ impl Settings {
         signs: bool,
         transport: &Arc<Transport>,
     ) -> Result<Arc<dyn Store>, Failure> {
-        // Retries are ours, so that every kind of URL has the same.
+        // This crate does the retrying, so that it is the same for every kind of URL.
         let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
         let connector =
             |accept_encoding| Connector { transport: Arc::clone(transport), accept_encoding };
@@ -200,7 +208,7 @@ mod tests {
     fn the_machine_is_not_asked_for_another_endpoints_sake_or_against_a_setting() {
         let may_ask = |cloud, names: &[&str]| {
             let variables = names.iter().map(|&name| (name.to_owned(), "true".to_owned()));
-            Settings::new(variables).may_ask_machine(cloud)
+            Settings::new(variables).may_ask_metadata_service(cloud)
         };
         assert!(may_ask(Cloud::Amazon, &[]) && may_ask(Cloud::Google, &[]));
         for name in

@@ -1,6 +1,9 @@
-//! HTTP for every kind of URL: connections, redirects, and statuses as failures.
+//! HTTP for every kind of URL. It keeps connections, follows redirects, and turns error statuses into
+//! failures.
 //!
-//! It blocks. linefold already gives each fetch a thread, so a runtime would only add hand-overs.
+//! All calls block. linefold already gives each fetch a thread, so an async runtime would only add
+//! hand-overs between threads. `object_store` sends its requests through a [`Connector`], so its futures
+//! do their I/O on the thread that polls them.
 
 use std::io::{ErrorKind, Read};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -18,17 +21,19 @@ use url::{Host, Url};
 use crate::failure::Failure;
 
 const MOST_REDIRECTS: usize = 10;
-const CONNECT: Duration = Duration::from_secs(10);
-const CONNECT_NEARBY: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The time allowed for connecting to a machine's metadata service.
+const METADATA_CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a server may send nothing. A slow reply may take any time, as long as it keeps coming.
-const SILENCE: Duration = Duration::from_secs(30);
-/// More than linefold has fetches at once.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How many connections are kept open for reuse. It is more than the number of fetches that linefold runs
+/// at once.
 const IDLE_CONNECTIONS: usize = 64;
 /// The longest listing page or token that is read.
 const LONGEST_DOCUMENT: u64 = 32 << 20;
 
 /// The only headers that follow a redirect to another host, port or scheme.
-const HARMLESS: [HeaderName; 4] =
+const CROSS_ORIGIN_HEADERS: [HeaderName; 4] =
     [header::RANGE, header::IF_MATCH, header::IF_UNMODIFIED_SINCE, header::ACCEPT_ENCODING];
 
 #[derive(Debug, Default)]
@@ -36,9 +41,12 @@ pub(crate) struct Transport {
     /// A file of certificates to trust besides the system's.
     ca_bundle: Option<String>,
     has_proxy: bool,
+    /// The agent for plain HTTP with no proxy.
     plain: OnceLock<Agent>,
-    nearby: OnceLock<Agent>,
-    /// Apart, since to load the certificates takes milliseconds.
+    /// The agent for a machine's metadata service.
+    metadata: OnceLock<Agent>,
+    /// The agent that can use TLS. It is separate from `plain` because loading the certificates takes
+    /// milliseconds.
     secure: OnceLock<Result<Agent, Failure>>,
 }
 
@@ -48,7 +56,8 @@ impl Transport {
         Self { ca_bundle: ca_bundle.map(str::to_owned), has_proxy, ..Self::default() }
     }
 
-    /// One attempt at a request, through its redirects. A status that is not a success is a failure.
+    /// Makes one attempt at a request, and follows its redirects. A final status that is not a success is
+    /// returned as a failure.
     pub(crate) fn send(
         &self,
         method: &Method,
@@ -69,11 +78,13 @@ impl Transport {
             if response.status().is_success() {
                 return Ok(response);
             }
-            // A request for a token has its secret in the body, so it goes nowhere else.
+            // Only safe methods such as `GET` follow a redirect. A request for a token has a secret in
+            // its body, which must not be sent anywhere else.
             let is_followed = response.status().is_redirection() && method.is_safe();
-            let Some(location) = text(response.headers(), header::LOCATION).filter(|_| is_followed)
+            let Some(location) =
+                header_text(response.headers(), header::LOCATION).filter(|_| is_followed)
             else {
-                return Err(refusal(response));
+                return Err(failure_of_reply(response));
             };
             let next = url
                 .join(location)
@@ -83,7 +94,7 @@ impl Transport {
                 "it redirects to a URL that is less secure or not valid",
             ))?;
             if next.origin() != url.origin() {
-                headers = HARMLESS
+                headers = CROSS_ORIGIN_HEADERS
                     .iter()
                     .filter_map(|name| Some((name.clone(), headers.remove(name)?)))
                     .collect();
@@ -99,9 +110,9 @@ impl Transport {
                 .http_status_as_error(false)
                 .max_redirects(0)
                 .user_agent(concat!("linefold/", env!("CARGO_PKG_VERSION")))
-                .timeout_connect(Some(CONNECT))
-                .timeout_per_read(Some(SILENCE))
-                .timeout_per_write(Some(SILENCE))
+                .timeout_connect(Some(CONNECT_TIMEOUT))
+                .timeout_per_read(Some(SILENCE_TIMEOUT))
+                .timeout_per_write(Some(SILENCE_TIMEOUT))
                 .max_idle_connections(IDLE_CONNECTIONS)
                 .max_idle_connections_per_host(IDLE_CONNECTIONS)
                 .output_buffer_size(32 << 10)
@@ -109,10 +120,12 @@ impl Transport {
         let secure = || Ok(config().tls_config(self.tls()?).build().into());
         let is_link_local = matches!(url.host(), Some(Host::Ipv4(ip)) if ip.is_link_local());
         if is_link_local || url.domain() == Some("metadata.google.internal") {
-            // A machine's metadata service answers at once or not at all, and its keys are not for a proxy.
-            let direct =
-                || config().proxy(None).timeout_connect(Some(CONNECT_NEARBY)).build().into();
-            return Ok(self.nearby.get_or_init(direct));
+            // A metadata service answers at once or not at all, so the timeout is short. Its replies hold
+            // credentials, so they must not pass through a proxy.
+            let direct = || {
+                config().proxy(None).timeout_connect(Some(METADATA_CONNECT_TIMEOUT)).build().into()
+            };
+            return Ok(self.metadata.get_or_init(direct));
         }
         // A proxy may itself be reached through TLS.
         match url.scheme() == "https" || self.has_proxy {
@@ -144,12 +157,14 @@ impl Transport {
     }
 }
 
-pub(crate) fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
+/// The value of the header `name`, if it is present and is ASCII text.
+pub(crate) fn header_text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
-/// The failure that a reply stands for. Of its body only the error's code is kept: S3 quotes keys there.
-fn refusal(response: Response<Body>) -> Failure {
+/// Turns an unsuccessful reply into a failure. Only the error code is kept from its body, because S3
+/// quotes access keys there.
+fn failure_of_reply(response: Response<Body>) -> Failure {
     let (head, body) = response.into_parts();
     let mut start = String::new();
     let _ = body.into_reader().take(4096).read_to_string(&mut start);
@@ -157,18 +172,21 @@ fn refusal(response: Response<Body>) -> Failure {
         |text: &&str| text.len() < 50 && text.bytes().all(|byte| byte.is_ascii_alphabetic());
     let code = start.split_once("<Code>").and_then(|(_, rest)| Some(rest.split_once('<')?.0));
     let failure = Failure::of_status(head.status, code.filter(is_word));
-    let asked = text(&head.headers, header::RETRY_AFTER).and_then(|it| it.parse::<u32>().ok());
+    let asked =
+        header_text(&head.headers, header::RETRY_AFTER).and_then(|it| it.parse::<u32>().ok());
     let is_region =
         |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
     Failure {
         retry_after: failure.retry_after.map(|_| Duration::from_secs(asked.unwrap_or(0).into())),
-        region: text(&head.headers, "x-amz-bucket-region").filter(is_region).map(str::to_owned),
+        region: header_text(&head.headers, "x-amz-bucket-region")
+            .filter(is_region)
+            .map(str::to_owned),
         ..failure
     }
 }
 
-/// Reads a range's body into `buffer`, and returns how much arrived. Only none at all is a failure,
-/// so a connection that drops costs one more request for the rest.
+/// Reads the body of a range into `buffer`, and returns how many bytes arrived. It fails only if none
+/// did. So if a connection drops partway, the caller keeps those bytes and requests only the rest.
 pub(crate) fn read_range(body: Body, buffer: &mut [u8]) -> Result<usize, Failure> {
     let (mut reader, mut filled) = (body.into_reader(), 0);
     while filled < buffer.len() {
@@ -187,11 +205,12 @@ pub(crate) fn read_range(body: Body, buffer: &mut [u8]) -> Result<usize, Failure
 #[derive(Clone, Debug)]
 pub(crate) struct Connector {
     pub(crate) transport: Arc<Transport>,
-    /// Added to every range request.
+    /// The `Accept-Encoding` header for range requests and `HEAD` requests.
     pub(crate) accept_encoding: &'static str,
 }
 
-/// The unread body of a range, which travels beside the reply so that it can be read into its place.
+/// The unread body of a range. It passes through `object_store` as an extension of the reply, so that the
+/// caller can read it straight into its own buffer. Extensions must be `Clone`, hence the `Arc`.
 #[derive(Clone)]
 pub(crate) struct RangeBody(Arc<Mutex<Option<Body>>>);
 

@@ -12,7 +12,7 @@ use ureq::{Body, BodyReader};
 use url::Url;
 
 use crate::failure::{Failure, retrying};
-use crate::transport::{Transport, read_range, text};
+use crate::transport::{Transport, header_text, read_range};
 
 /// A URL, with the user and password that it had moved to a header.
 #[derive(Clone)]
@@ -25,11 +25,12 @@ pub(crate) struct Address {
 /// What tells one version of a file from the next: a strong ETag, or else the time of its last change.
 #[derive(Clone, PartialEq)]
 struct Version {
-    /// The header that makes a request fail if the version is another.
+    /// The conditional header that, with `value`, makes a request fail if the file has changed.
     condition: HeaderName,
     value: String,
 }
 
+/// A file on a server, by the way in which it can be read.
 pub(crate) enum WebFile {
     Ranges(Ranges),
     Stream(Address),
@@ -39,7 +40,7 @@ impl Address {
     pub(crate) fn new(url: &str, transport: &Arc<Transport>) -> Result<Self, Failure> {
         let mut url = Url::parse(url)
             .map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
-        // Ranges of a reply that is compressed on the way would not fit together.
+        // The server must not compress its replies, or the ranges would not be ranges of the file.
         let mut headers =
             HeaderMap::from_iter([(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
         if !url.username().is_empty() || url.password().is_some() {
@@ -55,6 +56,7 @@ impl Address {
         Ok(Self { url, headers, transport: Arc::clone(transport) })
     }
 
+    /// Makes one attempt at a `GET`, with `more` headers besides the address's own.
     fn get(&self, more: &[(HeaderName, &str)]) -> Result<Response<Body>, Failure> {
         let mut headers = self.headers.clone();
         headers.extend(
@@ -65,10 +67,11 @@ impl Address {
         self.transport.send(&Method::GET, self.url.clone(), headers, &[])
     }
 
-    /// Asks for the first byte, to learn how the file can be read. A signed URL would refuse a `HEAD`.
+    /// Requests the first byte, to learn the file's size and version and whether the server serves
+    /// ranges. It doesn't use `HEAD`, because a URL that is signed for `GET` would refuse that.
     pub(crate) fn open(self) -> Result<WebFile, Failure> {
         let reply = match retrying(|| self.get(&[(header::RANGE, "bytes=0-0")])) {
-            // So an empty file is answered.
+            // An empty file has no first byte, so this is how a server may answer for one.
             Err(failure) if failure.status == Some(StatusCode::RANGE_NOT_SATISFIABLE) => None,
             reply => Some(reply?),
         };
@@ -85,29 +88,32 @@ impl Address {
             (None, _) if let Some(version) = self.version_if_empty() => {
                 WebFile::Ranges(Ranges { address: self, size: 0, version })
             }
-            // Without a version, nothing would show that two ranges are of the same file.
+            // Ranges are used only if there is a version too. Without one, nothing would show that the
+            // file had changed between two of them.
             _ => WebFile::Stream(self),
         })
     }
 
+    /// Requests the whole file, and returns its version if it is empty.
     fn version_if_empty(&self) -> Option<Version> {
         Version::of(self.get(&[]).ok().filter(is_empty)?.headers())
     }
 }
 
 fn is_empty(reply: &Response<Body>) -> bool {
-    text(reply.headers(), header::CONTENT_LENGTH) == Some("0")
+    header_text(reply.headers(), header::CONTENT_LENGTH) == Some("0")
 }
 
 fn encoding(headers: &HeaderMap) -> Option<&str> {
-    text(headers, header::CONTENT_ENCODING).filter(|name| !["", "identity"].contains(name))
+    header_text(headers, header::CONTENT_ENCODING).filter(|name| !["", "identity"].contains(name))
 }
 
-/// Where a reply's bytes start and how long the file is, if it is a range of the file as it is stored.
+/// The offset at which a reply's bytes start, and the length of the whole file. `None` unless the reply
+/// is a range with no content encoding.
 fn content_range(reply: &Response<Body>) -> Option<(u64, u64)> {
     let is_range =
         reply.status() == StatusCode::PARTIAL_CONTENT && encoding(reply.headers()).is_none();
-    let range = text(reply.headers(), header::CONTENT_RANGE).filter(|_| is_range)?;
+    let range = header_text(reply.headers(), header::CONTENT_RANGE).filter(|_| is_range)?;
     let (start, rest) = range.strip_prefix("bytes ")?.split_once('-')?;
     Some((start.parse().ok()?, rest.split_once('/')?.1.parse().ok()?))
 }
@@ -115,14 +121,15 @@ fn content_range(reply: &Response<Body>) -> Option<(u64, u64)> {
 impl Version {
     fn of(headers: &HeaderMap) -> Option<Self> {
         let (condition, value) =
-            match text(headers, header::ETAG).filter(|it| !it.starts_with("W/")) {
+            match header_text(headers, header::ETAG).filter(|it| !it.starts_with("W/")) {
                 Some(etag) => (header::IF_MATCH, etag),
-                None => (header::IF_UNMODIFIED_SINCE, text(headers, header::LAST_MODIFIED)?),
+                None => (header::IF_UNMODIFIED_SINCE, header_text(headers, header::LAST_MODIFIED)?),
             };
         Some(Self { condition, value: value.to_owned() })
     }
 }
 
+/// One version of a file on a server that serves ranges.
 pub(crate) struct Ranges {
     address: Address,
     size: u64,
@@ -179,11 +186,13 @@ impl ReadAt for Ranges {
     }
 }
 
-/// A file that is read in one request. If that breaks and the file has a version, it is started again.
+/// A file that is read in one request. If the connection breaks and the file has a version, it is
+/// requested again, and the bytes that were already read are skipped.
 pub(crate) struct Stream {
     address: Arc<Address>,
+    /// The reply that is being read. It is `None` before the first read, and after a failed one.
     body: Option<BodyReader<'static>>,
-    /// How much has been handed on.
+    /// How many bytes have been returned to the caller.
     offset: u64,
     version: Option<Version>,
 }
@@ -193,10 +202,11 @@ impl Stream {
         Self { address, body: None, offset: 0, version: None }
     }
 
-    /// The body, from `offset` on.
+    /// Requests the file, and returns its body with the first `offset` bytes skipped.
     fn start(&mut self) -> Result<BodyReader<'static>, Failure> {
         let reply = self.address.get(&[])?;
-        // linefold knows gzip and zstd by their contents, and would take anything else for text.
+        // linefold recognises gzip and zstd by their first bytes, and decodes them. It would mistake
+        // another content encoding for text.
         if encoding(reply.headers()).is_some_and(|name| !["gzip", "x-gzip", "zstd"].contains(&name))
         {
             return Err(Failure::new(
@@ -219,6 +229,8 @@ impl Stream {
     fn attempt(&mut self, buffer: &mut [u8]) -> Result<usize, Failure> {
         let mut body = self.body.take().map_or_else(|| self.start(), Ok)?;
         let read = body.read(buffer).map_err(|error| {
+            // Without a version, a second request might get a different file. So there is no retry once
+            // some bytes have been returned.
             match self.version.is_some() || self.offset == 0 {
                 true => error.into(),
                 false => Failure { retry_after: None, ..error.into() },
