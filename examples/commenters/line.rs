@@ -1,4 +1,4 @@
-//! The parts of a comment line.
+//! Finds the marker in a line of the log, and parses the comment that follows it.
 
 use common::Result;
 use linefold::{BoxError, Chunk, Time, excerpt};
@@ -7,23 +7,26 @@ use memchr::{memchr, memmem};
 use crate::summary::Comment;
 
 /// The longest needle that `memmem` looks for with vector code alone.
-const SOUGHT: usize = 32;
+const FAST_NEEDLE_LEN: usize = 32;
 
-/// The lines of a file that has CR but no LF, and so is one chunk. Elsewhere CR may be in a comment.
+/// Splits a file whose lines end in CR alone. Such a file has no LF, and so arrives as one chunk. Returns
+/// `None` for any other chunk, where a CR may be part of a comment.
 pub fn cr_lines<'c>(chunk: &'c Chunk<'_>) -> Option<impl Iterator<Item = &'c [u8]>> {
     let ends_in_cr = chunk.is_first() && chunk.contains(&b'\r') && !chunk.contains(&b'\n');
     ends_in_cr.then(|| chunk.strip_suffix(b"\r").unwrap_or(chunk).split(|&byte| byte == b'\r'))
 }
 
-/// What comes before the fields.
+/// A searcher for the text that comes before the fields of a comment line.
 pub struct Marker<'a> {
+    /// Finds the marker's first [`FAST_NEEDLE_LEN`] bytes, which is quicker than finding a long marker.
     start: memmem::Finder<'a>,
+    /// Finds the whole marker. It is used only if the first match of `start` is not followed by the rest.
     whole: memmem::Finder<'a>,
 }
 
 impl<'a> Marker<'a> {
     pub fn new(text: &'a str) -> Self {
-        let start = &text.as_bytes()[..text.len().min(SOUGHT)];
+        let start = &text.as_bytes()[..text.len().min(FAST_NEEDLE_LEN)];
         Self { start: memmem::Finder::new(start), whole: memmem::Finder::new(text) }
     }
 
@@ -44,10 +47,11 @@ pub fn parse(fields: &[u8]) -> Result<(&str, Comment)> {
     {
         return Ok((name, Comment::new(time, &rest[comma + 1..])));
     }
-    Err(fault(fields))
+    Err(parse_error(fields))
 }
 
-/// Takes a date with its time, and the spaces around them, off the start of `text`.
+/// Parses a date with a time of day at the start of `text`, and returns it with the text after it. Spaces
+/// around it are skipped.
 #[inline(always)]
 fn split_time(text: &[u8]) -> Option<(Time, &[u8])> {
     let (time, rest) = Time::split_prefix(text.trim_ascii_start())?;
@@ -55,8 +59,9 @@ fn split_time(text: &[u8]) -> Option<(Time, &[u8])> {
     has_clock.then_some((time, rest.trim_ascii_start()))
 }
 
+/// The error for `fields` that [`parse`] could not read, which says what is wrong with them.
 #[cold]
-fn fault(fields: &[u8]) -> BoxError {
+fn parse_error(fields: &[u8]) -> BoxError {
     let message = match Vec::from_iter(fields.splitn(3, |&byte| byte == b','))[..] {
         [time, name, _] => match split_time(time) {
             Some((_, [])) => {

@@ -6,8 +6,8 @@ use linefold::Time;
 
 use crate::rank::Rank;
 
-/// A fraction of a second is only shown if there is one.
-fn spelt(time: Time) -> String {
+/// Formats a time as `2022-09-09 20:36:37`, with a fraction of a second only if it has one.
+fn format_time(time: Time) -> String {
     time.to_string().replace('T', " ")
 }
 
@@ -15,7 +15,7 @@ pub fn json(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
     write!(out, r#"{{"answer":["#)?;
     for (place, Rank { count, distinct, latest, name }) in top.iter().enumerate() {
         let comma = if place > 0 { "," } else { "" };
-        let (latest, name) = (spelt(*latest), String::from_utf8_lossy(name.0));
+        let (latest, name) = (format_time(*latest), String::from_utf8_lossy(name.0));
         let name = serde_json::Value::from(name);
         write!(out, r#"{comma}{{"RECENT_DATE":"{latest}","NAME":{name},"#)?;
         write!(out, r#""STAT_COUNT":{count},"STAT_DISTINCT_COUNT":{distinct}}}"#)?;
@@ -24,9 +24,9 @@ pub fn json(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
     out.flush()
 }
 
-/// The name comes last, since only a terminal knows how wide it is.
+/// Prints the ranking in aligned columns. The name comes last, since its width on a terminal is unknown.
 pub fn table(top: &[Rank<&[u8]>], out: &mut dyn Write) -> io::Result<()> {
-    let times: Vec<_> = top.iter().map(|rank| spelt(rank.latest)).collect();
+    let times: Vec<_> = top.iter().map(|rank| format_time(rank.latest)).collect();
     let width = times.iter().map(String::len).max().unwrap_or(0);
     writeln!(
         out,

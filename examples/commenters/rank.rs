@@ -1,4 +1,4 @@
-//! The answer, from a summary.
+//! Ranks the users of a summary.
 
 use std::cmp::Reverse;
 
@@ -6,7 +6,8 @@ use linefold::{Time, TopK};
 
 use crate::summary::Part;
 
-/// A user's place. The fields are in the order in which they decide it, and greater is better.
+/// What a user is ranked by. The derived order compares the fields from first to last, and greater is
+/// better.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank<Name> {
     pub count: u64,
@@ -26,9 +27,10 @@ impl<Name> Rank<Name> {
     }
 }
 
-/// The first `k` of the users in `parts` and those who are `ranked` already.
+/// The best `k` among the users in `parts` and those who are `ranked` already, best first.
 ///
-/// Distinct comments are only counted for those whose count can get them there.
+/// Counting distinct comments takes a sort. So it first drops from `parts` the texts of users whose count
+/// is too low for the top `k`.
 pub fn top<'a>(
     parts: &'a mut [Part],
     ranked: impl IntoIterator<Item = Rank<&'a [u8]>>,
@@ -43,7 +45,7 @@ pub fn top<'a>(
     for part in parts {
         let is_in_reach: Vec<bool> = part.counts().map(|count| count >= needed).collect();
         part.texts.retain(|text| is_in_reach[text.user()]);
-        part.settle();
+        part.sort_and_dedup();
         for (name, user, texts) in part.by_user() {
             let (count, distinct, latest) = (user.count, texts.len(), user.latest);
             top.push(Rank { count, distinct, latest, name: Reverse(name) });

@@ -7,9 +7,11 @@ pub const HASH_BITS: u32 = 96;
 /// Fewer texts than this in one part are not worth searching for repeats.
 const FEW_TEXTS: usize = 1 << 16;
 
-/// One comment, or some of a user's comments that have the same text.
+/// One comment from the log, or one distinct text of a user from a partial result.
 #[derive(Clone, Copy)]
 pub struct Comment {
+    /// How much this adds to the user's count. It is 1 for a comment from the log. In a partial result, a
+    /// user's first text has the whole count and the others have 0.
     pub count: u64,
     pub latest: Time,
     pub hash: u128,
@@ -18,13 +20,14 @@ pub struct Comment {
 impl Comment {
     #[inline]
     pub fn new(time: Time, text: &[u8]) -> Self {
-        // This crate picks its vector width at run time, which counts for texts of hundreds of bytes.
+        // `twox_hash` picks its vector width at run time, which matters for texts of hundreds of bytes.
         let hash = twox_hash::XxHash3_128::oneshot(text) % (1 << HASH_BITS);
         Self { count: 1, latest: time, hash }
     }
 }
 
-/// The same comments give the same summary, in any order and grouping.
+/// The comments of all users, which every worker adds to. The result doesn't depend on the order or the
+/// batches in which they are added.
 #[derive(Default)]
 pub struct Summary(Partitioned<Part>);
 
@@ -41,20 +44,21 @@ impl Summary {
         });
     }
 
-    /// Each user is in one of these.
+    /// The parts of the summary. Each user is in exactly one.
     pub fn into_parts(self) -> Vec<Part> {
         self.0.into_parts()
     }
 }
 
-/// `max` with no branch: with many users, the one that it would wait for is seldom in the cache.
+/// The later of two times, chosen without a branch. With many users the stored time is seldom in the
+/// cache, and a mispredicted branch on it would waste the whole wait.
 #[inline]
 fn later(a: Time, b: Time) -> Time {
     let order = |time: Time| i128::from(time.unix_seconds()) << 64 | i128::from(time.nanosecond());
     *std::hint::select_unpredictable(order(a) < order(b), &b, &a)
 }
 
-/// Aligned so that one prefetch brings all of it.
+/// One user's totals. The alignment keeps them within one cache line, so that one prefetch is enough.
 #[repr(align(32))]
 pub struct User {
     pub count: u64,
@@ -67,7 +71,8 @@ impl Default for User {
     }
 }
 
-/// A user's index in its part, above the hash of a comment.
+/// One comment's text and its author. The low [`HASH_BITS`] bits are the hash of the text, and the bits
+/// above are the user's index in the part. So sorting brings each user's texts together.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Text(u128);
 
@@ -81,10 +86,12 @@ impl Text {
     }
 }
 
+/// Some of the users, with all their texts.
 #[derive(Default)]
 pub struct Part {
     pub users: KeyMap<User>,
-    /// In no order, and with repeats: appending is much cheaper than a set for each user.
+    /// The texts of these users. Until they are [sorted](Self::sort_and_dedup), they are in no order and
+    /// have repeats, since appending is much cheaper than keeping a set for each user.
     pub texts: Vec<Text>,
     /// How many texts there were after the last search for repeats.
     searched: usize,
@@ -96,12 +103,13 @@ impl Part {
     }
 
     /// Sorts the texts by user, and drops the repeats.
-    pub fn settle(&mut self) {
+    pub fn sort_and_dedup(&mut self) {
         self.texts.sort_unstable();
         self.texts.dedup();
     }
 
-    /// Each user's name and distinct texts, once the part is settled.
+    /// Each user's name, totals and distinct texts. [`sort_and_dedup`](Self::sort_and_dedup) must have
+    /// been called since the last text was added.
     pub fn by_user(&self) -> impl Iterator<Item = (&[u8], &User, &[Text])> {
         self.texts.chunk_by(|a, b| a.user() == b.user()).map(|texts| {
             let (name, user) = self.users.get_index(texts[0].user()).expect("a text has a user");
@@ -109,18 +117,19 @@ impl Part {
         })
     }
 
-    /// Each time that the texts have doubled, drops the repeats if they are more than half.
+    /// Keeps repeats from filling the memory. Each time that the texts have doubled, it estimates how
+    /// many are distinct, and drops the repeats if they are more than half.
     fn limit_repeats(&mut self) {
         if self.texts.len() < FEW_TEXTS.max(2 * self.searched) {
             return;
         }
-        // One distinct text in 64 has such a hash, however often each is repeated.
+        // Sampling by hash picks about one in 64 of the distinct texts, however often each is repeated.
         let is_sampled = |text: &&Text| (text.0 as usize ^ text.user()).is_multiple_of(64);
         let mut sample: Vec<Text> = self.texts.iter().filter(is_sampled).copied().collect();
         sample.sort_unstable();
         sample.dedup();
         if 64 * sample.len() < self.texts.len() / 2 {
-            self.settle();
+            self.sort_and_dedup();
         }
         self.searched = self.texts.len();
     }

@@ -1,4 +1,4 @@
-//! The questions, and their answers from a set.
+//! Reads the numbers that are asked about, and prints the answers.
 
 use std::io::Write;
 
@@ -7,10 +7,11 @@ use linefold::Bitmap;
 
 use crate::args::Args;
 
-/// The queries that a thread answers at a time.
+/// How many queries a thread answers at a time.
 const PIECE: usize = 16 << 10;
 
-/// The numbers that are asked about. They are read first, so that a bad one wastes no time.
+/// The numbers that are asked about. They are read before the set is built, so that a bad one fails the
+/// run at once.
 pub fn queries(args: &Args) -> Result<Vec<u32>> {
     let files = &args.input.files;
     let by_default = files.is_empty() && args.load.is_empty() && !args.input.demo;
@@ -40,7 +41,7 @@ pub fn print(set: &Bitmap, queries: &[u32], args: &Args) -> Result {
     }
     let pieces: Vec<&[u32]> = queries.chunks(PIECE).collect();
     common::write_pieces(common::stdout()?, pieces.len(), args.input.threads(), |piece, out| {
-        // With nothing else in the loop, the cache misses of the lookups overlap.
+        // The lookups have a loop of their own, so that the CPU can overlap their cache misses.
         let found: Vec<bool> = pieces[piece].iter().map(|&number| set.contains(number)).collect();
         for (&number, is_found) in pieces[piece].iter().zip(found) {
             out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

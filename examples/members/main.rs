@@ -17,6 +17,7 @@ fn one_number_a_line() -> Table {
     Table::new([Column::u32()])
 }
 
+/// The numbers in the first column of `chunk`.
 fn numbers(chunk: &Chunk<'_>) -> Result<Vec<u32>> {
     let mut numbers = Vec::with_capacity(chunk.len() / 10);
     chunk.for_each_batch(|rows| {
@@ -26,7 +27,7 @@ fn numbers(chunk: &Chunk<'_>) -> Result<Vec<u32>> {
     Ok(numbers)
 }
 
-/// The same for a column that may have missing values.
+/// As [`numbers`], for a column that may have missing values, which are left out.
 fn present_numbers(chunk: &Chunk<'_>) -> Result<Vec<u32>> {
     let mut numbers = Vec::with_capacity(chunk.len() / 10);
     chunk.for_each_batch(|rows| {

@@ -1,4 +1,7 @@
-//! `--save`, which may add to a set that other runs are adding to.
+//! `--save`. Several runs may load and save the same file at once, and none may lose the others' numbers.
+//!
+//! So a run notes which file was at the path before it loads. When it saves, it takes a lock, and loads
+//! the path again if another run has replaced that file in the meantime.
 
 use std::path::{Path, PathBuf};
 
@@ -8,13 +11,15 @@ use same_file::Handle;
 
 pub struct Save<'a> {
     path: &'a Path,
-    /// The file that is at `path` now, if it is also to be loaded. Every save puts a new one there.
+    /// The file that was at `path` before loading, if `--load` names it too. Every save replaces the
+    /// file, so a different handle later shows that another run has saved.
     loaded: Option<Handle>,
 }
 
 impl<'a> Save<'a> {
     pub fn before_loading(path: &'a Path, load: &[PathBuf]) -> Self {
-        // Files can't be compared by identity yet, since another run may save in between.
+        // This compares paths, not file identities, since another run may replace the file between two
+        // looks at it.
         let is_same = |other: &PathBuf| other.canonicalize().ok() == path.canonicalize().ok();
         let adds = path.is_file() && load.iter().any(is_same);
         Self { path, loaded: adds.then(|| Handle::from_path(path).ok()).flatten() }

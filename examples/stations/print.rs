@@ -7,13 +7,14 @@ use linefold::Summary;
 
 use crate::Stations;
 
-/// The stations that are formatted for one write.
+/// How many stations are formatted for each write.
 const PAGE: usize = 1024;
 
 pub fn print(stations: &Stations, decimals: u8, mut out: impl Write) -> io::Result<()> {
     let (mut text, mut separator) = (b"{".to_vec(), "");
     for page in stations.sorted().chunks(PAGE) {
-        // A short loop overlaps the cache misses of a large map, which the next one would not.
+        // This loop only brings the page's names and summaries into the cache. It is short enough for the
+        // CPU to overlap their cache misses, which it can't in the long loop below.
         for (name, summary) in page {
             black_box((name.bytes().next(), summary.count()));
         }
@@ -39,6 +40,7 @@ fn rounded_mean(summary: &Summary) -> i64 {
     (summary.sum() + count / 2).div_euclid(count) as i64
 }
 
+/// Appends `units` as a number with so many `decimals`: -123 with one decimal is `-12.3`.
 fn push_decimal(text: &mut Vec<u8>, units: i64, decimals: u8) {
     let (mut digits, mut rest) = ([b'0'; 20], units.unsigned_abs());
     let point = digits.len() - usize::from(decimals);

@@ -1,4 +1,4 @@
-//! Reading the lines.
+//! Reads and merges the lines of partial results.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -20,7 +20,8 @@ pub fn merge(
     summary: &Summary,
     k: usize,
 ) -> Result<Finalists> {
-    // `None` for a key that has lines of comments.
+    // Each key that has been seen, with the ranks of its `topK` line, or `None` if it has `all` lines. A
+    // `topK` line must be the only line of its key.
     let keys = Mutex::new(BTreeMap::<u64, Option<Vec<Rank<Vec<u8>>>>>::new());
     step.merge_each(input, |key, value| {
         let mut entries = value.split(' ');

@@ -1,4 +1,5 @@
-//! Writing the lines. The same comments give the same ones, so a task that Spark repeats changes nothing.
+//! Writes the lines of a partial result. The same comments always give the same lines, so it does no harm
+//! if Spark repeats a task.
 
 use std::fmt::{Display, Write};
 use std::fs::File;
@@ -13,12 +14,15 @@ use super::{Finalists, HASH_LEN};
 use crate::rank;
 use crate::summary::{Part, Text};
 
+/// The number of keys that users are hashed to.
 const KEYS: u64 = 1024;
-/// A line ends once it is this long, and an entry at about as many bytes of hashes.
+/// A line is ended once it is this long. A user with more than this many bytes of hashes gets several
+/// entries, of which the first has the count.
 const LINE_LEN: usize = 64 << 10;
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b',').add(b'%');
 
-/// With `whole_keys`, only the first `k` of the users in `parts` are kept.
+/// Prints `parts` and `finalists` as a partial result. `whole_keys` says that `parts` has all the
+/// comments of its users, so only the best `k` of those need be kept.
 pub fn print(
     step: Step<'_>,
     parts: &mut [Part],
@@ -52,7 +56,7 @@ fn add_finalists(Finalists(keys): &mut Finalists, parts: &mut [Part], k: usize) 
 }
 
 fn write_comments(out: &mut PartialWriter<File>, parts: &mut [Part]) -> Result {
-    parts.iter_mut().for_each(Part::settle);
+    parts.iter_mut().for_each(Part::sort_and_dedup);
     let users = parts.iter().flat_map(Part::by_user).map(|user| (key_of(user.0), user));
     let mut users: Vec<_> = users.collect();
     users.sort_unstable_by_key(|&(key, (name, ..))| (key, name));
@@ -91,7 +95,7 @@ fn hash_bytes(text: &Text) -> [u8; HASH_LEN] {
     *text.hash().to_le_bytes().first_chunk().expect("a hash fits in 128 bits")
 }
 
-/// Those of the line that is being made.
+/// The entries of the line that is being built, each with a space before it.
 #[derive(Default)]
 struct Entries(String);
 
