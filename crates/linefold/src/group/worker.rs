@@ -52,7 +52,7 @@ impl RowSelection<'_> {
 
     /// Splits the selection into pieces of at most [`ROWS`] rows, which is the most that one lookup
     /// takes.
-    fn pieces(self) -> impl Iterator<Item = Self> {
+    fn lookups(self) -> impl Iterator<Item = Self> {
         (0..self.len()).step_by(ROWS).map(move |at| match (self, ROWS.min(self.len() - at)) {
             (Self::Contiguous { first, .. }, len) => Self::Contiguous { first: first + at, len },
             (Self::Listed(rows), len) => Self::Listed(&rows[at..at + len]),
@@ -132,7 +132,7 @@ impl<K: Key, A: Aggregate> Grouping<K, A> {
         selected: RowSelection<'_>,
     ) -> Result<(), BoxError> {
         let Worker { local, pending, encoder, keys, by_partition } = worker;
-        for selected in selected.pieces() {
+        for selected in selected.lookups() {
             let keys = self.keys(rows, selected, encoder, keys);
             let are_good = match local {
                 Some(local) => self.update_local(local, pending, keys, rows, selected),

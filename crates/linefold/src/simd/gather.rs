@@ -263,6 +263,23 @@ pub(super) mod tests {
         .map(Result::ok)
     }
 
+    fn last_byte_of_steps<S: Simd>(simd: S, text: &[u8], ends: &[u16]) -> u8 {
+        let last = Places::<S, _, 1, 16>::steps(simd, text, ends).last().unwrap().blocks()[3];
+        last.as_slice()[S::u8s::LEN - 1]
+    }
+
+    #[test]
+    fn steps_reach_both_ends_and_no_further() {
+        for level in crate::simd::levels() {
+            for (len, at, [expected, ..]) in EDGES {
+                let (text, ends) =
+                    (Vec::from_iter(0..len), [vec![16; 31], vec![at as u16]].concat());
+                let last = || dispatch!(level, simd => last_byte_of_steps(simd, &text, &ends));
+                assert_eq!(catch_unwind(last).ok(), expected, "{at} of {len}, {level:?}");
+            }
+        }
+    }
+
     #[test]
     fn loads_reach_both_ends_and_no_further() {
         for level in crate::simd::levels() {
