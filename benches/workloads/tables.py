@@ -130,7 +130,9 @@ def stations_million(bench: Bench) -> Race:
 @workload("stations-crlf")
 def stations_crlf(bench: Bench) -> Race:
     path = measurements(bench, "413", official_names)
-    crlf = bench.output_of("stations-413-crlf.txt", ["sed", "s/$/\r/", path])
+    # Linux caches a file that was written in small blocks in small pages, which take a third longer to read.
+    convert = shell("sed", "s/$/\r/", path)
+    crlf = bench.output_of("stations-413-crlf.txt", f"{convert} | dd bs=1M iflag=fullblock status=none")
     return Race(
         [crlf, path], [stations(bench, crlf, name="CRLF"), stations(bench, path, name="LF")], [at_most(1.15, "LF")]
     )
