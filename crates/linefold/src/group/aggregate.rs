@@ -356,32 +356,26 @@ impl Numeric for i64 {
     }
 }
 
-impl Numeric for f64 {
-    type Sum = FloatSum;
-    type Summary = FloatSummary;
+macro_rules! numeric_as_floats {
+    ($($type:ty: $add_to_sum:path, $to_float:path;)*) => {$(
+        impl Numeric for $type {
+            type Sum = FloatSum;
+            type Summary = FloatSummary;
 
-    #[inline(always)]
-    fn add_to_sum(sum: &mut FloatSum, value: Self::Ref<'_>) {
-        sum.add(value);
-    }
+            #[inline(always)]
+            fn add_to_sum(sum: &mut FloatSum, value: Self::Ref<'_>) {
+                $add_to_sum(sum, value);
+            }
 
-    #[inline(always)]
-    fn add_to_summary(summary: &mut FloatSummary, value: Self::Ref<'_>) {
-        summary.add(value);
-    }
+            #[inline(always)]
+            fn add_to_summary(summary: &mut FloatSummary, value: Self::Ref<'_>) {
+                summary.add($to_float(value));
+            }
+        }
+    )*};
 }
 
-impl Numeric for Number {
-    type Sum = FloatSum;
-    type Summary = FloatSummary;
-
-    #[inline(always)]
-    fn add_to_sum(sum: &mut FloatSum, value: Self::Ref<'_>) {
-        sum.add_number(value);
-    }
-
-    #[inline(always)]
-    fn add_to_summary(summary: &mut FloatSummary, value: Self::Ref<'_>) {
-        summary.add(value.to_f64());
-    }
+numeric_as_floats! {
+    f64: FloatSum::add, f64::from;
+    Number: FloatSum::add_number, Number::to_f64;
 }
