@@ -237,3 +237,13 @@ fn version_1_of_the_format_is_read() {
         );
     }
 }
+
+#[test]
+fn two_pipes_of_the_same_text_merge_but_one_does_not_twice() {
+    let folder = Folder::with(&[]);
+    let [first, second] =
+        [(); 2].map(|()| folder.pipe("stations", &["--partial"], b"a;1.0\n").ok());
+    let merge = |parts: [&str; 2]| folder.pipe("stations", &["--merge"], parts.concat().as_bytes());
+    assert_eq!(merge([&first, &second]).ok(), "{a=1.0/1.0/1.0}\n");
+    assert!(merge([&first, &first]).error().contains("is repeated"));
+}

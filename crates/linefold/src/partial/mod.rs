@@ -17,6 +17,7 @@ mod seams;
 mod stamp;
 
 use std::fmt::{self, Display};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
@@ -98,8 +99,10 @@ impl Input<'_> {
         let mut identity = self.identity()?;
         identity.settings.add("caller", settings);
         let (index, count) = identity.shard;
-        let stamp =
-            Stamp { inputs: identity.inputs, settings: identity.settings.digest(), count, index };
+        // A pipe has no identity. A random one still shows if this run's result is merged twice.
+        let random = || (count == 1).then(|| RandomState::new().hash_one(()));
+        let (inputs, settings) = (identity.inputs.or_else(random), identity.settings.digest());
+        let stamp = Stamp { inputs, settings, count, index };
         let own_seams = self.collect_seams(identity.inputs.is_some() && count > 1);
         let empty = Ledger::empty(Tag::of(job), self.defer_absent_column_check());
         Ok(Ledger { stamps: vec![stamp], own_seams, ..empty })
@@ -170,7 +173,7 @@ impl Ledger {
     /// Of the kind [`Incomplete`](ErrorKind::Incomplete), if a shard is missing or repeated, if shards
     /// differ in their settings or inputs, if any line was lost, repeated or changed, or if a shard
     /// [guessed wrong](Input::guess_shard_starts). Results of separate, unsharded runs can be merged
-    /// too, but nothing can tell that one of those is absent, or that one over a pipe is repeated.
+    /// too, but nothing can tell that one of those is absent.
     ///
     /// It also fails if no line of JSON or of a log, in any of the runs, had some column of their table.
     pub fn check(&self) -> Result<(), Error> {

@@ -3,7 +3,8 @@
 /// One run over a shard of some inputs. Hashes stand for the inputs and the settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stamp {
-    /// `None` if an input is a pipe, which can't be identified.
+    /// It is random for a whole run over inputs that can't be identified, such as a pipe. It is `None` for
+    /// a shard of those, and for a whole run that version 0.1.0 stored.
     pub(super) inputs: Option<u64>,
     pub(super) settings: u64,
     /// The number of shards, which is 1 for a run that is not sharded. It comes before `index` so that the
@@ -17,7 +18,7 @@ pub(super) fn flaw(mut stamps: Vec<Stamp>) -> Option<String> {
     if stamps.is_empty() {
         return Some("there is no partial result to merge".into());
     }
-    // Two runs over different pipes can have equal stamps, so those must not be taken for repeats.
+    // Such stored runs over different pipes have equal stamps, so they must not be taken for repeats.
     stamps.retain(|stamp| stamp.inputs.is_some() || stamp.count > 1);
     stamps.sort_unstable();
     let sets: Vec<&[Stamp]> = stamps.chunk_by(|a, b| a.inputs == b.inputs).collect();
