@@ -274,7 +274,7 @@ class Faults(Case):
                 self.minio.put("public/changing", self.text)
 
                 def meddle(exchange, heeds_condition=heeds_condition):
-                    if exchange.headers.get("range", "").startswith(f"bytes={4 << 20}-"):
+                    if exchange.headers.get("range", "").startswith(f"bytes={6 << 20}-"):
                         self.minio.put("public/changing", other)
                     if not heeds_condition:
                         exchange.headers.pop("if-match", None)
