@@ -1,8 +1,8 @@
 //! Loads and updates at many positions of a slice, with one bounds check for all of them, and
 //! prefetching.
 //!
-//! Every interface here is safe. [`Places`] and [`Indices`] are each checked as a whole, and the
-//! unchecked accesses rely on that check alone.
+//! Every interface here is safe. [`Places`], [`Slots`] and [`Indices`] are each checked as a whole, and
+//! the unchecked accesses rely on that check alone.
 
 #![allow(unsafe_code)]
 
@@ -32,20 +32,21 @@ impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u32, SCALE,
     }
 }
 
-impl<'a, S: Simd, const SCALE: usize, const BACK: u32> Places<'a, S, u16, SCALE, BACK> {
+impl<'a, S: Simd, T: Copy + Ord + Into<u32>, const SCALE: usize, const BACK: u32>
+    Places<'a, S, T, SCALE, BACK>
+{
     /// Splits `at` into whole steps, with one check for them all. Panics unless every block is in bounds.
     #[inline(always)]
-    pub(crate) fn steps(simd: S, bytes: &'a [u8], at: &'a [u16]) -> impl Iterator<Item = Self> {
-        let (least, most) = at.iter().fold((u16::MAX, 0), |(a, b), &at| (a.min(at), b.max(at)));
-        let is_within = u32::from(least) >= BACK && u32::from(most) < BACK + Self::count(bytes);
-        assert!(is_within, "gather out of bounds");
+    pub(crate) fn steps(simd: S, bytes: &'a [u8], at: &'a [T]) -> impl Iterator<Item = Self> {
+        if let Some(&first) = at.first() {
+            let (least, most) =
+                at.iter().fold((first, first), |(a, b), &at| (a.min(at), b.max(at)));
+            let is_within = least.into() >= BACK && most.into() < BACK + Self::count(bytes);
+            assert!(is_within, "gather out of bounds");
+        }
         at.chunks_exact(lanes::rows::<S>()).map(move |at| Self { simd, bytes, at })
     }
-}
 
-impl<S: Simd, T: Copy + Into<u32>, const SCALE: usize, const BACK: u32>
-    Places<'_, S, T, SCALE, BACK>
-{
     /// The number of values of `at - BACK`, from zero up, for which the block is within `bytes`.
     #[inline(always)]
     fn count(bytes: &[u8]) -> u32 {
@@ -179,11 +180,62 @@ pub(crate) fn apply_in_order<V>(
     }
 }
 
+/// The size of a slot of [`Slots`], in bytes.
+pub(crate) const SLOT: usize = 32;
+/// The offset of a slot is in units of this many bytes. An x86 address can multiply by 8 at no cost, but
+/// not by 32.
+pub(crate) const SLOT_UNIT: usize = 8;
+/// The number of rows in a [`SlotStep`]. Their offsets stay in registers.
+pub(crate) const SLOT_STEP: usize = 8;
+/// [`Slots`] has rows in runs of this many, which are whole steps of any kind on every CPU.
+pub(crate) const RUN: usize = 16;
+
+/// A table of slots, and the offset of one for each of some rows.
+pub(crate) struct Slots<'a> {
+    /// It has a whole slot at each of `offsets`.
+    table: &'a mut [u8],
+    offsets: &'a [[u32; RUN]],
+}
+
+impl<'a> Slots<'a> {
+    /// Takes the first `runs` of `offsets`. Panics unless every slot is in bounds.
+    #[inline(always)]
+    pub(crate) fn new(table: &'a mut [u8], offsets: Indices<'a>, runs: usize) -> Self {
+        let count = table.len().saturating_sub(SLOT - SLOT_UNIT) / SLOT_UNIT;
+        assert!(offsets.limit <= count, "slot out of bounds");
+        Self { table, offsets: &offsets.all.as_chunks().0[..runs] }
+    }
+
+    /// The slots of the rows from `first` on in one `run`.
+    #[inline(always)]
+    pub(crate) fn step(&mut self, run: usize, first: usize) -> SlotStep<'_> {
+        let mut offsets = [0; SLOT_STEP];
+        for (to, from) in offsets.iter_mut().zip(&self.offsets[run][first..][..SLOT_STEP]) {
+            *to = load_now(from) as usize;
+        }
+        SlotStep { table: self.table, offsets }
+    }
+}
+
+/// The slots of a few adjacent rows.
+pub(crate) struct SlotStep<'a> {
+    table: &'a mut [u8],
+    offsets: [usize; SLOT_STEP],
+}
+
+impl SlotStep<'_> {
+    #[inline(always)]
+    pub(crate) fn get(&mut self, row: usize) -> &mut [u8; SLOT] {
+        // SAFETY: `Slots::new` showed that the slot is within the table, which is borrowed exclusively.
+        unsafe { &mut *self.table.as_mut_ptr().add(self.offsets[row] * SLOT_UNIT).cast() }
+    }
+}
+
 /// Indices with a known upper bound, so that one comparison checks them all against a slice.
 #[derive(Clone, Copy)]
 pub(crate) struct Indices<'a> {
     all: &'a [u32],
-    /// One more than the greatest index, or zero if there is none.
+    /// Every index is less than this.
     limit: usize,
 }
 
@@ -192,6 +244,11 @@ impl<'a> Indices<'a> {
         let greatest =
             dispatch!(level, _ => all.iter().fold(0, |greatest, &index| index.max(greatest)));
         Self { all, limit: if all.is_empty() { 0 } else { (greatest as usize).saturating_add(1) } }
+    }
+
+    /// All but the first `count`.
+    pub(crate) fn skip(self, count: usize) -> Self {
+        Self { all: &self.all[count..], ..self }
     }
 }
 
@@ -277,6 +334,21 @@ pub(super) mod tests {
                 let last = || dispatch!(level, simd => last_byte_of_steps(simd, &text, &ends));
                 assert_eq!(catch_unwind(last).ok(), expected, "{at} of {len}, {level:?}");
             }
+        }
+    }
+
+    #[test]
+    fn slots_reach_the_end_and_no_further() {
+        for (len, offset, expected) in
+            [(64, 4, Some(63)), (63, 4, None), (64, 5, None), (31, 0, None)]
+        {
+            let last = move || {
+                let (mut table, all) =
+                    (Vec::from_iter(0..len), [vec![0; 15], vec![offset]].concat());
+                let offsets = Indices::new(crate::simd::level(), &all);
+                Slots::new(&mut table, offsets, 1).step(0, 8).get(7)[SLOT - 1]
+            };
+            assert_eq!(catch_unwind(last).ok(), expected, "{offset} of {len}");
         }
     }
 

@@ -158,6 +158,15 @@ pub(crate) fn first_lanes<S: Simd>(blocks: [S::u32s; 4]) -> [S::u32s; 2] {
     ))
 }
 
+/// The last 8 bytes of each row's block, as two vectors with four of those in each row's lane.
+#[inline(always)]
+pub(crate) fn last_halves<S: Simd>(blocks: [S::u8s; 4]) -> [S::u32s; 2] {
+    last_lanes::<S>(each(
+        #[inline(always)]
+        |k| blocks[k].bitcast(),
+    ))
+}
+
 /// The third and the fourth 32-bit number of each row's block, as two vectors with a lane for each row.
 #[inline(always)]
 pub(crate) fn last_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {

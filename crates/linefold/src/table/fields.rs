@@ -7,8 +7,11 @@
 use std::fmt;
 use std::ops::{Index, Range};
 
+use fearless_simd::prelude::*;
+
 pub(super) use crate::frame::trim;
-use crate::simd::Aligned;
+use crate::simd::gather::Places;
+use crate::simd::{Aligned, lanes};
 
 /// The most rows that a kernel takes at once.
 pub(crate) const GROUP: usize = 64;
@@ -81,6 +84,37 @@ impl<'a> Fields<'a> {
     ) -> impl Iterator<Item = (&'a [u32], &'a [u32])> + use<'a> {
         let padded = self.len.next_multiple_of(rows);
         self.starts[..padded].chunks_exact(rows).zip(self.ends[..padded].chunks_exact(rows))
+    }
+
+    /// For each step of rows: the lengths of their fields, and the 16 bytes from each one's start.
+    #[inline(always)]
+    pub(crate) fn first_blocks<S: Simd>(
+        &self,
+        simd: S,
+    ) -> impl Iterator<Item = (S::u32s, Places<'a, S, u32, 1, 0>)> + use<'a, S> {
+        let starts = &self.starts[..self.len.next_multiple_of(lanes::rows::<S>())];
+        self.lens(simd).zip(Places::steps(simd, self.text, starts))
+    }
+
+    /// For each step of rows: the lengths of their fields, and the 16 bytes before each one's end.
+    #[inline(always)]
+    pub(crate) fn last_blocks<S: Simd>(
+        &self,
+        simd: S,
+    ) -> impl Iterator<Item = (S::u32s, Places<'a, S, u32, 1, 16>)> + use<'a, S> {
+        let ends = &self.ends[..self.len.next_multiple_of(lanes::rows::<S>())];
+        self.lens(simd).zip(Places::steps(simd, self.text, ends))
+    }
+
+    /// The lengths of the fields, a step of rows at a time.
+    #[inline(always)]
+    pub(crate) fn lens<S: Simd>(&self, simd: S) -> impl Iterator<Item = S::u32s> + use<'a, S> {
+        self.steps(lanes::rows::<S>()).map(
+            #[inline(always)]
+            move |(starts, ends)| {
+                S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts)
+            },
+        )
     }
 }
 
@@ -211,6 +245,24 @@ impl Spans {
         self.len += 1;
     }
 
+    /// Adds a copy of `field`.
+    #[inline]
+    pub(crate) fn push_copy(&mut self, field: &[u8]) {
+        self.push(|copies| {
+            let (start, len) = (copies.len(), field.len());
+            if !(4..=16).contains(&len) {
+                return copies.extend_from_slice(field);
+            }
+            // Most keys have such lengths. Four copies that overlap need no branch on the length, which
+            // would often be mispredicted.
+            copies.extend([0; 16]);
+            for at in [0, 4, 8, 12].map(|at| at.min(len - 4)) {
+                copies[start..][..16][at..at + 4].copy_from_slice(&field[at..at + 4]);
+            }
+            copies.truncate(start + len);
+        });
+    }
+
     pub(crate) fn finish_copies(&mut self) {
         self.copies.extend([0; AFTER]);
         self.pad();
@@ -228,7 +280,7 @@ impl Spans {
         let mut spans = Self::default();
         spans.start_copies();
         for field in fields {
-            spans.push(|copies| copies.extend(field.as_ref()));
+            spans.push_copy(field.as_ref());
         }
         spans.finish_copies();
         spans

@@ -31,6 +31,13 @@ pub(super) fn head_of(key: &[u8]) -> [u8; HEAD] {
     head
 }
 
+/// Ends a digest with its key's length, as a head ends.
+#[inline(always)]
+fn with_length(mut digest: [u8; HEAD], len: usize) -> [u8; HEAD] {
+    digest[HEAD - 1] = len.min(LONGEST.into()) as u8;
+    digest
+}
+
 /// How much of a long key goes into its hash. A map starts with `Head`, and may change to `WholeKey`
 /// once.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -104,7 +111,7 @@ impl Seed {
             digest[at % 2] = digest[at % 2].wrapping_add(sum);
         }
         let bytes = digest.map(u64::to_ne_bytes);
-        std::array::from_fn(|at| bytes[at / 8][at % 8])
+        with_length(std::array::from_fn(|at| bytes[at / 8][at % 8]), key.len())
     }
 
     /// The NH product of each pair of 32-bit words in `bytes`, which are at most 64.
@@ -133,7 +140,7 @@ impl Seed {
         }
         let (low, high) = sums.split();
         let (low, high) = (low + high).split();
-        (low + high + len as u64).to_bytes().to_array()
+        with_length((low + high + len as u64).to_bytes().to_array(), len)
     }
 }
 

@@ -1,58 +1,39 @@
 //! The passes of a lookup for long keys: those of 16 bytes or more, which don't fit in a head.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, mask8x32, prelude::*, u8x32};
 
-use super::hash::{HEAD, Seed};
+use super::hash::{HEAD, LONGEST, Seed};
 use super::keys::{Keys, long_span, start_if_len_is};
 use super::row_set::RowSet;
-use crate::simd::{gather, lanes};
+use crate::simd::gather::{self, SLOT, SLOT_UNIT};
+use crate::simd::lanes;
 use crate::table::Fields;
 
 /// An arena larger than this is unlikely to stay in the L1 cache, so its keys are prefetched.
 const L1_BYTES: usize = 32 << 10;
+/// A key is prefetched this many long rows before it is compared.
+const AHEAD: usize = 12;
+/// Keys are compared in pieces of this many bytes.
+const PIECE: usize = 32;
 
 /// The rows of a batch that have long keys.
-///
-/// Keys of up to 64 bytes take one comparison, and longer ones take a loop. They are listed separately
-/// because a branch on each key's length would often be mispredicted.
 #[derive(Default)]
 pub(super) struct LongRows {
-    pub(super) up_to_64: RowSet,
-    pub(super) longer: RowSet,
+    pub(super) rows: RowSet,
+    /// The length of the longest key, or [`LONGEST`] if that is less.
+    pub(super) longest: usize,
 }
 
 impl LongRows {
     pub(super) fn is_empty(&self) -> bool {
-        self.up_to_64.is_empty() && self.longer.is_empty()
-    }
-
-    /// Moves the rows whose keys have over 64 bytes from `up_to_64` to `longer`. `masks` is scratch space
-    /// with an item for each step.
-    #[inline(always)]
-    pub(super) fn split_off_longer<S: Simd>(
-        &mut self,
-        simd: S,
-        fields: Fields<'_>,
-        masks: &mut [u16],
-    ) {
-        for ((starts, ends), mask) in fields.steps(lanes::rows::<S>()).zip(&mut *masks) {
-            let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
-            *mask = lens.simd_gt(64).to_bitmask() as u16;
-        }
-        self.longer.fill_from_steps::<S>(masks);
-        self.up_to_64.remove(&self.longer);
+        self.rows.is_empty()
     }
 
     /// Replaces the head of each long key in `heads` with its digest.
     #[inline(always)]
     pub(super) fn digest<S: Simd>(&self, simd: S, fields: Fields<'_>, heads: &mut [[u8; HEAD]]) {
         let seed = Seed::get();
-        for row in self.up_to_64.rows() {
-            let (start, len) = fields.span(row);
-            heads[lanes::index_of::<S>(row)] =
-                seed.digest_with(simd, &fields.text[start..], len.min(64));
-        }
-        for row in self.longer.rows() {
+        for row in self.rows.rows() {
             let (start, len) = fields.span(row);
             heads[lanes::index_of::<S>(row)] = seed.digest_with(simd, &fields.text[start..], len);
         }
@@ -67,71 +48,131 @@ impl LongRows {
         indices: &[u32],
         missed: &mut RowSet,
     ) {
-        let (text, heads, stored) = (fields.text, &keys.heads[..], &keys.arena[..]);
-        if stored.len() > L1_BYTES {
-            self.up_to_64.rows().for_each(|row| prefetch_key(keys, indices[row]));
-            self.longer.rows().for_each(|row| prefetch_key(keys, indices[row]));
-        }
-        dispatch!(level, simd => compare(&self.up_to_64, fields, indices, heads, missed,
-            #[inline(always)]
-            move |start, known, len| {
-                let equal = word(simd, text, start).simd_eq(word(simd, stored, known));
-                equal.to_bitmask().trailing_ones() as usize >= len
+        let (heads, indices, arena) = (&keys.heads[..], &indices[..fields.len()], &keys.arena[..]);
+        let entry = move |row: usize| heads.get(indices[row] as usize);
+        let prefetch = move |row| {
+            if let Some(span) = entry(row).map(long_span) {
+                gather::prefetch(arena, span.start);
+                gather::prefetch(arena, span.end);
             }
-        ));
-        dispatch!(level, simd => compare(&self.longer, fields, indices, heads, missed,
+        };
+        self.compare(
+            level,
+            fields,
+            missed,
+            (arena.len() > L1_BYTES).then_some(prefetch),
             #[inline(always)]
-            move |start, known, len| same(simd, &text[start..][..len], &stored[known..][..len])
-        ));
+            move |row, len| arena.get(start_if_len_is(entry(row)?, len)?..),
+        );
     }
-}
 
-#[inline(always)]
-fn prefetch_key(keys: &Keys, index: u32) {
-    let start = keys.heads.get(index as usize).map_or(0, |head| long_span(head).start);
-    gather::prefetch(&keys.arena, start);
-    gather::prefetch(&keys.arena, start.wrapping_add(63));
-}
+    /// As [`verify`](Self::verify), for guesses that are the `offsets` of `slots` in a
+    /// [`Directory`](super::directory::Directory). The caller must compare the heads too, since only those
+    /// show that the lengths agree.
+    pub(super) fn verify_in_slots(
+        &self,
+        level: Level,
+        keys: &Keys,
+        fields: Fields<'_>,
+        (slots, offsets): (&[u8], &[u32]),
+        missed: &mut RowSet,
+    ) {
+        let (offsets, arena) = (&offsets[..fields.len()], &keys.arena[..]);
+        let rest = move |row: usize| offsets[row] as usize * SLOT_UNIT + SLOT;
+        let prefetch = move |row| {
+            let rest = rest(row);
+            gather::prefetch(slots, rest);
+            gather::prefetch(slots, rest + 2 * SLOT);
+        };
+        self.compare(
+            level,
+            fields,
+            missed,
+            (slots.len() > 8 * L1_BYTES).then_some(prefetch),
+            #[inline(always)]
+            move |row, len| {
+                let rest = slots.get(rest(row)..)?;
+                if len < LONGEST.into() {
+                    return Some(rest);
+                }
+                arena.get(start_if_len_is(rest.first_chunk()?, len)?..)
+            },
+        );
+    }
 
-/// Adds to `missed` each of `rows` whose key is not the one at its index.
-///
-/// `is_same` is called only if the lengths agree. It gets the key's offset in the text, the guessed key's
-/// offset in the arena, and their length.
-#[inline(always)]
-fn compare(
-    rows: &RowSet,
-    fields: Fields<'_>,
-    indices: &[u32],
-    heads: &[[u8; HEAD]],
-    missed: &mut RowSet,
-    is_same: impl Fn(usize, usize, usize) -> bool,
-) {
-    let indices = &indices[..fields.len()];
-    for row in rows.rows() {
-        let (start, len) = fields.span(row);
-        match heads.get(indices[row] as usize).and_then(|head| start_if_len_is(head, len)) {
-            Some(known) if is_same(start, known, len) => {}
-            _ => missed.insert(row),
+    /// Adds to `missed` each row whose key is not at the start of what `known` gives for that row and the
+    /// key's length. `prefetch` is called with each row some time before that.
+    #[inline(always)]
+    fn compare<'k>(
+        &self,
+        level: Level,
+        fields: Fields<'_>,
+        missed: &mut RowSet,
+        prefetch: Option<impl Fn(usize) + Copy>,
+        known: impl Fn(usize, usize) -> Option<&'k [u8]> + Copy,
+    ) {
+        let rows = self.rows.as_slice();
+        macro_rules! with {
+            ($pieces:literal) => {
+                dispatch!(level, simd => compare::<_, $pieces>(simd, rows, fields, missed, prefetch, known))
+            };
+        }
+        match self.longest.div_ceil(PIECE) {
+            ..=1 => with!(1),
+            2 => with!(2),
+            _ => with!(4),
         }
     }
 }
 
-/// The 64 bytes of `text` from `start` on.
+/// The loop of [`LongRows::compare`].
 #[inline(always)]
-fn word<S: Simd>(simd: S, text: &[u8], start: usize) -> u8x64<S> {
-    u8x64::from_slice(simd, &text[start..start + 64])
+fn compare<'k, S: Simd, const PIECES: usize>(
+    simd: S,
+    rows: &[u16],
+    fields: Fields<'_>,
+    missed: &mut RowSet,
+    prefetch: Option<impl Fn(usize)>,
+    known: impl Fn(usize, usize) -> Option<&'k [u8]>,
+) {
+    for (at, &row) in rows.iter().enumerate() {
+        if let Some(prefetch) = &prefetch
+            && let Some(&later) = rows.get(at + AHEAD)
+        {
+            prefetch(later.into());
+        }
+        let (start, len) = fields.span(row.into());
+        match known(row.into(), len) {
+            Some(known) if same::<S, PIECES>(simd, &fields.text[start..], known, len) => {}
+            _ => missed.insert(row.into()),
+        }
+    }
 }
 
-/// Whether two keys of one length, which is over 64, are equal.
+/// Whether `ours` and `known` start with the same `len` bytes. `ours` must have a whole piece.
+///
+/// It always compares `PIECES` pieces, which overlap if the key is short, because a branch on each key's
+/// length would often be mispredicted. The key may be longer than those only if `PIECES` is 4.
 #[inline(always)]
-fn same<S: Simd>(simd: S, a: &[u8], b: &[u8]) -> bool {
-    let last = a.len() - 64;
-    let mut differences =
-        word(simd, a, 0) ^ word(simd, b, 0) | word(simd, a, last) ^ word(simd, b, last);
-    let mut at = 64;
-    while at < last {
-        differences |= word(simd, a, at) ^ word(simd, b, at);
-        at += 64;
+fn same<S: Simd, const PIECES: usize>(simd: S, ours: &[u8], known: &[u8], len: usize) -> bool {
+    let last = if PIECES == 1 { 0 } else { len.saturating_sub(PIECE) };
+    let (ours, Some(known)) = (&ours[..last + PIECE], known.get(..last + PIECE)) else {
+        return false;
+    };
+    let mut equal = same_piece(simd, ours, known, 0) & same_piece(simd, ours, known, last);
+    if PIECES == 4 {
+        equal &= same_piece(simd, ours, known, last.min(PIECE));
+        equal &= same_piece(simd, ours, known, last.min(2 * PIECE));
+        let mut at = 3 * PIECE;
+        while at < last {
+            equal &= same_piece(simd, ours, known, at);
+            at += PIECE;
+        }
     }
-    differences.simd_eq(0).all_true()
+    (!equal.to_bitmask()).trailing_zeros() as usize >= len - last
+}
+
+#[inline(always)]
+fn same_piece<S: Simd>(simd: S, a: &[u8], b: &[u8], at: usize) -> mask8x32<S> {
+    u8x32::from_slice(simd, &a[at..at + PIECE]).simd_eq(u8x32::from_slice(simd, &b[at..at + PIECE]))
 }

@@ -6,16 +6,16 @@
 // - `hash` defines a key's 16-byte head, and its hash. Read it first.
 // - `keys` stores the keys, and has the hash table, which finds one key at a time.
 // - `lookup` finds a batch of keys with vector code, helped by `long` and `row_set`.
-// - `perfect` and `register_hash` speed that up once the map has stopped growing.
+// - `directory` and `perfect` speed that up once the map has stopped growing.
 // - `tallies` and `pending_totals` then also add up a column of whole numbers in the same pass.
 
+mod directory;
 mod hash;
 mod keys;
 mod long;
 mod lookup;
 mod pending_totals;
 mod perfect;
-mod register_hash;
 mod row_set;
 mod tallies;
 #[cfg(test)]
@@ -40,6 +40,8 @@ use crate::table::{AFTER, BEFORE, Fields, Spans};
 
 /// An array larger than this is unlikely to stay in a core's cache, so its items are prefetched.
 const CACHED_BYTES: usize = 512 << 10;
+/// The most keys that [`KeyMap::update_within`] collects for one lookup. Their offsets are on the stack.
+const WAITING_KEYS: usize = ROWS / 2;
 
 /// A hash map from byte strings to values, for grouping rows by key.
 ///
@@ -173,11 +175,11 @@ impl<V> KeyMap<V> {
         while more {
             let mut huge = None;
             copies.start_copies();
-            while more && huge.is_none() && items.len() < ROWS / 2 {
+            while more && huge.is_none() && items.len() < ROWS / 4 {
                 match pairs.next() {
                     Some(pair) if pair.0.as_ref().len() > LONGEST_BATCHED => huge = Some(pair),
                     Some((key, item)) => {
-                        copies.push(|copies| copies.extend_from_slice(key.as_ref()));
+                        copies.push_copy(key.as_ref());
                         items.push(item);
                     }
                     None => more = false,
@@ -230,12 +232,12 @@ impl<V> KeyMap<V> {
         // end of `text` for that, or is not in `text`, is looked up on its own.
         let last_end = text.len().min(u32::MAX as usize).saturating_sub(AFTER);
         // The start offsets and the end offsets of the keys that wait to be looked up. `len` counts them.
-        let mut offsets = [[0; ROWS]; 2];
+        let mut offsets = [[0; WAITING_KEYS]; 2];
         let len = keys.into_iter().fold(0, |len, key| {
             let key = key.as_ref();
             let start = key.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
             let is_within = (BEFORE..=last_end).contains(&start) && key.len() <= last_end - start;
-            let is_full = len >= ROWS;
+            let is_full = len >= WAITING_KEYS;
             let len = if is_full || !is_within {
                 self.update_at_offsets(text, &offsets, len, &mut apply)
             } else {
@@ -257,7 +259,7 @@ impl<V> KeyMap<V> {
     fn update_at_offsets(
         &mut self,
         text: &[u8],
-        offsets: &[[u32; ROWS]; 2],
+        offsets: &[[u32; WAITING_KEYS]; 2],
         len: usize,
         mut apply: impl FnMut(&mut V),
     ) -> usize
@@ -271,7 +273,7 @@ impl<V> KeyMap<V> {
             ends.copy_from_slice(&offsets[1][..len]);
             spans.pad();
             let (indices, values) = self.look_up(spans.fields(text), &V::default);
-            gather::apply_at(values, indices, &[(); ROWS][..len], |value, ()| apply(value));
+            gather::apply_at(values, indices, &[(); WAITING_KEYS][..len], |value, ()| apply(value));
             self.copies = spans;
         }
         0

@@ -3,7 +3,8 @@
 use fearless_simd::Level;
 
 use super::KeyMap;
-use super::tallies::{AddTotals, STEP, Tallies};
+use super::tallies::{AddTotals, Tallies};
+use crate::simd::gather::RUN;
 use crate::table::Fields;
 
 /// After a batch that the tallies could not take in full, this many batches bypass them. A failed attempt
@@ -16,7 +17,7 @@ const BACKOFF_BATCHES: u32 = 15;
 /// incomplete until [`finish`](Self::finish) has been called.
 #[derive(Default)]
 pub(crate) struct PendingTotals {
-    /// The tallies, once the map has a perfect hash, and the number of keys that it had when they were
+    /// The tallies, once the map has a directory, and the number of keys that it had when they were
     /// made.
     tallies: Option<(Tallies, usize)>,
     /// How many more batches are to bypass the tallies.
@@ -38,12 +39,12 @@ impl PendingTotals {
         add_totals: AddTotals<V>,
     ) -> usize {
         let len = map.len();
-        let has_perfect_hash = map.lookup.perfect_for(&map.keys).is_some();
-        if self.tallies.as_ref().is_some_and(|&(_, keys)| !has_perfect_hash || keys != len) {
+        let has_directory = map.lookup.directory_of(&map.keys).is_some();
+        if self.tallies.as_ref().is_some_and(|&(_, keys)| !has_directory || keys != len) {
             self.finish(map, add_totals);
         }
         if self.tallies.is_none() {
-            self.tallies = map.lookup.perfect_for(&map.keys).and_then(Tallies::new).zip(Some(len));
+            self.tallies = map.lookup.directory_of(&map.keys).and_then(Tallies::new).zip(Some(len));
         }
         let Some((tallies, _)) = &mut self.tallies else { return 0 };
         if self.batches_to_skip > 0 {
@@ -52,8 +53,8 @@ impl PendingTotals {
         }
         tallies.prevent_overflow(keys.len(), &mut map.values, add_totals);
         let taken = map.lookup.tally(level, &map.keys, tallies, keys, column);
-        // A failure of the last, partial step may be due to its padding, and so is no reason to back off.
-        if keys.len() - taken >= STEP {
+        // A failure of the last, partial run may be due to its padding, and so is no reason to back off.
+        if keys.len() - taken >= RUN {
             self.batches_to_skip = BACKOFF_BATCHES;
         }
         taken

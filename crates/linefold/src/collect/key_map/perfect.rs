@@ -1,76 +1,71 @@
-//! A perfect hash of a map's keys, for CPUs without AVX-512. It is built once the map has stopped
-//! growing.
+//! A perfect hash, which gives each of a fixed set of keys a slot of its own in a table.
 //!
-//! A cheap hash of a key's head picks entries of a table, and those give the key's index with less work
-//! than a search of its bucket. There are two forms:
+//! A cheap hash of a key's head picks a *bucket* and a *place*. The key's slot is its place plus its
+//! bucket's *displacement*, and the displacements are chosen so that no two keys overlap. There are two
+//! forms:
 //!
-//! - Up to [`FEW_KEYS`] keys each pick a *single* entry, which holds the index. Random multipliers are
-//!   tried until no two keys pick the same entry.
-//! - More keys would need too large a table for that. Each picks a *pair* of entries, whose XOR is the
-//!   index.
+//! - A few hundred keys get only 16 buckets, whose displacements fit in a vector register. Finding a slot
+//!   then loads nothing, but most of the table stays empty.
+//! - More keys get about a bucket each, and fill most of their table.
 //!
-//! An unknown key gets an arbitrary index, so the result is a guess that must be verified.
+//! An unknown key gets an arbitrary slot, so the result is a guess that must be verified.
 
-use fearless_simd::{prelude::*, u8x16};
+use std::cmp::Reverse;
 
-use super::hash::{HEAD, HashHeads, Seed};
-use super::keys::Keys;
-use super::row_set::RowSet;
+use fearless_simd::{Level, dispatch, prelude::*, u16x16, u32x16};
+
+use super::hash::{HEAD, HashHeads};
+use crate::simd::gather::{Indices, RUN, SLOT, SLOT_UNIT, load_now};
 use crate::simd::{blocks, lanes};
 
-/// Up to this many keys, a multiplier that gives each key an entry of its own is soon found.
-const FEW_KEYS: usize = 600;
-/// With pairs, each half of the table needs an eighth more entries than there are keys, and has at most
-/// 2¹⁵.
-const MOST_KEYS: usize = 28_000;
-/// The table always has this length, even if little of it is used, so that a 16-bit pick needs no bounds
-/// check.
-pub(super) const ENTRIES: usize = 1 << 16;
+/// The number of buckets in the small form, which is what one byte shuffle can look up.
+const FEW_BUCKETS: usize = 16;
+/// The small form has at most 2 to this power of places. Its table would otherwise cover more pages than
+/// the CPU keeps track of.
+const MOST_SMALL_BITS: u32 = 12;
+/// The displacements always have this length, even if few are used, so that looking one up needs no
+/// bounds check.
+const MOST_BUCKETS: usize = 1 << 16;
 
-pub(super) struct PerfectHash {
-    pub(super) hasher: EntryHasher,
-    /// A key's index is its single entry, or with [`has_pairs`](Self::has_pairs) the XOR of its two. Any
-    /// pick gives an index that is within `heads`.
-    pub(super) entries: Box<[u16; ENTRIES]>,
-    pub(super) has_pairs: bool,
-    /// The head or digest of each key, by index. With pairs it is padded to a power of two, so that the
-    /// XOR of any two entries is in range. No row's head matches the padding that it leads to.
-    pub(super) heads: Vec<[u8; HEAD]>,
+/// A key to find room for.
+#[derive(Clone, Copy)]
+pub(super) struct Item {
+    /// Its head, or its digest.
+    pub(super) head: [u8; HEAD],
+    /// The number of adjacent slots that it needs.
+    pub(super) width: usize,
 }
 
-/// Hashes a head to its *picks*: the numbers of two entries, one in each half of a `u32`. Without pairs,
-/// only the high one is used.
+pub(super) struct PerfectHash {
+    pub(super) hasher: PlaceHasher,
+    is_small: bool,
+    displacements: Box<[u16; MOST_BUCKETS]>,
+}
+
+/// Hashes a head to a `u32` that has its bucket in the low half, and its place in the high one.
 #[derive(Clone, Copy)]
-pub(super) struct EntryHasher {
+pub(super) struct PlaceHasher {
     /// The head's eight 16-bit words are multiplied by these, and the products are added up.
     factors: [i16; 8],
-    /// Turns that sum into the picks. It is the only thing that changes between attempts to build the
-    /// table.
+    /// Mixes the bits of that sum.
     multiplier: u32,
-    /// Each half of the used table has 2 to this power of entries. It is from 1 to 15.
+    /// The number of bits in a place, and in a bucket of the large form. It is from 1 to 15.
     bits: u32,
 }
 
-impl EntryHasher {
-    fn sum(&self, head: &[u8; HEAD]) -> u32 {
+impl PlaceHasher {
+    /// The bucket and the place of `head`. This is the definition, which the vector code must agree with.
+    fn hash(&self, head: &[u8; HEAD]) -> [usize; 2] {
         let pairs = head.as_chunks().0.iter().zip(self.factors);
         let products =
             pairs.map(|(&pair, factor)| i32::from(i16::from_ne_bytes(pair)) * i32::from(factor));
-        products.fold(0, i32::wrapping_add).cast_unsigned()
-    }
-
-    /// The low and the high pick of a head with this sum. This is the definition, which the vector code
-    /// must agree with. The low pick is in the second half of the table and the high one in the first, so
-    /// they always differ.
-    fn pick(&self, sum: u32) -> [usize; 2] {
+        let sum = products.fold(0, i32::wrapping_add).cast_unsigned();
         let hash = sum.wrapping_mul(self.multiplier);
-        let [low, high] =
-            [hash as u16, (hash >> 16) as u16].map(|half| usize::from(half >> (16 - self.bits)));
-        [low | 1 << self.bits, high]
+        [hash as u16, (hash >> 16) as u16].map(|half| usize::from(half >> (16 - self.bits)))
     }
 }
 
-impl HashHeads for EntryHasher {
+impl HashHeads for PlaceHasher {
     #[inline(always)]
     fn hash_heads<S: Simd>(&self, heads: [S::u8s; 4]) -> S::u32s {
         let factors = S::i16s::block_splat(SimdBase::from_slice(heads[0].token(), &self.factors));
@@ -83,144 +78,145 @@ impl HashHeads for EntryHasher {
             #[inline(always)]
             |a, b| a + b,
         );
-        ((sums * self.multiplier).bitcast::<S::u16s>() >> (16 - self.bits)).bitcast::<S::u32s>()
-            | 1 << self.bits
+        ((sums * self.multiplier).bitcast::<S::u16s>() >> (16 - self.bits)).bitcast()
     }
 }
 
 impl PerfectHash {
-    /// Whether so many `keys` fit, and enough `rows` have been looked up to repay the time of solving.
-    pub(super) fn is_worthwhile(keys: usize, rows: usize) -> bool {
-        keys <= MOST_KEYS && rows / 64 >= keys.max(2000)
-    }
+    /// Tries hashes from `random` until one gives every item slots of its own, and `is_usable` accepts
+    /// it. Each attempt has a fair chance, so it almost never returns `None`.
+    pub(super) fn solve(
+        items: &[Item],
+        mut random: impl FnMut() -> u32,
+        mut is_usable: impl FnMut(&Self) -> bool,
+    ) -> Option<Self> {
+        // No displacement can part two keys of one bucket that overlap. The number of such pairs is about
+        // `pairs` divided by the buckets and the places. An attempt succeeds only if there is none.
+        let slots: usize = items.iter().map(|item| item.width).sum();
+        let pairs = items.len() * (2 * slots - items.len()) / 2;
+        let bits_for = |count: usize| count.next_power_of_two().ilog2().max(1);
+        let small_bits = bits_for((pairs / (3 * FEW_BUCKETS)).max(2 * slots));
+        let small_attempts = if small_bits <= MOST_SMALL_BITS { 500 } else { 0 };
+        let large_bits = bits_for(pairs).div_ceil(2).min(15);
 
-    /// Builds the table for `keys`, which must not be empty. If no attempt succeeds, the last one is
-    /// kept, and the keys that it fails for will always be guessed wrong.
-    pub(super) fn new(keys: &Keys) -> Self {
-        let (seed, len) = (Seed::get(), keys.len());
-        let mut heads = Vec::from_iter(
-            (0..len).map(|index| seed.head_or_digest(keys.get(index), keys.hash_mode)),
-        );
-        let random = |number: usize| seed.hash(&number.to_le_bytes(), keys.hash_mode) | 1;
-        let has_pairs = len > FEW_KEYS;
-        // With n keys in n² / 10 entries, about one multiplier in 150 gives no collision.
-        let (room, attempts) =
-            if has_pairs { (len + len / 8, 8) } else { (len * len / 11 + len, 2000) };
-        let bits = room.next_power_of_two().ilog2().clamp(1, 15);
-        let mut hasher = EntryHasher {
-            factors: std::array::from_fn(|at| random(at) as i16),
-            multiplier: 1,
-            bits,
-        };
-        let sums = Vec::from_iter(heads.iter().map(|head| hasher.sum(head)));
-        let mut entries = vec![0; ENTRIES];
-        for attempt in 0..attempts {
-            hasher.multiplier = random(8 + attempt);
-            let picks = Vec::from_iter(sums.iter().map(|&sum| hasher.pick(sum)));
-            let solve = if has_pairs { solve_pairs } else { solve_singles };
-            if solve(&picks, &mut entries[..2 << bits]) {
-                break;
+        let displacements = vec![0; MOST_BUCKETS].try_into().expect("the length is right");
+        let hasher = PlaceHasher { factors: [0; 8], multiplier: 0, bits: 0 };
+        let mut perfect = Self { hasher, is_small: true, displacements };
+        for attempt in 0..small_attempts + 64 {
+            perfect.is_small = attempt < small_attempts;
+            perfect.hasher = PlaceHasher {
+                factors: std::array::from_fn(|_| random() as i16 | 1),
+                multiplier: random() | 1,
+                bits: if perfect.is_small { small_bits } else { large_bits },
+            };
+            if perfect.displace(items).is_some() && is_usable(&perfect) {
+                return Some(perfect);
             }
         }
-        // An index past the last key must never pass verification. So it is given a head whose own picks
-        // lead to a different index, which no row that arrives here can have.
-        let mut unused = (0_u128..).map(u128::to_ne_bytes);
-        while has_pairs && !heads.len().is_power_of_two() {
-            let index_of = |[low, high]: [usize; 2]| usize::from(entries[low] ^ entries[high]);
-            let index = heads.len();
-            heads.extend(unused.find(|head| index_of(hasher.pick(hasher.sum(head))) != index));
+        None
+    }
+
+    fn bucket_count(&self) -> usize {
+        if self.is_small { FEW_BUCKETS } else { 1 << self.hasher.bits }
+    }
+
+    fn bucket_and_place(&self, head: &[u8; HEAD]) -> (usize, usize) {
+        let [bucket, place] = self.hasher.hash(head);
+        (bucket & (self.bucket_count() - 1), place)
+    }
+
+    /// The slot that `head` leads to. It is the plain twin of [`locate`](Self::locate).
+    pub(super) fn slot_of(&self, head: &[u8; HEAD]) -> usize {
+        let (bucket, place) = self.bucket_and_place(head);
+        place + usize::from(self.displacements[bucket])
+    }
+
+    /// One more than the last slot that any head can lead to.
+    pub(super) fn slot_count(&self) -> usize {
+        let greatest = self.displacements[..self.bucket_count()].iter().max();
+        (1 << self.hasher.bits) + usize::from(*greatest.unwrap_or(&0))
+    }
+
+    /// Sets the displacements, and returns `None` if some bucket has none that fits.
+    ///
+    /// Each bucket gets the least displacement at which all its slots are free. The buckets that need the
+    /// most slots go first, while there is the most room.
+    fn displace(&mut self, items: &[Item]) -> Option<()> {
+        let mut sorted =
+            Vec::from_iter(items.iter().map(|it| (self.bucket_and_place(&it.head), it.width)));
+        sorted.sort_unstable_by_key(|&((bucket, place), _)| (bucket << 16 | place) as u32);
+        let overlap = |&[((bucket, place), width), next]: &[((usize, usize), usize); 2]| {
+            next.0 < (bucket, place + width)
+        };
+        (!sorted.array_windows().any(overlap)).then_some(())?;
+        let mut buckets = Vec::from_iter(sorted.chunk_by(|a, b| a.0.0 == b.0.0));
+        buckets.sort_by_cached_key(|items| Reverse(items.iter().map(|it| it.1).sum::<usize>()));
+
+        // One bit for each slot, so that 64 displacements can be tried at once.
+        let choices = if self.is_small { 1 << u8::BITS } else { 1 << u16::BITS };
+        let mut taken = vec![0_u64; ((1 << self.hasher.bits) + choices) / 64 + 3];
+        let used = self.bucket_count();
+        self.displacements[..used].fill(0);
+        for items in buckets {
+            let places = || items.iter().flat_map(|&((_, place), width)| place..place + width);
+            let taken_from = |slot: usize| {
+                let words = u128::from(taken[slot / 64 + 1]) << 64 | u128::from(taken[slot / 64]);
+                (words >> (slot % 64)) as u64
+            };
+            let displacement = (0..choices).step_by(64).find_map(|first| {
+                let blocked = places().fold(0, |bits, place| bits | taken_from(first + place));
+                (blocked != u64::MAX).then(|| first + blocked.trailing_ones() as usize)
+            })?;
+            for slot in places().map(|place| place + displacement) {
+                taken[slot / 64] |= 1 << (slot % 64);
+            }
+            self.displacements[items[0].0.0] = displacement as u16;
         }
-        Self { hasher, entries: entries.try_into().expect("the length is right"), has_pairs, heads }
+        Some(())
     }
 
-    /// The index that one row's `picks` give, in a table without pairs.
-    #[inline(always)]
-    pub(super) fn guess_by_single(&self, picks: u32) -> u32 {
-        self.entries[picks as usize >> 16].into()
-    }
-
-    /// Fills `indices` from each row's `picks`, in a table with pairs. An index may be past the last key.
-    pub(super) fn guess_by_pairs(&self, picks: &[u32], indices: &mut [u32]) {
-        for (&picks, index) in picks.iter().zip(indices) {
-            *index = u32::from(self.entries[picks as usize % ENTRIES])
-                ^ u32::from(self.entries[picks as usize >> 16]);
+    /// Turns the `hashes` of some whole [`RUN`]s of rows into the offsets of their slots, in units of
+    /// [`SLOT_UNIT`] bytes.
+    pub(super) fn locate<'a>(
+        &self,
+        level: Level,
+        hashes: &[u32],
+        offsets: &'a mut [u32],
+    ) -> Indices<'a> {
+        let offsets = &mut offsets[..hashes.len()];
+        match self.is_small {
+            true => dispatch!(level, simd => self.displace_rows::<_, true>(simd, hashes, offsets)),
+            false => {
+                dispatch!(level, simd => self.displace_rows::<_, false>(simd, hashes, offsets))
+            }
         }
+        Indices::new(level, offsets)
     }
 
-    /// Guesses and verifies in one pass, in a table without pairs. It fills `indices` from each row's
-    /// `picks`, and adds to `missed` each row whose head differs from that of the key at its index.
     #[inline(always)]
-    pub(super) fn find<S: Simd>(
+    fn displace_rows<S: Simd, const SMALL: bool>(
         &self,
         simd: S,
-        picks: &[u32],
-        heads: &[u8],
-        indices: &mut [u32],
-        missed: &mut RowSet,
+        hashes: &[u32],
+        offsets: &mut [u32],
     ) {
-        let (rows, entries, known) = (lanes::rows::<S>(), &*self.entries, &self.heads[..]);
-        let steps = picks.chunks_exact(rows).zip(heads.as_chunks::<HEAD>().0.chunks_exact(rows));
-        for (step, ((picks, heads), indices)) in
-            steps.zip(indices.chunks_exact_mut(rows)).enumerate()
-        {
-            let mut differences = u8x16::splat(simd, 0);
-            for row in 0..rows {
-                let index = entries[picks[row] as usize >> 16];
-                let head = &heads[lanes::index_of::<S>(row)];
-                differences |= u8x16::load_array_ref(simd, &known[usize::from(index)])
-                    ^ u8x16::load_array_ref(simd, head);
-                indices[row] = index.into();
-            }
-            if !differences.simd_eq(0).all_true() {
-                missed.insert_step::<S>(step, differing_rows::<S>(known, indices, heads));
-            }
+        let table = &*self.displacements;
+        let few = blocks::repeat(simd, std::array::from_fn(|at| table[at] as u8));
+        for (run, offsets) in hashes.as_chunks::<RUN>().0.iter().zip(offsets.as_chunks_mut().0) {
+            let hashes = u32x16::load_array_ref(simd, run);
+            let displacements = if SMALL {
+                let buckets = (hashes & (FEW_BUCKETS as u32 - 1)).to_bytes();
+                few.swizzle_dyn_within_blocks(buckets).bitcast::<u32x16<S>>() & 0xFF
+            } else {
+                let (low, high) = u16x16::from_fn(
+                    simd,
+                    #[inline(always)]
+                    |row| table[usize::from(load_now(&run[row]) as u16)],
+                )
+                .widen();
+                low.combine(high)
+            };
+            (((hashes >> 16) + displacements) << (SLOT / SLOT_UNIT).ilog2()).store_array(offsets);
         }
     }
-}
-
-/// A bit for each row of one step whose head differs from the `known` one at its index.
-#[cold]
-#[inline(never)]
-fn differing_rows<S: Simd>(known: &[[u8; HEAD]], indices: &[u32], heads: &[[u8; HEAD]]) -> u64 {
-    let differs = |row: usize| known[indices[row] as usize] != heads[lanes::index_of::<S>(row)];
-    (0..indices.len()).map(|row| u64::from(differs(row)) << row).sum()
-}
-
-/// Puts each key's index in the entry of its high pick. Returns whether no two keys picked the same
-/// entry.
-fn solve_singles(picks: &[[usize; 2]], entries: &mut [u16]) -> bool {
-    (0..).zip(picks).for_each(|(index, &[_, entry])| entries[entry] = index);
-    (0..).zip(picks).all(|(index, &[_, entry])| entries[entry] == index)
-}
-
-/// Sets the entries so that the XOR of each key's two is its index. Returns whether that worked for all
-/// keys.
-///
-/// The method is known as peeling. If only one key picks an entry, that entry can be set last, to suit
-/// whatever the key's other entry holds. So the key is set aside, which may leave another entry with only
-/// one key. The keys are then solved in the opposite order.
-fn solve_pairs(picks: &[[usize; 2]], entries: &mut [u16]) -> bool {
-    // For each entry: how many of the remaining keys pick it, and the XOR of their indices. Once the
-    // count is 1, that XOR is the index of the one key.
-    let mut pickers = vec![(0_u16, 0_u16); entries.len()];
-    for (index, picks) in (0..).zip(picks) {
-        picks
-            .iter()
-            .for_each(|&entry| pickers[entry] = (pickers[entry].0 + 1, pickers[entry].1 ^ index));
-    }
-    let mut set_aside = Vec::with_capacity(picks.len());
-    for mut entry in 0..pickers.len() {
-        while let (1, index) = pickers[entry] {
-            let [low, high] = picks[usize::from(index)];
-            let other = low ^ high ^ entry;
-            set_aside.push((index, entry, other));
-            pickers[entry].0 = 0;
-            pickers[other] = (pickers[other].0 - 1, pickers[other].1 ^ index);
-            entry = other;
-        }
-    }
-    for &(index, entry, other) in set_aside.iter().rev() {
-        entries[entry] = index ^ entries[other];
-    }
-    set_aside.len() == picks.len()
 }

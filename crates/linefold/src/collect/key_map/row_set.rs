@@ -7,6 +7,30 @@ use fearless_simd::{Level, prelude::*};
 
 use crate::simd::{BulkLister, LIST_ROOM, lanes};
 
+/// Scratch space for a mask of each step's rows, from which a [`RowSet`] is filled. A mask takes whole
+/// bytes, so that storing one needs no shift.
+#[derive(Default)]
+pub(super) struct StepMasks(Vec<u8>);
+
+impl StepMasks {
+    /// Makes room for so many `rows`, which must be a multiple of 64.
+    pub(super) fn grow(&mut self, rows: usize) {
+        // A step has at least four rows.
+        self.0.resize(self.0.len().max(rows / 4), 0);
+    }
+
+    /// The place of each step's mask, for [`store`](Self::store).
+    #[inline(always)]
+    pub(super) fn places<S: Simd>(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        self.0.chunks_exact_mut(lanes::rows::<S>().div_ceil(8))
+    }
+
+    #[inline(always)]
+    pub(super) fn store<S: Simd>(rows: S::mask32s, place: &mut [u8]) {
+        place.copy_from_slice(&rows.to_bitmask().to_le_bytes()[..lanes::rows::<S>().div_ceil(8)]);
+    }
+}
+
 #[derive(Default)]
 pub(super) struct RowSet {
     /// A bit for each row.
@@ -46,20 +70,23 @@ impl RowSet {
         }
     }
 
-    /// Adds some rows of the step with the number `step`. `rows` has one bit for each row of that step.
+    /// Adds some rows of the step that starts at the row `first`. `rows` has one bit for each row of it.
     #[inline(always)]
-    pub(super) fn insert_step<S: Simd>(&mut self, step: usize, rows: u64) {
-        let first = step * lanes::rows::<S>();
+    pub(super) fn insert_mask(&mut self, first: usize, rows: u64) {
         self.bits[first / 64] |= rows << (first % 64);
     }
 
-    /// Replaces all the bits, given a mask for each step. Masks past the last row may hold anything,
-    /// since [`list`](Self::list) clears those bits.
+    /// Replaces all the bits with those of `masks`. Masks past the last row may hold anything, since
+    /// [`list`](Self::list) clears those bits.
     #[inline(always)]
-    pub(super) fn fill_from_steps<S: Simd>(&mut self, masks: &[u16]) {
+    pub(super) fn fill_from_steps<S: Simd>(&mut self, masks: &StepMasks) {
         let step = lanes::rows::<S>();
-        for (bits, masks) in self.bits.iter_mut().zip(masks.chunks_exact(64 / step)) {
-            *bits = masks.iter().rfold(0, |bits, &mask| bits << step | u64::from(mask));
+        let words = masks.0.chunks_exact(64 / step.min(8));
+        for (bits, bytes) in self.bits.iter_mut().zip(words) {
+            *bits = match bytes.try_into() {
+                Ok(bytes) => u64::from_le_bytes(bytes),
+                Err(_) => bytes.iter().rfold(0, |bits, &byte| bits << step | u64::from(byte)),
+            };
         }
     }
 
@@ -79,9 +106,14 @@ impl RowSet {
         self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= !theirs);
     }
 
-    /// The rows in the list, in ascending order.
+    /// The list, in ascending order.
+    pub(super) fn as_slice(&self) -> &[u16] {
+        &self.list[..self.len]
+    }
+
+    /// The rows in the list.
     #[inline(always)]
     pub(super) fn rows(&self) -> impl Iterator<Item = usize> {
-        self.list[..self.len].iter().map(|&row| row.into())
+        self.as_slice().iter().map(|&row| row.into())
     }
 }

@@ -1,19 +1,21 @@
 //! A fast path for the sum or summary of one column of whole numbers, in a map that has stopped growing.
 //!
 //! Ordinarily one pass verifies each row's key and another updates its value, and each pass loads a
-//! different cache line. Here a key's head and its running totals, its *tally*, share a slot of 32 bytes.
-//! So one pass does both, and it needs no branch for a new minimum or maximum.
+//! different cache line. Here a copy of the [`Directory`] has each key's running totals, its *tally*, in
+//! place of its index. So one pass does both, and it needs no branch for a new minimum or maximum.
 //!
 //! A tally is small, so it takes only values within [`LIMIT`] and fewer than [`MOST_ROWS`] rows. Its
 //! totals must be moved into the map's value before it can overflow, and before anything reads that
 //! value. [`PendingTotals`](super::PendingTotals) sees to both.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x32, u32x4, u64x2, u64x4};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u32x4, u64x2, u64x4};
 
+use super::directory::{Directory, differences};
 use super::hash::HEAD;
-use super::perfect::{ENTRIES, PerfectHash};
+use super::perfect::PlaceHasher;
 use crate::Summary;
-use crate::simd::{Aligned, gather, lanes};
+use crate::simd::Aligned;
+use crate::simd::gather::{Indices, RUN, SLOT, SLOT_STEP, SlotStep, Slots};
 
 /// Only values in `-LIMIT..LIMIT` can be tallied.
 const LIMIT: i64 = 1 << 26;
@@ -25,17 +27,6 @@ const ONE: u32 = 1 << 14;
 const BIAS: i64 = LIMIT + 2 * ONE as i64;
 /// A tally must hold fewer rows than this, so that `count * ONE` fits in 32 bits.
 const MOST_ROWS: usize = 1 << 18;
-/// The size of a slot, which holds a key's head and then its tally.
-const SLOT: usize = 32;
-/// [`Tallies::entries`] has the offsets of slots in units of this many bytes. An x86 address can multiply
-/// by 8 at no cost, but not by 32.
-const SCALE: usize = 8;
-/// The number of slots that a `u16` offset can reach.
-const MOST_KEYS: usize = ENTRIES * SCALE / SLOT;
-/// The number of rows that are checked together, before any of them is added.
-pub(super) const STEP: usize = 8;
-/// A row's slot is prefetched this many rows before it is needed.
-const AHEAD: usize = 32;
 
 /// Adds the totals of some rows to a value of the map.
 pub(crate) type AddTotals<V> = fn(&mut V, Summary);
@@ -81,65 +72,62 @@ impl Tally {
 pub(super) struct TallyBatch<'a> {
     /// The rows' heads, in the layout of [`lanes`].
     pub(super) heads: &'a [[u8; HEAD]],
-    /// Each row's picks if the perfect hash has single entries, or its guessed index if it has pairs.
-    pub(super) guesses: &'a [u32],
+    /// The offset of each row's slot.
+    pub(super) offsets: Indices<'a>,
     pub(super) values: &'a [i64],
     /// Whether each row has a value. It is empty if all have.
     pub(super) present: &'a [bool],
 }
 
-/// A tally for each key of one [`PerfectHash`].
+/// A tally for each key of one [`Directory`].
 pub(super) struct Tallies {
-    /// A slot for each of the perfect hash's heads, by index. No guess leads to the slots after those.
-    /// There is one more slot at [`MOST_KEYS`], which is never read: rows with no value are added to it,
-    /// to save a branch.
-    slots: Aligned<u8>,
-    /// The perfect hash's entries, changed from indices to offsets of slots. `None` if it has pairs.
-    entries: Option<Box<[u16; ENTRIES]>>,
-    /// An upper bound on the rows that were added since the last check for full tallies. After that check
-    /// every tally had under half of [`MOST_ROWS`], and this never exceeds the other half.
-    rows: usize,
+    pub(super) hasher: PlaceHasher,
+    pub(super) slots: Aligned<u8>,
+    /// The number of each key's slot, and the key's index, in the order of the slots.
+    keys: Vec<(u32, u32)>,
+    /// No tally can overflow within this many more rows.
+    room: usize,
 }
 
 impl Tallies {
-    /// Empty tallies. `None` if there are too many keys, or the CPU is big-endian.
-    pub(super) fn new(perfect: &PerfectHash) -> Option<Self> {
-        (perfect.heads.len() <= MOST_KEYS && cfg!(target_endian = "little")).then_some(())?;
+    /// Empty tallies. `None` if the CPU is big-endian.
+    pub(super) fn new(directory: &Directory) -> Option<Self> {
+        cfg!(target_endian = "little").then_some(())?;
         let mut slots = Aligned::default();
-        slots.grow((MOST_KEYS + 1) * SLOT);
-        for (slot, head) in slots.chunks_exact_mut(SLOT).zip(&perfect.heads) {
-            slot[..HEAD].copy_from_slice(head);
-        }
-        let entries = (!perfect.has_pairs).then(|| {
-            let mut entries = perfect.entries.clone();
-            entries.iter_mut().for_each(|entry| *entry *= (SLOT / SCALE) as u16);
-            entries
-        });
-        Some(Self { slots, entries, rows: 0 })
+        slots.grow(directory.slots.len());
+        slots[..directory.slots.len()].copy_from_slice(&directory.slots);
+        let mut keys = Vec::from_iter(directory.slot_numbers.iter().copied().zip(0..));
+        keys.sort_unstable();
+        keys.iter().for_each(|&(slot, _)| slots[slot as usize * SLOT..][HEAD..SLOT].fill(0));
+        Some(Self { hasher: directory.perfect.hasher, slots, keys, room: MOST_ROWS - 1 })
     }
 
-    /// Must be called before `rows` more rows are added. Moves into `values` any tally that could
-    /// otherwise overflow.
+    /// Must be called before `rows` more rows are added, which may be up to half of [`MOST_ROWS`]. Moves
+    /// into `values` any tally that could otherwise overflow.
     pub(super) fn prevent_overflow<V>(
         &mut self,
         rows: usize,
         values: &mut [V],
         add_totals: AddTotals<V>,
     ) {
-        self.rows += rows;
-        if self.rows > MOST_ROWS / 2 {
-            self.rows = rows;
-            self.drain(MOST_ROWS / 2, values, add_totals);
+        if self.room < rows {
+            // Draining the tallies that are somewhat full keeps these passes over the slots far apart.
+            self.drain(MOST_ROWS / 16, values, add_totals);
+            self.room = MOST_ROWS - MOST_ROWS / 16;
         }
+        self.room -= rows;
     }
 
     /// Moves each tally that has at least `rows` rows into its key's item of `values`, and empties it.
     /// `rows` must not be zero.
     pub(super) fn drain<V>(&mut self, rows: usize, values: &mut [V], add_totals: AddTotals<V>) {
-        for (slot, value) in self.slots.as_chunks_mut().0.iter_mut().zip(values).take(MOST_KEYS) {
+        let slots = self.slots.as_chunks_mut().0;
+        for &(slot, index) in &self.keys {
+            let slot = &mut slots[slot as usize];
             let tally = Tally::in_slot(slot);
             if tally.count_and_sum().0 >= rows {
-                add_totals(value, tally.summary().expect("the totals are those of some rows"));
+                let totals = tally.summary().expect("the totals are those of some rows");
+                add_totals(&mut values[index as usize], totals);
                 slot[HEAD..].fill(0);
             }
         }
@@ -148,121 +136,90 @@ impl Tallies {
     /// Adds rows from the first on, and returns how many. It stops before the first step that has an
     /// unknown key or a value that is out of range, so each row is either added entirely or not at all.
     ///
-    /// The heads and the guesses of `batch` must be padded to a whole [`STEP`]. The padding is never
-    /// added, but it can make the last step fail.
+    /// The heads and the offsets of `batch` must be padded to a whole [`RUN`]. The padding is never
+    /// added, but it can make the last run fail.
     pub(super) fn add(&mut self, level: Level, batch: TallyBatch<'_>) -> usize {
-        let TallyBatch { heads, guesses, values, present } = batch;
+        let TallyBatch { values, present, .. } = batch;
         let added = match present {
-            [] => dispatch!(level, simd => self.add_steps::<_, false>(simd, batch)),
+            [] => dispatch!(level, simd => add_runs::<_, false>(simd, &mut self.slots, batch)),
             _ => self.add_optional(level, batch),
         };
         let left = values.len() - added;
-        if left == 0 || left >= STEP {
+        if left == 0 || left != values.len() % RUN {
             return added;
         }
-        // The rows after the last whole step are padded to a step with missing values.
-        let (mut last_values, mut last_present) = ([0; STEP], [false; STEP]);
+        // The rows after the last whole run are padded to a run with missing values.
+        let (mut last_values, mut last_present) = ([0; RUN], [false; RUN]);
         last_values[..left].copy_from_slice(&values[added..]);
         (0..left).for_each(|row| last_present[row] = present.get(added + row) != Some(&false));
-        let (heads, guesses) = (&heads[added..], &guesses[added..]);
-        let last = TallyBatch { heads, guesses, values: &last_values, present: &last_present };
+        let (heads, offsets) = (&batch.heads[added..], batch.offsets.skip(added));
+        let last = TallyBatch { heads, offsets, values: &last_values, present: &last_present };
         added + self.add_optional(level, last).min(left)
     }
 
     fn add_optional(&mut self, level: Level, batch: TallyBatch<'_>) -> usize {
-        dispatch!(level, simd => self.add_steps::<_, true>(simd, batch))
-    }
-
-    #[inline(always)]
-    fn add_steps<S: Simd, const OPTIONAL: bool>(
-        &mut self,
-        simd: S,
-        batch: TallyBatch<'_>,
-    ) -> usize {
-        // As an array, the slots have a length that the compiler knows, so no access needs a bounds
-        // check.
-        let slots = self.slots.first_chunk_mut().expect("there are so many slots");
-        match &self.entries {
-            Some(entries) => add_whole_steps::<S, OPTIONAL, false>(
-                simd,
-                slots,
-                batch,
-                #[inline(always)]
-                |picks| usize::from(entries[(picks >> 16) as usize]) * SCALE,
-            ),
-            None => add_whole_steps::<S, OPTIONAL, true>(
-                simd,
-                slots,
-                batch,
-                #[inline(always)]
-                |index| index as usize % MOST_KEYS * SLOT,
-            ),
-        }
+        dispatch!(level, simd => add_runs::<_, true>(simd, &mut self.slots, batch))
     }
 }
 
-/// Adds the whole steps of a batch until one fails its check, and returns how many rows it added.
-///
-/// `slot_of` turns a guess into the byte offset of its slot. `OPTIONAL` says that `present` must be
-/// consulted. `PREFETCH` is for maps whose slots don't fit in the L1 cache.
+/// Adds the whole runs of a batch until a step fails its check, and returns how many rows it added.
+/// `OPTIONAL` says that `present` must be consulted.
 #[inline(always)]
-fn add_whole_steps<S: Simd, const OPTIONAL: bool, const PREFETCH: bool>(
+fn add_runs<S: Simd, const OPTIONAL: bool>(
     simd: S,
-    slots: &mut [u8; (MOST_KEYS + 1) * SLOT],
-    TallyBatch { heads, guesses, values, present }: TallyBatch<'_>,
-    slot_of: impl Fn(u32) -> usize,
+    slots: &mut [u8],
+    TallyBatch { heads, offsets, values, present }: TallyBatch<'_>,
 ) -> usize {
-    // With AVX-512 the heads of 16 rows are interleaved, which this loop can't read. Such a CPU never
-    // builds a `PerfectHash` anyway.
-    if lanes::rows::<S>() > STEP {
-        return 0;
-    }
-    let (steps, later) = (guesses.as_chunks::<STEP>().0, guesses.get(AHEAD..).unwrap_or_default());
-    let mut later = later.as_chunks::<STEP>().0.iter();
-    let columns = values.as_chunks::<STEP>().0.iter().zip(heads.as_chunks::<STEP>().0);
-    for (at, (guesses, (values, heads))) in steps.iter().zip(columns).enumerate() {
-        if PREFETCH && let Some(later) = later.next() {
-            later.iter().for_each(|&guess| gather::prefetch(&slots[..], slot_of(guess)));
+    let values = values.as_chunks::<RUN>().0;
+    let (mut slots, heads) = (Slots::new(slots, offsets, values.len()), heads.as_chunks().0);
+    for (run, (values, heads)) in values.iter().zip(&heads[..values.len()]).enumerate() {
+        let present = if OPTIONAL { &present.as_chunks().0[run] } else { &[true; RUN] };
+        if !add_step(simd, slots.step(run, 0), 0, heads, values, present) {
+            return run * RUN;
         }
-        let (mut starts, mut differences) = ([0; STEP], u8x32::splat(simd, 0));
-        for row in 0..STEP {
-            starts[row] = slot_of(gather::load_now(&guesses[row]));
-        }
-        // Compares each row's head with that of its slot. The rows are paired as AVX2 stores their heads,
-        // so that a pair is one load.
-        for rows in [[0, 4], [1, 5], [2, 6], [3, 7]] {
-            let known = |row: usize| u8x16::from_slice(simd, &slots[starts[row]..][..HEAD]);
-            let head = |row| u8x16::load_array_ref(simd, &heads[lanes::index_of::<S>(row)]);
-            differences |=
-                known(rows[0]).combine(known(rows[1])) ^ head(rows[0]).combine(head(rows[1]));
-        }
-        // Encodes each value as a word of `Tally`. A value is in range if adding `LIMIT` leaves it below
-        // `2 * LIMIT`, which `bits` checks for all of them at once.
-        let (mut words, mut bits) = ([0; STEP], u64x4::splat(simd, 0));
-        for (values, words) in values.as_chunks::<4>().0.iter().zip(words.as_chunks_mut::<4>().0) {
-            let shifted = u64x4::load_array(simd, values.map(i64::cast_unsigned)) + LIMIT as u64;
-            let rest = (BIAS - LIMIT) as u64;
-            let constant = rest | u64::from(ONE).wrapping_sub(rest) << 32;
-            *words = (shifted - (shifted << 32) + constant).to_array();
-            bits |= shifted;
-        }
-        if !(bits & !(2 * LIMIT as u64 - 1) | differences.bitcast::<u64x4<S>>())
-            .simd_eq(0)
-            .all_true()
-        {
-            return at * STEP;
-        }
-        for row in 0..STEP {
-            let is_missing = OPTIONAL && !present.as_chunks::<STEP>().0[at][row];
-            let start = std::hint::select_unpredictable(is_missing, MOST_KEYS * SLOT, starts[row]);
-            let tally = &mut slots[start + HEAD..][..HEAD];
-            // The maximum changes only the second word of the tally, and the addition only the first.
-            let greatest = u8x16::from_slice(simd, tally).bitcast::<u32x4<S>>();
-            let greatest =
-                greatest.max(u64x2::load_array(simd, [0, words[row]]).bitcast::<u32x4<S>>());
-            let sum = greatest.bitcast::<u64x2<S>>() + u64x2::load_array(simd, [words[row], 0]);
-            sum.to_bytes().store_slice(tally);
+        if !add_step(simd, slots.step(run, SLOT_STEP), SLOT_STEP, heads, values, present) {
+            return run * RUN + SLOT_STEP;
         }
     }
-    values.len() / STEP * STEP
+    values.len() * RUN
+}
+
+/// Adds one step of a run's rows, from `first` on. Returns false, and adds none, if a key is not the one in
+/// its slot or a value is out of range.
+#[inline(always)]
+fn add_step<S: Simd>(
+    simd: S,
+    mut slots: SlotStep<'_>,
+    first: usize,
+    heads: &[[u8; HEAD]; RUN],
+    values: &[i64; RUN],
+    present: &[bool; RUN],
+) -> bool {
+    // Encodes each value as a word of `Tally`, or as zero if it is missing. A value is in range if adding
+    // `LIMIT` leaves it below `2 * LIMIT`, which `bits` checks for all of them at once.
+    let (mut words, mut bits) = ([0; SLOT_STEP], u64x4::splat(simd, 0));
+    for half in 0..2 {
+        let values =
+            u64x4::load_array(simd, values[first..].as_chunks().0[half].map(i64::cast_unsigned));
+        let kept = present[first..].as_chunks().0[half]
+            .map(|is_present| u64::from(is_present).wrapping_neg());
+        let (shifted, rest) = (values + LIMIT as u64, (BIAS - LIMIT) as u64);
+        let constant = rest | u64::from(ONE).wrapping_sub(rest) << 32;
+        let encoded = (shifted - (shifted << 32) + constant) & u64x4::load_array(simd, kept);
+        words.as_chunks_mut().0[half] = encoded.to_array();
+        bits |= shifted;
+    }
+    let differences: u64x4<S> = differences(simd, &mut slots, heads, first).bitcast();
+    if !(bits & !(2 * LIMIT as u64 - 1) | differences).simd_eq(0).all_true() {
+        return false;
+    }
+    for (row, word) in words.into_iter().enumerate() {
+        let tally = &mut slots.get(row)[HEAD..];
+        // The maximum changes only the second word of the tally, and the addition only the first.
+        let greatest = u8x16::from_slice(simd, tally).bitcast::<u32x4<S>>();
+        let greatest = greatest.max(u64x2::load_array(simd, [0, word]).bitcast::<u32x4<S>>());
+        let sum = greatest.bitcast::<u64x2<S>>() + u64x2::load_array(simd, [word, 0]);
+        sum.to_bytes().store_slice(tally);
+    }
+    true
 }

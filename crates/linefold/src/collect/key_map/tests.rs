@@ -80,30 +80,58 @@ fn long_keys_are_hashed_whole_once_two_heads_are_equal() {
 }
 
 #[test]
-fn a_register_hash_knows_every_index() {
-    use fearless_simd::{dispatch, prelude::*, u32x16};
+fn a_perfect_hash_parts_all_keys_and_locates_them_at_every_level() {
+    use perfect::{Item, PerfectHash};
 
     let mut rng = fastrand::Rng::with_seed(8);
-    for len in [1, 64, 448, 449, 1344] {
-        let hashes: Vec<_> = (0..len).map(|_| rng.u32(..)).collect();
-        let register_hash = register_hash::RegisterHash::new(&hashes);
-        for level in simd::levels() {
-            for first in (0..len).step_by(64) {
-                let index = |row: usize| (first + row) % len;
-                let guesses = dispatch!(level, simd => {
-                    let group = |k: usize| u32x16::from_fn(simd, |row| hashes[index(16 * k + row)]);
-                    register_hash.guess([0, 1, 2, 3].map(group)).map(|guesses| guesses.to_array())
-                });
-                assert!(
-                    guesses
-                        .as_flattened()
-                        .iter()
-                        .map(|&guess| guess as usize)
-                        .eq((0..64).map(index)),
-                    "{len}, {level:?}"
-                );
-            }
+    for (len, widest) in [(1, 1), (16, 5), (413, 1), (400, 2), (700, 1), (3000, 5), (28_000, 2)] {
+        let item = |at: usize| Item {
+            head: hash::head_of(format!("user{at}").as_bytes()),
+            width: 1 + at % widest,
+        };
+        let items = Vec::from_iter((0..len).map(item));
+        let perfect = PerfectHash::solve(&items, || rng.u32(..), |_| true).unwrap();
+        let mut is_taken = vec![false; perfect.slot_count() + widest];
+        for item in &items {
+            let slots = &mut is_taken[perfect.slot_of(&item.head)..][..item.width];
+            assert!(!slots.contains(&true), "{len}");
+            slots.fill(true);
         }
+        for level in simd::levels() {
+            let heads: [_; 16] = std::array::from_fn(|_| items[rng.usize(..len)].head);
+            let hashes = fearless_simd::dispatch!(level, simd => hashes_of(simd, &perfect, &heads));
+            let expected = heads.map(|head| 4 * perfect.slot_of(&head) as u32);
+            assert_eq!(*perfect.locate(level, &hashes, &mut [0; 16]), expected, "{len}, {level:?}");
+        }
+    }
+}
+
+fn hashes_of<S: fearless_simd::Simd>(
+    simd: S,
+    perfect: &perfect::PerfectHash,
+    heads: &[[u8; 16]; 16],
+) -> Vec<u32> {
+    use fearless_simd::prelude::*;
+
+    let steps = Vec::from_iter(0..16);
+    let hash = |rows: &[u32]| {
+        let blocks = gather::table_blocks(simd, heads, rows);
+        hash::HashHeads::hash_heads::<S>(&perfect.hasher, blocks).as_slice().to_vec()
+    };
+    steps.chunks(simd::lanes::rows::<S>()).flat_map(hash).collect()
+}
+
+/// A long key's slots hold its bytes, which must never pass for the head of another key.
+#[test]
+fn no_key_is_found_in_the_middle_of_another() {
+    let short = |at: u8| [at; 15];
+    let long = |at: u8| [&short(at)[..], &[15], &[at; 16], &short(!at), &[15]].concat();
+    for len in (1..40).flat_map(|len| [len; 5]) {
+        let mut counts: KeyMap<u32> = (0..len).map(|at| (long(at + len), 0)).collect();
+        (counts.lookup.stable_len, counts.lookup.stable_rows) = (len.into(), usize::MAX);
+        let keys = Spans::of(&Vec::from_iter((0..=255).map(short)));
+        counts.update_rows(keys.fields(&[]), |count, _, _| *count += 1);
+        assert_eq!(counts.values(), [vec![0; len.into()], vec![1; 256]].concat());
     }
 }
 
@@ -122,14 +150,14 @@ fn a_map_that_has_settled_still_takes_new_keys() {
 }
 
 #[test]
-fn a_perfect_hash_finds_known_keys_and_misses_others() {
+fn a_directory_finds_known_keys_and_misses_others() {
     let mut rng = fastrand::Rng::with_seed(9);
     for level in simd::levels() {
-        for len in [1, 40, 600, 601, 3000] {
+        for len in [1, 40, 300, 301, 3000] {
             let (mut keys, mut lookup) = (Keys::default(), Lookup::default());
             let key = |at| {
                 if len % 2 == 0 {
-                    format!("{at:<0$}", at % 70).into()
+                    format!("{at:<0$}", at % 140).into()
                 } else {
                     random_key(&mut rng)
                 }
@@ -146,8 +174,27 @@ fn a_perfect_hash_finds_known_keys_and_misses_others() {
             let known = pool[..len].chunks(ROWS).map(|batch| check(&mut lookup, batch)).max();
             (lookup.stable_len, lookup.stable_rows) = (known.unwrap(), usize::MAX);
             pool[..len].chunks(ROWS).for_each(|batch| _ = check(&mut lookup, batch));
-            assert!(lookup.perfect.is_some() || simd::shuffles_whole_words(level));
+            assert!(lookup.directory.is_some());
             pool.rchunks(ROWS).for_each(|batch| _ = check(&mut lookup, batch));
+        }
+    }
+}
+
+/// Each unknown key differs from a known one in one byte, or only in its length.
+#[test]
+fn a_directory_compares_every_byte_of_a_long_key() {
+    for level in simd::levels() {
+        for len in [16, 31, 32, 33, 64, 65, 96, 97, 126, 127, 128, 129, 200] {
+            let changed = |at| [vec![b'a'; at], vec![b'b'], vec![b'a'; len - 1 - at]].concat();
+            for other in (15..len).map(changed).chain([vec![b'a'; len - 1], vec![b'a'; len + 1]]) {
+                let (known, mut keys) = (vec![b'a'; len], Keys::default());
+                keys.push(&known, keys.hash(&known));
+                let mut lookup = Lookup::default();
+                (lookup.stable_len, lookup.stable_rows) = (1, usize::MAX);
+                let batch = Spans::of(&[&known, &other, &known]);
+                let indices = lookup.run(level, &mut keys, batch.fields(&[]), &mut || ());
+                assert_eq!(indices, [0, 1, 0], "{len}, {level:?}");
+            }
         }
     }
 }
@@ -218,7 +265,7 @@ fn tallied_share(
         present.truncate(if present.contains(&false) { batch.len() } else { 0 });
         let keys = spans.fields(&[]);
         let taken = pending.add(level, &mut map, keys, (&values, &present), add_totals);
-        // Makes the next lookup build a perfect hash, without waiting for many rows.
+        // Makes the next lookup build a directory, without waiting for many rows.
         map.lookup.stable_rows = usize::MAX;
         let rest = keys.slice(taken..batch.len());
         map.update_rows(rest, |summary, _, row| summary.extend(batch[taken + row].1));
@@ -237,7 +284,7 @@ fn tallies_come_to_what_summaries_do() {
     for level in simd::levels() {
         for (len, is_unusual) in [(40, false), (40, true), (700, false), (700, true)] {
             let pool =
-                Vec::from_iter((0..len + 3).map(|at| format!("{at:<0$}", at % 80).into_bytes()));
+                Vec::from_iter((0..len + 3).map(|at| format!("{at:<0$}", at % 150).into_bytes()));
             let batch = |at: usize| {
                 let row = |_| {
                     let is_odd = is_unusual && at % 20 == 5 && rng.u8(..100) == 0;
@@ -249,7 +296,7 @@ fn tallies_come_to_what_summaries_do() {
                 Vec::from_iter((0..500 + at).map(row))
             };
             let share = tallied_share(level, &pool[..len], (0..60).map(batch));
-            assert!(share > 0.9 || is_unusual || simd::shuffles_whole_words(level), "{share}");
+            assert!(share > 0.9 || is_unusual, "{share}");
         }
     }
 }
@@ -260,6 +307,6 @@ fn no_tally_overflows_at_the_edges_of_its_range() {
     let values = [(1 << 26) - 1, -1 << 26];
     let batch =
         Vec::from_iter((0..ROWS).map(|row| (known[row % 2].clone(), Some(values[row % 2]))));
-    let share = tallied_share(simd::level(), &known, std::iter::repeat_n(batch, 450));
-    assert!(share > 0.9 || simd::shuffles_whole_words(simd::level()), "{share}");
+    let share = tallied_share(simd::level(), &known, std::iter::repeat_n(batch, 250));
+    assert!(share > 0.9, "{share}");
 }

@@ -100,6 +100,18 @@ mod tests {
     }
 
     #[test]
+    fn every_short_text_of_signs_marks_and_digits_is_read_as_the_plain_parser_reads_it() {
+        for len in 0..=8 {
+            let text =
+                |code: usize| Vec::from_iter((0..len).map(|at| b"-.07"[code >> (2 * at) & 3]));
+            for texts in Vec::from_iter((0..1 << (2 * len)).map(text)).chunks(64) {
+                floats(texts, DecimalMark::Point);
+            }
+        }
+        assert_eq!(floats(&["-0.0", "0.000001", "99999999", "-.5", "12.5"], DecimalMark::Point), 0);
+    }
+
+    #[test]
     fn floats_between_two_others_go_to_the_even_one() {
         let mut rng = Rng::with_seed(12);
         let mut texts = vec!["0.0000000000000000000001".to_owned(), "-0.00000000000000000".into()];

@@ -18,7 +18,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::decimal::Format;
 use crate::simd::blocks::each;
-use crate::simd::{gather, lanes, set_bits};
+use crate::simd::{lanes, set_bits};
 use crate::table::fields::Fields;
 
 /// Parses `fields` into `values`, and adds the rows that it can't parse to `declined`. `values` must
@@ -70,13 +70,12 @@ impl ColumnParser<'_> {
     fn parse_narrow<S: Simd, const BYTES: usize>(&mut self, simd: S, from: usize) -> usize {
         let Self { format, fields, .. } = *self;
         let (narrow, rows) = (Narrow::new(simd, format), lanes::rows::<S>());
-        let steps = fields.slice(from..fields.len()).steps(rows);
-        for (step, ((starts, ends), values)) in
+        let steps = fields.slice(from..fields.len()).last_blocks(simd);
+        for (step, ((lens, ends), values)) in
             steps.zip(self.values[from..].chunks_exact_mut(rows)).enumerate()
         {
-            let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
             let faults = narrow
-                .read::<BYTES>(Narrow::load(simd, fields.text, ends), lens, values)
+                .read::<BYTES>(lanes::last_halves::<S>(ends.blocks()), lens, values)
                 .to_bitmask();
             let first = from + step * rows;
             if faults != 0 && !decline_non_numbers(fields, first, faults, self.declined) {
@@ -90,13 +89,11 @@ impl ColumnParser<'_> {
     fn parse_wide<S: Simd, const FRACTION: bool>(&mut self, simd: S, from: usize) {
         let (Self { format, fields, .. }, rows) = (&*self, lanes::rows::<S>());
         let (format, fields) = (*format, *fields);
-        let steps = fields.slice(from..fields.len()).steps(rows);
-        for (step, ((starts, ends), values)) in
+        let steps = fields.slice(from..fields.len()).last_blocks(simd);
+        for (step, ((lens, ends), values)) in
             steps.zip(self.values[from..].chunks_exact_mut(rows)).enumerate()
         {
-            let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
-            let tails = gather::text_blocks::<S, 16>(simd, fields.text, ends);
-            let left = read_wide::<S, FRACTION>(format, tails, lens, values);
+            let left = read_wide::<S, FRACTION>(format, ends.blocks(), lens, values);
             if left != 0 {
                 decline(fields, from + step * rows, left, self.declined);
             }
@@ -170,16 +167,6 @@ impl<S: Simd> Narrow<S> {
         }
     }
 
-    /// The 8 bytes of `text` before each of `ends`, as the two halves.
-    #[inline(always)]
-    fn load(simd: S, text: &[u8], ends: &[u32]) -> [S::u32s; 2] {
-        let tails = gather::text_blocks::<S, 16>(simd, text, ends);
-        lanes::last_lanes::<S>(each(
-            #[inline(always)]
-            |k| tails[k].bitcast(),
-        ))
-    }
-
     /// Parses the last `lens` bytes of `halves` into `values`. Returns a mask of the rows that it
     /// can't parse.
     ///
@@ -238,8 +225,8 @@ impl<S: Simd> Narrow<S> {
             let digits = halves[half] ^ self.zeros[half];
             // A byte is part of the number if it is valid, and so are all that follow it. With the
             // bytes swapped, those are the trailing ones of `fits`.
-            let fits = digits.simd_le(self.limits[half]).to_vector().bitcast::<S::u32s>();
-            let fits = fits.swap_bytes() & !has_ended;
+            let fits = digits.saturating_sub(self.limits[half]).simd_eq(0);
+            let fits = fits.to_vector().bitcast::<S::u32s>().swap_bytes() & !has_ended;
             let inside = fits & !(fits + 1);
             let value = self.weights[half].fours(digits & inside.swap_bytes().to_bytes());
             magnitude += if half == 1 { value } else { value * self.factor as i32 };
@@ -341,8 +328,14 @@ fn read_wide<S: Simd, const FRACTION: bool>(
 /// first.
 #[inline(always)]
 pub(super) fn eights<S: Simd>(digits: S::u8s) -> S::u64s {
-    let fours: S::u64s = Weights::skipping(digits.token(), None).fours(digits).bitcast();
+    let fours: S::u64s = fours::<S>(digits).bitcast();
     (fours & 0xFFFF_FFFF) * 10_000 + (fours >> 32)
+}
+
+/// As [`eights`], for each run of four.
+#[inline(always)]
+pub(super) fn fours<S: Simd>(digits: S::u8s) -> S::i32s {
+    Weights::skipping(digits.token(), None).fours(digits)
 }
 
 /// The multipliers that join adjacent digits into pairs, and adjacent pairs into fours.

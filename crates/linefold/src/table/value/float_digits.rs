@@ -1,9 +1,11 @@
 //! The vector parser of floats that have no exponent, and up to 24 bytes and 19 digits.
 //!
-//! Each field gets a 64-bit lane. The parser loads the one, two or three 8-byte words before the
+//! Each field gets a 64-bit lane. The parser loads the two or three 8-byte words before the
 //! field's end, removes the decimal mark by moving the digits before it up, and reads all the digits as
 //! one integer. That is then divided by a power of ten. The result is rounded only once, so it is the
 //! same float that the plain parser gives. Any other field is declined, which leaves it to that parser.
+//!
+//! Fields of up to 8 bytes go to [`short_floats`] instead, which takes twice as many at a time.
 //!
 //! A byte's *distance* is its position counted back from the field's end, where the last byte has 1.
 
@@ -11,6 +13,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::decimal::Format;
 use super::digits::{decline, eights};
+use super::short_floats;
 use crate::simd::{gather, lanes};
 use crate::table::fields::Fields;
 
@@ -25,10 +28,9 @@ pub(in crate::table) fn parse(
     if cfg!(target_endian = "big") {
         return declined.extend(0..fields.len());
     }
-    // Fewer words are quicker, so each parser runs until it meets a field that is too long for it, and
+    // Shorter fields are quicker to parse, so each parser runs until it meets a field that is too long for it, and
     // the next one takes over from there.
-    let mut done =
-        dispatch!(level, simd => parse_from::<_, 1>(simd, format, fields, 0, values, declined));
+    let mut done = short_floats::parse(level, format, fields, values, declined);
     if done < fields.len() {
         done = dispatch!(level, simd => parse_from::<_, 2>(simd, format, fields, done, values, declined));
     }
@@ -163,12 +165,11 @@ impl<S: Simd, const WORDS: usize> Digits<S, WORDS> {
         // for.
         const WHOLE: f64 = (1_u64 << 52) as f64;
         let simd = self.signs.token();
-        let mut number = (self.octets[0] | WHOLE.to_bits()).bitcast::<S::f64s>() - WHOLE;
-        if let Some(&high) = self.octets.get(1) {
-            number += ((high | WHOLE.to_bits()).bitcast::<S::f64s>() - WHOLE) * 1e8;
-        }
+        let low = (self.octets[0] | WHOLE.to_bits()).bitcast::<S::f64s>() - WHOLE;
+        let high = (self.octets[1] | WHOLE.to_bits()).bitcast::<S::f64s>() - WHOLE;
+        let number = low + high * 1e8;
         let mut scale = S::f64s::splat(simd, 1.0);
-        for (bit, factor) in [1e1, 1e2, 1e4, 1e8].into_iter().enumerate().take(2 + WORDS) {
+        for (bit, factor) in [1e1, 1e2, 1e4, 1e8].into_iter().enumerate() {
             scale = (self.decimals & 1 << bit).simd_eq(0).select(scale, scale * factor);
         }
         ((number / scale).bitcast::<S::u64s>() | self.signs)

@@ -9,6 +9,7 @@ pub(super) mod digits;
 pub(super) mod float;
 pub(super) mod float_digits;
 mod number;
+mod short_floats;
 pub(super) mod time;
 
 use std::cell::OnceCell;

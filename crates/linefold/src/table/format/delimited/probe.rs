@@ -5,7 +5,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use crate::simd::{gather, lanes, set_bits};
+use crate::simd::{lanes, set_bits};
 use crate::table::fields::Fields;
 
 /// Adds to `rows` those whose field may equal `text`: it has the same length, and the same last 8
@@ -15,7 +15,6 @@ pub(super) fn find_similar(level: Level, fields: Fields<'_>, text: &[u8], rows: 
     let (mut bytes, mut mask) = ([0; 8], [0; 8]);
     bytes[8 - tail.len()..].copy_from_slice(tail);
     mask[8 - tail.len()..].fill(u8::MAX);
-    let (bytes, mask) = (u64::from_ne_bytes(bytes), u64::from_ne_bytes(mask));
     dispatch!(level, simd => search::<_, false>(simd, fields, text.len() as u32, mask, bytes, rows));
 }
 
@@ -23,8 +22,8 @@ pub(super) fn find_similar(level: Level, fields: Fields<'_>, text: &[u8], rows: 
 /// tab.
 pub(super) fn find_blank(level: Level, fields: Fields<'_>, rows: &mut Vec<usize>) {
     // These are the bits of the last byte that neither a space nor a tab has.
-    let others = u64::from_ne_bytes([0, 0, 0, 0, 0, 0, 0, !(b' ' | b'\t')]);
-    dispatch!(level, simd => search::<_, true>(simd, fields, 0, others, 0, rows));
+    let others = [0, 0, 0, 0, 0, 0, 0, !(b' ' | b'\t')];
+    dispatch!(level, simd => search::<_, true>(simd, fields, 0, others, [0; 8], rows));
 }
 
 /// Adds to `rows` those whose field passes two tests, or with `EITHER` at least one of them: its
@@ -34,23 +33,21 @@ fn search<S: Simd, const EITHER: bool>(
     simd: S,
     fields: Fields<'_>,
     len: u32,
-    mask: u64,
-    bits: u64,
+    mask: [u8; 8],
+    bits: [u8; 8],
     rows: &mut Vec<usize>,
 ) {
     let step = lanes::rows::<S>();
-    for (first, (starts, ends)) in (0..).step_by(step).zip(fields.steps(step)) {
-        let lens = S::u32s::from_slice(simd, ends) - S::u32s::from_slice(simd, starts);
-        let as_long = lens.simd_eq(len).to_bitmask();
-        if !EITHER && as_long == 0 {
+    let halves = |bytes: [u8; 8]| [0, 1].map(|half| u32::from_ne_bytes(bytes.as_chunks().0[half]));
+    let (mask, bits) = (halves(mask), halves(bits));
+    for (first, (lens, ends)) in (0..).step_by(step).zip(fields.last_blocks(simd)) {
+        let as_long = lens.simd_eq(len);
+        if !EITHER && !as_long.any_true() {
             continue;
         }
-        let mut alike = 0;
-        for half in 0..2 {
-            let [_, last] = gather::word_pairs::<S, 16>(simd, fields.text, ends, half);
-            alike |= (last & mask).simd_eq(bits).to_bitmask() << (half * step / 2);
-        }
-        let found = if EITHER { alike | as_long } else { alike & as_long };
+        let last = lanes::last_halves::<S>(ends.blocks());
+        let alike = (last[0] & mask[0]).simd_eq(bits[0]) & (last[1] & mask[1]).simd_eq(bits[1]);
+        let found = if EITHER { alike | as_long } else { alike & as_long }.to_bitmask();
         if found != 0 {
             rows.extend(set_bits(found).map(|row| first + row).filter(|&row| row < fields.len()));
         }

@@ -1,0 +1,125 @@
+//! The vector parser of floats of up to 8 bytes, such as prices and measurements.
+//!
+//! It works as [`float_digits`](super::float_digits) does, but holds a field as two *halves* of 4 bytes,
+//! each in a 32-bit lane. So one pass takes a whole step of rows, and the digits fit in an `i32`.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::decimal::Format;
+use super::digits::{decline, fours};
+use crate::simd::lanes;
+use crate::table::fields::Fields;
+
+/// Parses `fields` into `values`, and lists the rows that it declines. It stops at the first step that has
+/// a field of over 8 bytes, and returns that step's first row, or the number of rows if there is none.
+pub(super) fn parse(
+    level: Level,
+    format: Format,
+    fields: Fields<'_>,
+    values: &mut [f64],
+    declined: &mut Vec<usize>,
+) -> usize {
+    dispatch!(level, simd => parse_steps(simd, format, fields, values, declined))
+}
+
+#[inline(always)]
+fn parse_steps<S: Simd>(
+    simd: S,
+    format: Format,
+    fields: Fields<'_>,
+    values: &mut [f64],
+    declined: &mut Vec<usize>,
+) -> usize {
+    let (rows, mark) = (lanes::rows::<S>(), format.mark.byte());
+    // With exactly three digits after it, the mark might be a thousands separator.
+    let doubted = if format.doubts(mark) { 4 } else { 1 };
+    let steps = fields.last_blocks(simd).zip(values.chunks_exact_mut(rows));
+    for (step, ((lens, ends), values)) in steps.enumerate() {
+        let faults = read::<S>(lanes::last_halves::<S>(ends.blocks()), lens, mark, doubted, values);
+        if faults.any_true() {
+            if lens.simd_gt(8).any_true() {
+                return step * rows;
+            }
+            decline(fields, step * rows, faults.to_bitmask(), declined);
+        }
+    }
+    fields.len()
+}
+
+/// Parses the last `lens` bytes of `halves` into `values`, and returns a mask of the rows that it can't
+/// parse. That includes those whose `mark` is at the distance `doubted` from the end.
+#[inline(always)]
+fn read<S: Simd>(
+    halves: [S::u32s; 2],
+    lens: S::u32s,
+    mark: u8,
+    doubted: u32,
+    values: &mut [f64],
+) -> S::mask32s {
+    let simd = lens.token();
+    let splat =
+        |bytes: [u8; 4]| S::u32s::splat(simd, u32::from_le_bytes(bytes)).bitcast::<S::i8s>();
+    let (distances, zero) = ([splat([8, 7, 6, 5]), splat([4, 3, 2, 1])], splat([0; 4]));
+    let len = lanes::low_byte_in_all::<S>(lens).cast_signed();
+    let bytes = [halves[0].to_bytes(), halves[1].to_bytes()];
+
+    // Find the distance of each field's decimal mark, or zero if it has none. With several marks the
+    // result means nothing, but then at least one of them fails the check for digits below.
+    let mut marks = zero;
+    for half in 0..2 {
+        let is_mark = bytes[half].simd_eq(mark) & !distances[half].simd_gt(len);
+        marks |= is_mark.select(distances[half], zero);
+    }
+    let marks = (marks.bitcast::<S::u32s>() * 0x0101_0101) >> 24;
+    let mark_at = lanes::low_byte_in_all::<S>(marks).cast_signed();
+    // With no mark this wraps around to 127, which is more than any distance, so no digits move.
+    let decimals = (mark_at - 1) & 0x7F;
+
+    let (mut minus, mut excess) = (zero, zero.cast_unsigned());
+    let (mut number, mut earlier) = (S::i32s::splat(simd, 0), S::u32s::splat(simd, 0));
+    for (bytes, distance) in bytes.into_iter().zip(distances) {
+        let is_minus = distance.simd_eq(len) & bytes.simd_eq(b'-');
+        let is_mark = distance.simd_eq(mark_at) & bytes.simd_eq(mark);
+        let is_skipped = distance.simd_gt(len) | is_minus | is_mark;
+        let digits = is_skipped.select(zero.cast_unsigned(), bytes ^ b'0');
+        minus |= is_minus.to_vector();
+        excess |= digits.saturating_sub(9);
+        // The digits before the mark move up by one byte, into its place.
+        let half: S::u32s = digits.bitcast();
+        let moved = half << 8 | std::mem::replace(&mut earlier, half) >> 24;
+        let digits = distance.simd_gt(decimals).select(moved.to_bytes(), digits);
+        number = number * 10_000 + fours::<S>(digits);
+    }
+
+    // A power of ten is that of five, which fits in 16 bits, shifted. It takes the sign, so that a
+    // negative zero keeps its own.
+    let sign = minus.bitcast::<S::u32s>().simd_ne(0).to_vector();
+    let decimals = mark_at.cast_unsigned().saturating_sub(1) & 7;
+    let picks = decimals + decimals + splat([0, 1, 0, 1]).cast_unsigned();
+    let fives = lanes::repeat(simd, POWERS_OF_FIVE).swizzle_dyn_within_blocks(picks);
+    let tens = (fives.bitcast::<S::u32s>() & 0xFFFF) << (decimals.bitcast::<S::u32s>() & 7);
+    let scale = (tens.cast_signed() ^ sign) - sign;
+    for (value, (&number, &scale)) in
+        values.iter_mut().zip(number.as_slice().iter().zip(scale.as_slice()))
+    {
+        *value = f64::from(number) / f64::from(scale);
+    }
+    // Decline a byte that is no digit, a mark at either end of the 8 bytes, a field that is empty or too
+    // long, and a minus alone.
+    excess.bitcast::<S::u32s>().simd_ne(0)
+        | marks.simd_eq(1)
+        | marks.simd_eq(8)
+        | marks.simd_eq(doubted)
+        | lens.simd_gt(8)
+        | (lens.cast_signed() + sign).simd_eq(0)
+}
+
+/// 5⁰ to 5⁶, as 16-bit numbers.
+const POWERS_OF_FIVE: [u8; 16] = {
+    let (mut table, mut power) = ([0; 16], 0);
+    while power < 7 {
+        [table[2 * power], table[2 * power + 1]] = 5_u16.pow(power as u32).to_le_bytes();
+        power += 1;
+    }
+    table
+};
