@@ -128,6 +128,16 @@ impl Aggregate for Aggregator {
             Operand::Text(field) => {
                 groups.each_value(field, |state, text| state.add_hash(xxh3_128(text.as_bytes())))
             }
+            // The commonest aggregate gets a loop of its own, which need not choose among the others.
+            Operand::Numbers(field) if matches!(self.start, State::Sum(_)) => groups.each_value(
+                field,
+                #[inline(always)]
+                |state, number| {
+                    if let State::Sum(sum) = state {
+                        sum.add_number(number);
+                    }
+                },
+            ),
             Operand::Numbers(field) => groups.each_value(
                 field,
                 #[inline(always)]

@@ -53,13 +53,17 @@ impl FloatSum {
     /// Adds `value`.
     #[inline]
     pub fn add(&mut self, value: f64) {
-        let (mantissa, exponent) = split(value);
+        let bits = value.to_bits();
         // Zero is common, but its exponent is below the window. So it gets a shift of 0, which keeps it
         // on the fast path, unless there is no unit yet. Then it gets 64, and the slow path records that
-        // the sum is not empty.
-        let shift =
-            if value == 0.0 { self.unit / NO_UNIT * 64 } else { exponent.wrapping_sub(self.unit) };
-        let units = i128::from(mantissa) * i128::from(1_i64.wrapping_shl(shift));
+        // the sum is not empty. Subnormal values always take the slow path.
+        let (mantissa, shift) = std::hint::select_unpredictable(
+            bits << 1 == 0,
+            (0, self.unit / (NO_UNIT / 64)),
+            (bits % (1 << 52) + (1 << 52), ((bits >> 52) as u32 & 0x7FF).wrapping_sub(self.unit)),
+        );
+        let factor = (bits.cast_signed() >> 63 | 1).wrapping_shl(shift);
+        let units = i128::from(mantissa.cast_signed()) * i128::from(factor);
         match self.quick.checked_add(units) {
             Some(sum) if shift <= WINDOW => self.quick = sum,
             _ => self.add_slowly(value),

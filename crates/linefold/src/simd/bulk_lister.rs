@@ -1,13 +1,14 @@
 //! Turns many masks of 64 bits into one list of the positions of their set bits.
 //!
 //! A kernel that first stores its masks and then lists them here is quicker than one that does both in
-//! one loop, since a *group* of four masks can then be listed together. The group is split into 16-bit
-//! lanes, and the lowest two or four set bits of every lane are found at once. A group with more in some
-//! lane is listed one mask at a time by a [`Lister`]. If that happens often, the lister changes to a
-//! method for denser masks.
+//! one loop, since a *group* of four masks can then be listed together. The group is split into lanes
+//! of 16 or 32 bits, and the lowest two or four set bits of every lane are found at once. A group with more
+//! in some lane is listed one mask at a time by a [`Lister`]. If that happens often, the lister changes to
+//! a method for denser masks.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x32, u16x8, u16x16, u64x4};
+use fearless_simd::{Level, dispatch, f32x8, prelude::*, u8x16, u8x32, u16x16, u32x8, u64x4};
 
+use super::gather::load_now;
 use super::offsets::{Density, Lister, POSITIONS};
 use super::shuffles_whole_words;
 
@@ -24,6 +25,8 @@ enum ListMethod {
     /// Works if no 16-bit lane has more than two set bits.
     #[default]
     TwoInSixteen,
+    /// Works if no 32-bit lane has more than four.
+    FourInThirtyTwo,
     /// Works if no 16-bit lane has more than four.
     FourInSixteen,
     /// Lists each mask on its own, and always works.
@@ -59,11 +62,15 @@ impl BulkLister {
             if !is_one_by_one {
                 let (groups, out) = (masks[taken..].as_chunks().0, &mut out[len..]);
                 let base = base.wrapping_add(64 * taken as u16);
+                macro_rules! with {
+                    ($most:literal in $bits:literal) => {
+                        dispatch!(level, simd => each_group::<_, $most, $bits>(simd, groups, base, out))
+                    };
+                }
                 let (groups, found) = match self.method {
-                    ListMethod::TwoInSixteen => {
-                        dispatch!(level, simd => each_group::<_, 2>(simd, groups, base, out))
-                    }
-                    _ => dispatch!(level, simd => each_group::<_, 4>(simd, groups, base, out)),
+                    ListMethod::TwoInSixteen => with!(2 in 16),
+                    ListMethod::FourInThirtyTwo => with!(4 in 32),
+                    _ => with!(4 in 16),
                 };
                 (taken, len) = (taken + GROUP * groups, len + found);
                 self.failures = self.failures.saturating_sub(groups as u32);
@@ -90,7 +97,8 @@ impl BulkLister {
         if self.failures > 4 * PATIENCE {
             self.failures = 0;
             self.method = match self.method {
-                ListMethod::TwoInSixteen => ListMethod::FourInSixteen,
+                ListMethod::TwoInSixteen => ListMethod::FourInThirtyTwo,
+                ListMethod::FourInThirtyTwo => ListMethod::FourInSixteen,
                 ListMethod::FourInSixteen | ListMethod::OneByOne => ListMethod::OneByOne,
             };
         }
@@ -115,71 +123,68 @@ fn each_mask<S: Simd>(simd: S, masks: &[u64], base: u16, out: &mut [u16]) -> (us
     (masks.len(), len)
 }
 
-/// Lists groups until the room runs out, or a lane has more than `MOST` set bits. Returns how many groups
-/// it took, and how many offsets it wrote.
+/// Lists groups until the room runs out, or a lane of `BITS` has more than `MOST` set bits. Returns how many
+/// groups it took, and how many offsets it wrote.
 #[inline(always)]
-fn each_group<S: Simd, const MOST: usize>(
+fn each_group<S: Simd, const MOST: usize, const BITS: usize>(
     simd: S,
     groups: &[[u64; GROUP]],
     base: u16,
     out: &mut [u16],
 ) -> (usize, usize) {
-    let (mut bases, mut len) = (u16x8::splat(simd, base), 0);
+    let (mut bases, mut len) = (u16x16::splat(simd, base), 0);
     for (taken, group) in groups.iter().enumerate() {
         let Some(room) = out[len..].first_chunk_mut() else { return (taken, len) };
-        let Some(found) = by_lanes::<S, MOST>(group, bases, room) else { return (taken, len) };
+        let Some(found) = by_lanes::<S, MOST, BITS>(group, bases, room) else {
+            return (taken, len);
+        };
         (bases, len) = (bases + 64 * GROUP as u16, len + found);
     }
     (groups.len(), len)
 }
 
-/// Lists one group, and returns the number of offsets. Returns `None` if a 16-bit lane has more than
+/// Lists one group, and returns the number of offsets. Returns `None` if a lane of `BITS` has more than
 /// `MOST` set bits.
 ///
 /// Each lane gets `MOST` *slots* of one byte, which hold the positions of its set bits or are empty. The
 /// slots that aren't empty are then packed together.
 #[inline(always)]
-fn by_lanes<S: Simd, const MOST: usize>(
+fn by_lanes<S: Simd, const MOST: usize, const BITS: usize>(
     masks: &[u64; GROUP],
-    bases: u16x8<S>,
+    bases: u16x16<S>,
     out: &mut [u16; LIST_ROOM],
 ) -> Option<usize> {
     let simd = bases.token();
     let mut rest: u16x16<S> = u64x4::load_array_ref(simd, masks).bitcast();
-    let first = take_two_lowest(&mut rest);
-    let second = if MOST == 4 { take_two_lowest(&mut rest) } else { first };
+    let slots = match (MOST, BITS) {
+        (2, _) => [take_two_lowest(&mut rest); 2],
+        (_, 32) => [take_four_lowest(&mut rest); 2],
+        _ => take_two_lowest(&mut rest).interleave(take_two_lowest(&mut rest)).into(),
+    };
     if !rest.simd_eq(0).all_true() {
         return None;
     }
-    // Where each mask's offsets go in `out` is counted from the masks themselves, so the address of a
-    // store never waits for the vector work.
-    let mut len = 0;
-    let (first_halves, second_halves) = (first.split(), second.split());
-    let halves = [(first_halves.0, second_halves.0), (first_halves.1, second_halves.1)];
-    let all_empty = first.to_bytes().cast_signed().simd_lt(0).to_bitmask();
-    for (word, &mask) in masks.iter().enumerate() {
-        let ((first, second), bases) = (halves[word / 2], bases + 64 * word as u16);
-        if MOST == 2 {
-            pack(first.to_bytes(), 8 * (word % 2), all_empty >> (8 * word), bases, &mut out[len..]);
-        } else {
-            let slots = if word % 2 == 0 { first.zip_low(second) } else { first.zip_high(second) };
-            let empty = slots.to_bytes().cast_signed().simd_lt(0).to_bitmask();
-            let middle = len + (mask as u32).count_ones() as usize;
-            pack(slots.to_bytes(), 0, empty, bases, &mut out[len..]);
-            pack(slots.to_bytes(), 8, empty >> 8, bases, &mut out[middle..]);
+    // Each mask has 8 or 16 slots, and so the group has one vector of them or two.
+    let (slots_of_mask, mut len) = (64 / BITS * MOST, 0);
+    for (part, slots) in slots[..slots_of_mask / 8].iter().enumerate() {
+        let empty = slots.to_bytes().cast_signed().simd_lt(0).to_bitmask();
+        let starts = u8x32::from_fn(simd, |at| (64 * ((32 * part + at) / slots_of_mask)) as u8);
+        let (low, high) = (slots.to_bytes() + starts).widen();
+        let eights = [(low + bases).split(), (high + bases).split()];
+        for (at, eight) in
+            [eights[0].0, eights[0].1, eights[1].0, eights[1].1].into_iter().enumerate()
+        {
+            let picks = u8x16::load_array_ref(simd, &PICKS[usize::from((empty >> (8 * at)) as u8)]);
+            eight.swizzle_dyn_within_blocks(picks).store_slice(&mut out[len..][..8]);
+            // Where the next offsets go is counted from the masks themselves, so the address of a store
+            // never waits for the vector work.
+            len += match slots_of_mask {
+                8 => load_now(&masks[at]).count_ones(),
+                _ => ((load_now(&masks[2 * part + at / 2]) >> (32 * (at % 2))) as u32).count_ones(),
+            } as usize;
         }
-        len += mask.count_ones() as usize;
     }
     Some(len)
-}
-
-/// Takes the eight `slots` that start at `from`, and writes the positions in them to `out`, plus `bases`.
-/// The low byte of `empty` has a set bit for each slot to leave out.
-#[inline(always)]
-fn pack<S: Simd>(slots: u8x16<S>, from: usize, empty: u64, bases: u16x8<S>, out: &mut [u16]) {
-    let picks = u8x16::load_array_ref(slots.token(), &PICKS[from / 8][usize::from(empty as u8)]);
-    let positions = slots.swizzle_dyn_within_blocks(picks).bitcast::<u16x8<S>>() & 0xFF;
-    (positions + bases).store_slice(&mut out[..8]);
 }
 
 /// Clears the two lowest set bits of each lane. Returns their positions within their 64-bit mask, one in
@@ -208,13 +213,30 @@ fn take_two_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
     (positions + u64x4::splat(simd, 0x3030_2020_1010_0000).bitcast::<u16x16<S>>()) | absent
 }
 
-/// The shuffles for [`pack`], by the half of the block and then by the mask of empty slots. Each moves
-/// the slots that aren't empty into the low bytes of consecutive 16-bit lanes.
-static PICKS: [[[u8; 16]; 256]; 2] = {
-    let (mut table, mut at) = ([[[0; 16]; 256]; 2], 0);
-    while at < 2 * 256 * 8 {
-        let (half, empty, lane) = (at / 2048, at / 8 % 256, at % 8);
-        table[half][empty][2 * lane] = (8 * half) as u8 + POSITIONS[255 - empty][lane] as u8;
+/// As [`take_two_lowest`], for the four lowest set bits of each 32-bit lane.
+#[inline(always)]
+fn take_four_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
+    let mut rest: u32x8<S> = lanes.bitcast();
+    let mut exponents = u32x8::splat(lanes.token(), 0);
+    for slot in 0..4 {
+        // As a float, a power of two has 127 plus its position in the exponent, and zero has 0. The
+        // mantissa is zero, and the sign is dropped.
+        let all = rest;
+        rest &= rest - 1;
+        let float: f32x8<S> = (all ^ rest).cast_signed().to_float();
+        exponents |= (float.bitcast::<u32x8<S>>() << 1) >> (24 - 8 * slot);
+    }
+    *lanes = rest.bitcast();
+    let biases = u64x4::splat(lanes.token(), 0x5F5F_5F5F_7F7F_7F7F);
+    (exponents.to_bytes() - biases.to_bytes()).bitcast()
+}
+
+/// For each mask of empty slots, the shuffle that moves the others of eight 16-bit slots to the front.
+static PICKS: [[u8; 16]; 256] = {
+    let (mut table, mut at) = ([[0; 16]; 256], 0);
+    while at < 256 * 16 {
+        let (empty, byte) = (at / 16, at % 16);
+        table[empty][byte] = 2 * POSITIONS[255 - empty][byte / 2] as u8 + (byte % 2) as u8;
         at += 1;
     }
     table
@@ -229,13 +251,17 @@ mod tests {
     fn every_method_lists_the_set_bits() {
         let mut rng = fastrand::Rng::with_seed(9);
         for case in 0..200 {
-            // Gaps of at least 8, 4, 2 and 1 bits suit each method in turn, but for a few dense masks.
+            // Gaps of at least 8, 4, 2 and 1 bits suit each method in turn, but for a few dense masks. So
+            // do clusters of three bits.
             let (gap, mut masks) = (1 << (case % 4), vec![0_u64; rng.usize(..300)]);
             let mut bit = 0;
             while let Some(mask) = masks.get_mut(bit / 64) {
                 *mask |=
                     if rng.u16(..400) == 0 { rng.u64(..) | rng.u64(..) } else { 1 << (bit % 64) };
                 bit += gap + rng.usize(..=case % 7);
+            }
+            if case % 5 == 0 {
+                masks.fill_with(|| 0xB << rng.u8(..29) | 0xD << rng.u8(32..61));
             }
             let base = (65_536 - 64 * masks.len().max(1)) as u16;
             let offsets =

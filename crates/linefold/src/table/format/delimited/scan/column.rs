@@ -1,6 +1,6 @@
 //! From the marks of a scan to the spans of one column.
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, prelude::*, u32x8};
 
 use super::{ScanResult, Scanner, WORD};
 use crate::frame::{Cell, trimmed};
@@ -21,11 +21,7 @@ impl Scanner<'_> {
         let (starts, ends) = spans.reset(rows);
         if self.dialect.words {
             let marks = &self.lists.marks[2 * position + 1..];
-            dispatch!(self.level, _ => match self.stride {
-                2 => pick(marks, 2, [0, 0], starts, ends),
-                4 => pick(marks, 4, [0, 0], starts, ends),
-                stride => pick(marks, stride, [0, 0], starts, ends),
-            });
+            self.pick(marks, [0, 0], starts, ends);
         } else {
             self.separated_column(text, position, starts, ends);
         }
@@ -63,13 +59,7 @@ impl Scanner<'_> {
         let cut = [1, u32::from(all_return) + u32::from(all_trailing)];
         let thinning = self.thinning.as_ref().filter(|_| self.stride < self.width);
         let marks = &self.lists.marks[thinning.map_or(position, |it| it.ranks[position])..];
-        // Constant widths let the compiler use vectors.
-        dispatch!(self.level, _ => match self.stride {
-            1 => pick(marks, 1, cut, starts, ends),
-            2 => pick(marks, 2, cut, starts, ends),
-            3 => pick(marks, 3, cut, starts, ends),
-            stride => pick(marks, stride, cut, starts, ends),
-        });
+        self.pick(marks, cut, starts, ends);
         if position == 0 {
             self.move_late_starts(starts);
         }
@@ -84,6 +74,18 @@ impl Scanner<'_> {
         if trailing && !all_trailing {
             cut_where_found(self.dialect.separator);
         }
+    }
+
+    /// Makes a span from each row's first two `marks`. `cut[0]` is added to each start, and `cut[1]` is
+    /// taken from each end.
+    fn pick(&self, marks: &[u16], cut: [u32; 2], starts: &mut [u32], ends: &mut [u32]) {
+        // With a small constant stride, the compiler loads the marks as vectors.
+        dispatch!(self.level, simd => match self.stride {
+            1 => pick(marks, 1, cut, starts, ends),
+            2 => pick(marks, 2, cut, starts, ends),
+            3 => pick(marks, 3, cut, starts, ends),
+            stride => pick_far_apart(simd, marks, stride, cut, starts, ends),
+        });
     }
 
     /// Corrects the `starts` of the first field, for the rows that follow skipped text.
@@ -115,12 +117,41 @@ impl Scanner<'_> {
     }
 }
 
-/// Makes a span from each `stride`th mark and the one after it. `cut[0]` is added to each start, and
-/// `cut[1]` is taken from each end.
+/// Makes a span from each `stride`th mark and the one after it.
 #[inline(always)]
 fn pick(marks: &[u16], stride: usize, cut: [u32; 2], starts: &mut [u32], ends: &mut [u32]) {
     let rows = marks.chunks_exact(stride).zip(marks[1..].chunks_exact(stride));
     for ((start, end), (before, after)) in starts.iter_mut().zip(ends).zip(rows) {
         (*start, *end) = (u32::from(before[0]) + cut[0], u32::from(after[0]) - cut[1]);
     }
+}
+
+/// As [`pick`], but it loads both marks of a row at once, into that row's lane of a vector.
+#[inline(always)]
+fn pick_far_apart<S: Simd>(
+    simd: S,
+    marks: &[u16],
+    stride: usize,
+    cut: [u32; 2],
+    starts: &mut [u32],
+    ends: &mut [u32],
+) {
+    let ((start_steps, last_starts), (end_steps, last_ends)) =
+        (starts.as_chunks_mut::<8>(), ends.as_chunks_mut::<8>());
+    let rest = &marks[8 * stride * start_steps.len()..];
+    for ((starts, ends), marks) in
+        start_steps.iter_mut().zip(end_steps).zip(marks.chunks_exact(8 * stride))
+    {
+        let pairs = u32x8::from_fn(
+            simd,
+            #[inline(always)]
+            |row| {
+                let pair = &marks[row * stride..][..2];
+                u32::from(pair[0]) | u32::from(pair[1]) << 16
+            },
+        );
+        ((pairs & 0xFFFF) + cut[0]).store_array(starts);
+        ((pairs >> 16) - cut[1]).store_array(ends);
+    }
+    pick(rest, stride, cut, last_starts, last_ends);
 }

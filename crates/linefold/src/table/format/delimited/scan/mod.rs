@@ -41,7 +41,7 @@ const MIN_BYTES: usize = 2048;
 /// A chunk's first window is short, since it is scanned again if it needs another kind of scan.
 const FIRST_BYTES: usize = 8192;
 /// About how many rows a window has, so that their columns stay in the cache.
-const WINDOW_ROWS: usize = 2300;
+const WINDOW_ROWS: usize = 4000;
 /// The most marks that a window can have, plus the extra room that listing them needs.
 const ROOM: usize = MAX_BYTES + LIST_ROOM;
 
@@ -256,10 +256,10 @@ impl<'a> Scanner<'a> {
     }
 
     /// Sets the length of the next window after a good one: enough for about [`WINDOW_ROWS`] rows,
-    /// but at most twice the last.
+    /// but at most eight times the last.
     fn widen_window(&mut self) {
         let most = self.seen.bytes * WINDOW_ROWS / self.seen.rows.max(1);
-        self.window_bytes = most.clamp(MIN_BYTES, MAX_BYTES).min(2 * self.window_bytes);
+        self.window_bytes = most.clamp(MIN_BYTES, MAX_BYTES).min(8 * self.window_bytes);
     }
 
     /// Makes the masks for the whole words among the `len` bytes from `text[BEFORE]` on. If the

@@ -20,7 +20,7 @@ use fearless_simd::{dispatch, prelude::*, u8x64};
 use super::{Lists, ScanMode, ScanResult, Scanner, WORD};
 use crate::frame::BOM;
 use crate::simd::gather::Places;
-use crate::simd::{blocks, gather, lanes, set_bits};
+use crate::simd::{blocks, lanes, set_bits};
 use crate::table::fields::{AFTER, BEFORE, GROUP};
 use crate::table::format::FoundColumn;
 use crate::table::value::decimal::Format;
@@ -217,7 +217,6 @@ fn mark_newlines<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut 
     for (words, masks) in text.as_chunks::<WORD>().0.chunks(MOST).zip(masks.chunks_mut(MOST)) {
         let mut counts = u8x64::splat(simd, 0);
         for (word, mask) in words.iter().zip(masks) {
-            gather::prefetch(word, 16 * WORD);
             let word = u8x64::load_array_ref(simd, word);
             *mask = word.simd_eq(b'\n').to_bitmask();
             let is_special = specials.swizzle_dyn_within_blocks(word & 15).simd_eq(word);
@@ -302,8 +301,9 @@ impl PairRows<'_> {
             start.store_slice(span.0);
             end.store_slice(span.1);
             suffixes += cuts;
-            let faults = (!(is_number & is_parted)).to_bitmask();
-            if faults != 0 {
+            if !(is_number & is_parted).all_true() {
+                std::hint::cold_path();
+                let faults = (!(is_number & is_parted)).to_bitmask();
                 declined[at * step / 64] |= faults << (at * step % 64);
             }
         }

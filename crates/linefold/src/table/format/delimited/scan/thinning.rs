@@ -9,11 +9,18 @@ use fearless_simd::Level;
 
 use crate::simd::{BitDeposit, shuffles_whole_words};
 
+/// The number of words that are thinned together. Only the first needs a division to find its field.
+const RUN: usize = 4;
+/// The most marks that can come before a word in its run.
+const REACH: usize = 64 * (RUN - 1);
+
 pub(super) struct Thinning {
     cpu: BitDeposit,
-    /// For each field, two patterns for a word whose first mark ends that field. Bit `n` of the first
+    /// Two patterns for each field, for a word whose first mark ends that field. Bit `n` of the first
     /// says whether the word's `n`th mark is wanted, and of the second whether it should be a
     /// newline.
+    ///
+    /// They go on for [`REACH`] more fields, through the rows that follow.
     patterns: Vec<[u64; 2]>,
     /// For each field, how many wanted marks of its row come before the one that ends it.
     pub(super) ranks: Vec<usize>,
@@ -45,7 +52,7 @@ impl Thinning {
             ];
             patterns[mark] = pattern;
         }
-        Some(Self { cpu, patterns, ranks })
+        Some(Self { cpu, patterns: patterns.repeat(1 + REACH.div_ceil(width)), ranks })
     }
 
     /// The number of wanted marks in a row.
@@ -59,22 +66,45 @@ impl Thinning {
     pub(super) fn apply(&self, marks: &[u64], newlines: &mut [u64]) -> bool {
         // The field that a word starts in is the count of marks so far, modulo the width. For counts
         // below 2¹⁶, two multiplications with these give that without a division.
-        let width = self.patterns.len() as u64;
+        let width = self.ranks.len() as u64;
         let reciprocal = (1 << 32) / width + 1;
         let (cpu, patterns) = (self.cpu, &self.patterns[..]);
         cpu.enable(
             #[inline(always)]
             move || {
                 let (mut count, mut mismatches) = (0, 0);
-                for (&marks, newlines) in marks.iter().zip(newlines) {
-                    let field = ((count * reciprocal) % (1 << 32) * width) >> 32;
-                    let [wanted, expected] = patterns[field as usize];
-                    mismatches |= cpu.deposit(expected, marks)
-                        ^ std::mem::replace(newlines, cpu.deposit(wanted, marks));
-                    count += u64::from(marks.count_ones());
+                let ((runs, last), (outs, last_out)) =
+                    (marks.as_chunks::<RUN>(), newlines[..marks.len()].as_chunks_mut::<RUN>());
+                let from = |count: u64| {
+                    &patterns[(((count * reciprocal) % (1 << 32) * width) >> 32) as usize..]
+                        [..=REACH]
+                };
+                for (marks, out) in runs.iter().zip(outs) {
+                    count += thin(cpu, from(count), marks, out, &mut mismatches);
                 }
+                thin(cpu, from(count), last, last_out, &mut mismatches);
                 mismatches == 0
             },
         )
     }
+}
+
+/// Thins a run of words, with the `patterns` from its first field on, and returns how many marks it had.
+/// Sets bits in `mismatches` if the `newlines` are not where they should be.
+#[inline(always)]
+fn thin(
+    cpu: BitDeposit,
+    patterns: &[[u64; 2]],
+    marks: &[u64],
+    newlines: &mut [u64],
+    mismatches: &mut u64,
+) -> u64 {
+    let mut count = 0;
+    for (&marks, newlines) in marks.iter().zip(newlines) {
+        let [wanted, expected] = patterns[count];
+        *mismatches |=
+            cpu.deposit(expected, marks) ^ std::mem::replace(newlines, cpu.deposit(wanted, marks));
+        count += marks.count_ones() as usize;
+    }
+    count as u64
 }
