@@ -37,7 +37,7 @@ pub fn print(set: &Bitmap, queries: &[u32], args: &Args) -> Result {
         return sets::print(set, args.input.threads(), |_| true);
     }
     if args.has.is_empty() && args.queries.is_empty() {
-        return Ok(writeln!(common::stdout()?, "{}", set.len())?);
+        return Ok(writeln!(common::stdout()?, "{}", sets::count(set, args.input.threads())?)?);
     }
     let pieces: Vec<&[u32]> = queries.chunks(PIECE).collect();
     common::write_pieces(common::stdout()?, pieces.len(), args.input.threads(), |piece, out| {

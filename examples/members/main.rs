@@ -61,6 +61,10 @@ fn main() -> ExitCode {
             summarise(step.over(input, "")?, args.missing.is_given(), &set)?;
         }
         args.table.note_skipped();
+        if !answers || args.sorted || save.is_some() {
+            // These go through the whole set on one thread, which is quicker once it has been counted.
+            sets::count(&set, args.input.threads())?;
+        }
         if !answers {
             return step.print(|out| sets::write_blocks(out, "", &set));
         }

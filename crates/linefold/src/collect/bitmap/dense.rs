@@ -15,7 +15,8 @@ const AHEAD: usize = 32;
 /// store. An atomic `or` for each value would cost several times as much as a lock for each batch.
 pub(super) struct Dense {
     words: Pages<AtomicU64>,
-    /// Whether the values touched nearly all the 4 KiB pages when the region became dense.
+    /// Whether the values touched nearly all the 4 KiB pages when the region became dense. The bits are
+    /// then in a huge page, which is faster, but takes its full 2 MiB however little of it is used.
     pub(super) fills_its_pages: bool,
 }
 
@@ -26,13 +27,20 @@ fn word_and_bit(value: u32) -> (usize, u64) {
 }
 
 impl Dense {
-    /// No bits set. With `fills_its_pages` they go in a huge page, which is faster, but takes its full 2
-    /// MiB however little of it is used.
-    pub(super) fn new(fills_its_pages: bool) -> Self {
-        Self {
-            words: if fills_its_pages { Pages::huge() } else { Pages::small() },
-            fills_its_pages,
-        }
+    /// The bits of `values`, and their count. They are in small pages, which take memory only where they
+    /// are used.
+    pub(super) fn of(values: &[u32]) -> (Self, usize) {
+        let dense = Self { words: Pages::small(), fills_its_pages: false };
+        let count = dense.insert_all(values);
+        (dense, count)
+    }
+
+    /// As [`of`](Self::of), for the first `len` values of a huge `page`, which then holds the bits.
+    pub(super) fn in_place_of(page: Pages<u32>, len: usize) -> (Self, usize) {
+        let values = page[..len].to_vec();
+        let dense = Self { words: page.cleared(), fills_its_pages: true };
+        let count = dense.insert_all(&values);
+        (dense, count)
     }
 
     #[inline]

@@ -6,7 +6,7 @@
 use std::iter::FusedIterator;
 use std::ops::Range;
 
-use super::{Bitmap, REGION};
+use super::{Bitmap, REGION, Region};
 
 /// The most values to fetch at a time. The first fetches are smaller, in case only a few are read.
 const MOST_FETCHED: usize = 1024;
@@ -56,6 +56,20 @@ impl Iterator for Iter<'_> {
         }
         self.next += 1;
         Some(self.fetched[self.next - 1])
+    }
+
+    /// Counts each whole region without reading its values.
+    fn count(self) -> usize {
+        let (Range { start, end }, size) = (self.rest, u64::from(REGION));
+        let whole = start.next_multiple_of(size).min(end).max(start);
+        let whole = whole..(end / size * size).max(whole);
+        let edges = [start..whole.start, whole.end..end];
+        let regions =
+            whole.step_by(size as usize).filter_map(|first| self.set.region(first as u32));
+        let in_edge = |edge| Self::new(self.set, edge).fold(0, |count, _| count + 1);
+        self.fetched.len() - self.next
+            + regions.map(Region::len).sum::<usize>()
+            + edges.into_iter().map(in_edge).sum::<usize>()
     }
 
     #[inline]

@@ -105,7 +105,11 @@ impl Bitmap {
         self.region(value).is_some_and(|region| region.contains(value))
     }
 
-    /// The number of values. The first call after an insertion sorts the scattered ones.
+    /// The number of values.
+    ///
+    /// The first call after an insertion does the work that inserting put off, which for 100 million
+    /// values takes some tenths of a second. Threads can share that by each counting a
+    /// [`range`](Self::range) between multiples of 2²⁴.
     pub fn len(&self) -> u64 {
         let regions = self.regions.iter().filter_map(OnceLock::get);
         regions.map(|region| region.len() as u64).sum()

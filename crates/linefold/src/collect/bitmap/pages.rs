@@ -56,6 +56,14 @@ impl<T: Zeroable> Pages<T> {
     }
 }
 
+impl Pages<u32> {
+    /// The same memory, zeroed, as words of another type.
+    pub(super) fn cleared<T: Zeroable>(mut self) -> Pages<T> {
+        self.fill(0);
+        Pages { map: self.map, skipped: self.skipped, words: PhantomData }
+    }
+}
+
 fn map(bytes: usize) -> MmapRaw {
     let map = MmapOptions::new().len(bytes).map_anon().map(MmapRaw::from);
     map.unwrap_or_else(|_| handle_alloc_error(Layout::new::<[u8; BYTES]>()))
@@ -66,8 +74,8 @@ impl<T: Zeroable> Deref for Pages<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        // SAFETY: the mapping is ours and has `BYTES` bytes from the page at `skipped` on. They began
-        // as zeros, and are only ever reached as `T`.
+        // SAFETY: the mapping is ours and has `BYTES` bytes from the page at `skipped` on. They were
+        // zeros when they got the type `T`, and have only been reached as that since.
         unsafe {
             let start = self.map.as_mut_ptr().add(self.skipped);
             std::slice::from_raw_parts(start.cast(), BYTES / size_of::<T>())

@@ -62,11 +62,19 @@ impl Region {
         self.dense.get().map_or(RegionView::Sparse(state), RegionView::Dense)
     }
 
-    /// Takes the lock, and sets the bits of any pending values.
+    /// Takes the lock, and sets the bits of any values that are pending or were put off.
     fn lock_and_flush(&self) -> MutexGuard<'_, RegionState> {
         let mut state = lock(&self.state);
+        if let Some(bits) = state.sparse.take_put_off() {
+            self.become_dense(&mut state, bits);
+        }
         self.set_pending_bits(&mut state);
         state
+    }
+
+    fn become_dense(&self, state: &mut RegionState, (dense, count): (Dense, usize)) {
+        self.dense.get_or_init(|| dense);
+        state.set_bits = count;
     }
 
     fn set_pending_bits(&self, state: &mut RegionState) {
@@ -104,10 +112,9 @@ impl Region {
     /// the caller.
     pub(super) fn insert_all(&self, state: &mut RegionState, mut values: &[u32]) {
         if self.dense.get().is_none()
-            && let Some((dense, count)) = state.sparse.insert_from(&mut values)
+            && let Some(bits) = state.sparse.insert_from(&mut values)
         {
-            self.dense.get_or_init(|| dense);
-            state.set_bits = count;
+            self.become_dense(state, bits);
         }
         let Some(dense) = self.dense.get() else { return };
         // Holding values back gains nothing if the batch is large already, or if the bits are in few

@@ -3,6 +3,10 @@
 //! Values are appended as they come. The list is sorted, and its repeats are dropped, only when it is
 //! read or when many are repeats. Each time that it has doubled it is *reviewed*, to see whether bits
 //! would now serve better.
+//!
+//! Bits that would fill a huge page are *put off* until the list fills that page itself, or until it is
+//! read. Appending to a list is far cheaper than setting a bit in memory that has left the cache, and all
+//! the bits can then be set while the page is in the cache.
 
 use super::REGION;
 use super::dense::Dense;
@@ -24,7 +28,7 @@ const MOST_ON_HEAP: usize = 2048;
 const MOST_SCANNED: usize = 512;
 
 // A list at most doubles after the last review that finds it sparse, and must then still fit its pages.
-const _: () = assert!(2 * PAGES * DENSE_PER_PAGE * size_of::<u32>() <= pages::BYTES);
+const _: () = assert!(2 * PAGES * DENSE_PER_PAGE * size_of::<u32>() < pages::BYTES);
 
 enum List {
     Heap(Vec<u32>),
@@ -79,11 +83,19 @@ pub(super) struct Sparse {
     /// How many pages of bits the values touched when that was last counted. It can only grow, so there
     /// is no need to count again until the list is long enough for this many.
     touched: usize,
+    /// Whether the region's bits have been put off. The list is then in a huge page, and must not be read.
+    is_put_off: bool,
 }
 
 impl Default for Sparse {
     fn default() -> Self {
-        Self { list: List::Heap(Vec::new()), sorted_len: 0, limit: 64, touched: 0 }
+        Self {
+            list: List::Heap(Vec::new()),
+            sorted_len: 0,
+            limit: 64,
+            touched: 0,
+            is_put_off: false,
+        }
     }
 }
 
@@ -97,17 +109,24 @@ impl Sparse {
             (taken, *values) = values.split_at(room.min(values.len()));
             self.list.extend(taken);
             if taken.len() == room
-                && let Some(dense) = self.review()
+                && let Some(dense) = self.take_put_off().or_else(|| self.review())
             {
-                *self = Self::default();
                 return Some(dense);
             }
         }
         None
     }
 
-    /// Drops repeats if there are many. Returns the list as bits, with their count, if it is now dense;
-    /// otherwise lets it grow to twice its length before the next review.
+    /// If the region's bits were put off, empties the list and returns them, with their count.
+    pub(super) fn take_put_off(&mut self) -> Option<(Dense, usize)> {
+        match self.is_put_off.then(|| std::mem::take(self).list)? {
+            List::Mapped(page, len) => Some(Dense::in_place_of(page, len)),
+            List::Heap(_) => unreachable!("such a list is in a huge page"),
+        }
+    }
+
+    /// Drops repeats if there are many. If the list is now dense, puts its bits off, or empties it and
+    /// returns them with their count. Otherwise lets it grow to twice its length before the next review.
     fn review(&mut self) -> Option<(Dense, usize)> {
         if has_many_repeats(self.list.values()) {
             self.sorted();
@@ -120,11 +139,16 @@ impl Sparse {
         let mut is_touched = [false; PAGES];
         values.iter().for_each(|value| is_touched[(value % REGION / PAGE) as usize] = true);
         self.touched = is_touched.iter().filter(|&&is_touched| is_touched).count();
-        (values.len() >= self.touched * DENSE_PER_PAGE).then(|| {
-            let dense = Dense::new(self.touched >= PAGES - PAGES / 16);
-            let count = dense.insert_all(values);
-            (dense, count)
-        })
+        if values.len() < self.touched * DENSE_PER_PAGE {
+            return None;
+        }
+        if self.touched < PAGES - PAGES / 16 {
+            return Some(Dense::of(std::mem::take(self).list.values()));
+        }
+        let mut list = List::Mapped(Pages::huge(), 0);
+        list.extend(values);
+        (self.list, self.limit, self.is_put_off) = (list, pages::BYTES / size_of::<u32>(), true);
+        None
     }
 
     /// The values, ascending and distinct.

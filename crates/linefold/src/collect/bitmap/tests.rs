@@ -61,6 +61,8 @@ fn agrees_with_a_sorted_list() {
             set.range(first..end).for_each(|value| found.push(value));
             let within = expected.iter().filter(|value| (first..end).contains(value));
             assert!(found.iter().eq(within), "seed {seed}: {first}..{end}");
+            assert_eq!(set.range(first..end).count(), found.len(), "seed {seed}: {first}..{end}");
+            assert_eq!(set.range(first..end).skip(3).count(), found.len().saturating_sub(3));
         }
         dense += dense_regions(&set);
     }
@@ -112,8 +114,29 @@ fn a_region_that_fills_evenly_becomes_bits() {
 }
 
 #[test]
+fn bits_that_were_put_off_are_set_for_any_read() {
+    let reads: [fn(&Bitmap) -> bool; 5] = [
+        |set| set.contains(100) && !set.contains(101),
+        |set| set.len() == u64::from(REGION.div_ceil(100)),
+        |set| set.range(..REGION).count() == REGION.div_ceil(100) as usize,
+        |set| set.range(1..=200).eq([100, 200]),
+        |set| !set.insert(100) && set.insert(101),
+    ];
+    let mut values = Vec::from_iter((0..REGION).step_by(100).chain((0..REGION).step_by(700)));
+    Rng::with_seed(2).shuffle(&mut values);
+    for read in reads {
+        let set = Bitmap::from_iter(values.iter().copied());
+        assert_eq!(dense_regions(&set), 0);
+        assert!(read(&set));
+        assert_eq!(dense_regions(&set), 1);
+    }
+}
+
+#[test]
 fn values_that_wait_for_their_bits_are_in_the_set() {
-    let set: Bitmap = (0..REGION).step_by(100).collect();
+    let mut values = Vec::from_iter((0..REGION).step_by(100));
+    Rng::with_seed(3).shuffle(&mut values);
+    let set = Bitmap::from_iter(values);
     let len = set.len();
     set.insert_all(&[1, 101, 100]);
     assert!(set.contains(101));
