@@ -1,6 +1,7 @@
 //! Finds the marker in a line of the log, and parses the comment that follows it.
 
 use common::Result;
+use linefold::table::TableError;
 use linefold::{BoxError, Chunk, Time, excerpt};
 use memchr::{memchr, memmem};
 
@@ -38,16 +39,25 @@ impl<'a> Marker<'a> {
     }
 }
 
-/// Reads `2022-09-09 20:36:37,user,comment` as a user's name and a comment.
+/// Reads `2022-09-09 20:36:37,user,comment` as a user's name and a comment. The name is not checked.
 #[inline(always)]
-pub fn parse(fields: &[u8]) -> Result<(&str, Comment)> {
+pub fn parse(fields: &[u8]) -> Result<(&[u8], Comment)> {
     if let Some((time, [b',', rest @ ..])) = split_time(fields)
         && let Some(comma) = memchr(b',', rest)
-        && let Ok(name) = str::from_utf8(&rest[..comma])
     {
-        return Ok((name, Comment::new(time, &rest[comma + 1..])));
+        return Ok((&rest[..comma], Comment::new(time, &rest[comma + 1..])));
     }
     Err(parse_error(fields))
+}
+
+/// Fails at the first of these comments from `chunk` whose user's name is not UTF-8.
+pub fn check_names(chunk: &Chunk<'_>, comments: &[(&[u8], Comment)]) -> Result {
+    match comments.iter().find(|(name, _)| str::from_utf8(name).is_err()) {
+        Some((name, _)) => {
+            Err(chunk.error_at(name, TableError::NotUtf8 { text: excerpt(name) }).into())
+        }
+        None => Ok(()),
+    }
 }
 
 /// Parses a date with a time of day at the start of `text`, and returns it with the text after it. Spaces
@@ -63,12 +73,7 @@ fn split_time(text: &[u8]) -> Option<(Time, &[u8])> {
 #[cold]
 fn parse_error(fields: &[u8]) -> BoxError {
     let message = match Vec::from_iter(fields.splitn(3, |&byte| byte == b','))[..] {
-        [time, name, _] => match split_time(time) {
-            Some((_, [])) => {
-                return linefold::table::TableError::NotUtf8 { text: excerpt(name) }.into();
-            }
-            _ => format!("\"{}\" is not a time such as 2022-09-09 20:36:37", excerpt(time)),
-        },
+        [time, _, _] => format!("\"{}\" is not a time such as 2022-09-09 20:36:37", excerpt(time)),
         _ => format!("expected a time, a user and a comment in \"{}\"", excerpt(fields)),
     };
     message.into()

@@ -33,12 +33,15 @@ fn summarise(input: Input<'_>, marker: &str, summary: &Summary) -> Result<u64> {
                 }
                 Ok(())
             };
-            match line::cr_lines(chunk) {
-                Some(mut lines) => lines.try_for_each(read)?,
-                None => chunk.lines().try_for_each(&mut read)?,
+            let parsed = match line::cr_lines(chunk) {
+                Some(mut lines) => lines.try_for_each(read),
+                None => chunk.lines().try_for_each(&mut read),
+            };
+            // A bad name in an earlier line is reported before a line that can't be parsed.
+            if parsed.is_err() || !summary.add(&comments) {
+                line::check_names(chunk, &comments)?;
             }
-            summary.add(&comments);
-            Ok(())
+            Ok(parsed?)
         },
         |a, b| a + b,
     )?;

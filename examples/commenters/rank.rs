@@ -47,7 +47,7 @@ pub fn top<'a>(
         part.texts.retain(|text| is_in_reach[text.user()]);
         part.sort_and_dedup();
         for (name, user, texts) in part.by_user() {
-            let (count, distinct, latest) = (user.count, texts.len(), user.latest);
+            let (count, distinct, latest) = (user.count(), texts.len(), user.latest());
             top.push(Rank { count, distinct, latest, name: Reverse(name) });
         }
     }

@@ -32,16 +32,25 @@ impl Comment {
 pub struct Summary(Partitioned<Part>);
 
 impl Summary {
-    /// Adds comments, each with its user's name.
-    pub fn add(&self, comments: &[(&str, Comment)]) {
+    /// Adds comments, each with its user's name. Returns false if some of those names may not be UTF-8.
+    ///
+    /// Only a new user's name is checked here, since checking every comment's would take longer than
+    /// adding it.
+    #[must_use]
+    pub fn add(&self, comments: &[(&[u8], Comment)]) -> bool {
+        let mut are_names_good = true;
         self.0.update(comments, |part, comments| {
+            let known = part.users.len();
             part.users.update_indexed_from(comments, |user, index, comment| {
-                user.count += comment.count;
-                user.latest = later(user.latest, comment.latest);
+                user.add(comment);
                 part.texts.push(Text((index as u128) << HASH_BITS | comment.hash));
             });
+            let mut added = (known..).map_while(|index| part.users.get_index(index));
+            part.has_bad_name |= added.any(|(name, _)| str::from_utf8(name).is_err());
+            are_names_good &= !part.has_bad_name;
             part.limit_repeats();
         });
+        are_names_good
     }
 
     /// The parts of the summary. Each user is in exactly one.
@@ -50,24 +59,34 @@ impl Summary {
     }
 }
 
-/// The later of two times, chosen without a branch. With many users the stored time is seldom in the
-/// cache, and a mispredicted branch on it would waste the whole wait.
-#[inline]
-fn later(a: Time, b: Time) -> Time {
-    let order = |time: Time| i128::from(time.unix_seconds()) << 64 | i128::from(time.nanosecond());
-    *std::hint::select_unpredictable(order(a) < order(b), &b, &a)
-}
+/// One user's count and latest time, in that order from the top bit down. With a million users, half the
+/// size of two plain fields saves many cache misses and fresh pages.
+#[derive(Default)]
+pub struct User(u128);
 
-/// One user's totals. The alignment keeps them within one cache line, so that one prefetch is enough.
-#[repr(align(32))]
-pub struct User {
-    pub count: u64,
-    pub latest: Time,
-}
+impl User {
+    /// A time is its seconds since [`Time::MIN`], followed by its nanoseconds.
+    const NANOSECOND_BITS: u32 = 30;
+    const TIME_BITS: u32 = 39 + Self::NANOSECOND_BITS;
 
-impl Default for User {
-    fn default() -> Self {
-        Self { count: 0, latest: Time::MIN }
+    #[inline]
+    fn add(&mut self, comment: &Comment) {
+        let seconds = comment.latest.unix_seconds().abs_diff(Time::MIN.unix_seconds());
+        let time =
+            u128::from(seconds) << Self::NANOSECOND_BITS | u128::from(comment.latest.nanosecond());
+        let latest = time.max(self.0 % (1 << Self::TIME_BITS));
+        self.0 = u128::from(self.count() + comment.count) << Self::TIME_BITS | latest;
+    }
+
+    pub fn count(&self) -> u64 {
+        (self.0 >> Self::TIME_BITS) as u64
+    }
+
+    pub fn latest(&self) -> Time {
+        let seconds = (self.0 % (1 << Self::TIME_BITS)) >> Self::NANOSECOND_BITS;
+        let nanosecond = self.0 % (1 << Self::NANOSECOND_BITS);
+        Time::from_unix(Time::MIN.unix_seconds() + seconds as i64, nanosecond as u32)
+            .expect("these are the parts of a time")
     }
 }
 
@@ -95,11 +114,13 @@ pub struct Part {
     pub texts: Vec<Text>,
     /// How many texts there were after the last search for repeats.
     searched: usize,
+    /// Whether some user's name is not UTF-8.
+    has_bad_name: bool,
 }
 
 impl Part {
     pub fn counts(&self) -> impl Iterator<Item = u64> {
-        self.users.values().iter().map(|user| user.count)
+        self.users.values().iter().map(User::count)
     }
 
     /// Sorts the texts by user, and drops the repeats.

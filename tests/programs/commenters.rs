@@ -118,6 +118,26 @@ fn a_bad_comment_is_an_error_at_its_line() {
 }
 
 #[test]
+fn a_name_that_is_not_utf8_is_reported_at_its_first_line() {
+    let (good, bad) = (b">20220101 0:0,a,b\n", b">20220101 0:0,\xff,b\n");
+    // The name comes again in later chunks, and once just before a line that can't be parsed.
+    for rest in [bad.repeat(200_000), b">\n".to_vec()] {
+        let log = [&good.repeat(25_000)[..], bad, &rest].concat();
+        let error = Folder::with(&[]).pipe("commenters", &["--marker", ">"], &log).error();
+        assert!(error.starts_with(r#"commenters: <stdin>:25001: "\xff" is not UTF-8"#), "{error}");
+    }
+}
+
+#[test]
+fn the_latest_time_is_kept_exactly_at_both_ends_of_its_range() {
+    let (first, last) = ("0000-01-01 00:00:00", "9999-12-31 23:59:59.999999999");
+    let log = format!("@{first},a,x\n@{last},b,x\n@{first},b,y\n");
+    let users = answer(run(&[], &log));
+    assert_eq!((&users[0]["RECENT_DATE"], &users[0]["STAT_COUNT"]), (&last.into(), &2.into()));
+    assert_eq!(users[1]["RECENT_DATE"], first);
+}
+
+#[test]
 fn says_when_no_line_has_the_marker() {
     assert!(run(&[], "2022-09-09 20:36:37,a,b\n").stderr.contains("see --marker"));
 }

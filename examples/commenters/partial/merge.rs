@@ -68,9 +68,10 @@ fn add_comments<'e>(entries: impl Iterator<Item = &'e str>, summary: &Summary) -
             // The first hash carries the whole count.
             let count = if at == 0 { *count } else { 0 };
             let comment = Comment { count, latest: *latest, hash: u128::from_le_bytes(hash) };
-            comments.push((&**name, comment));
+            comments.push((name.as_bytes(), comment));
         }
     }
-    summary.add(&comments);
+    // The names were checked as they were decoded.
+    let _ = summary.add(&comments);
     Ok(())
 }

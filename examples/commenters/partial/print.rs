@@ -71,8 +71,8 @@ fn write_comments(out: &mut PartialWriter<File>, parts: &mut [Part]) -> Result {
                 }
                 hashes.clear();
                 hashes.extend(texts.iter().flat_map(hash_bytes));
-                let count = if at == 0 { user.count } else { 0 };
-                entries.push(name, count, user.latest, Base64Display::new(&hashes, &BASE64))?;
+                let count = if at == 0 { user.count() } else { 0 };
+                entries.push(name, count, user.latest(), Base64Display::new(&hashes, &BASE64))?;
             }
         }
         entries.end_line(out, key, "all")?;
