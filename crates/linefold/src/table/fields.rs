@@ -69,6 +69,17 @@ impl<'a> Fields<'a> {
         (start as usize, (end - start) as usize)
     }
 
+    /// Whether the field in `row` equals the one before. Short fields need no call of `memcmp`.
+    #[inline]
+    pub(crate) fn repeats(&self, row: usize) -> bool {
+        let ((start, len), (before, len_before)) = (self.span(row), self.span(row - 1));
+        if len > 16 || len != len_before {
+            return self[row] == self[row - 1];
+        }
+        let block = |at: usize| u128::from_le_bytes(self.text[at..at + 16].as_chunks().0[0]);
+        (block(start) ^ block(before)).trailing_zeros() as usize >= 8 * len
+    }
+
     #[inline]
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         let (starts, ends) = (&self.starts[rows.start..], &self.ends[rows.start..]);

@@ -7,7 +7,7 @@
 
 use fearless_simd::{prelude::*, u8x16, u8x32};
 
-use super::hash::{HEAD, LONGEST, Seed};
+use super::hash::{HEAD, HashMode, LONGEST, Seed};
 use super::keys::Keys;
 use super::perfect::{Item, PerfectHash};
 use super::row_set::RowSet;
@@ -45,6 +45,7 @@ impl Directory {
         let random = || seed.hash(&draws.next().unwrap_or(0).to_le_bytes(), keys.hash_mode);
         let (mut slots, mut slot_numbers) = (Aligned::default(), Vec::new());
         let perfect = PerfectHash::solve(&items, random, |perfect| {
+            // The last key may start in the last slot that a head leads to, and go on after that.
             slots.grow((perfect.slot_count() + usize::from(LONGEST).div_ceil(SLOT)) * SLOT);
             slots.fill(UNUSED);
             slot_numbers = items.iter().map(|item| perfect.slot_of(&item.head) as u32).collect();
@@ -54,13 +55,10 @@ impl Directory {
                 slot[HEAD..][..4].copy_from_slice(&(index as u32).to_ne_bytes());
                 slot[SLOT..][..rest.len()].copy_from_slice(rest);
             }
-            // The rest of a long key could look like some unknown key's head. That is harmless unless
-            // this head also leads to that very slot.
-            let further = items.iter().zip(&slot_numbers).flat_map(|(item, &first)| {
+            let mut further = items.iter().zip(&slot_numbers).flat_map(|(item, &first)| {
                 (1..item.width).map(move |after| first as usize + after)
             });
-            let blocks = slots.as_chunks::<HEAD>().0;
-            further.into_iter().all(|slot| perfect.slot_of(&blocks[slot * SLOT / HEAD]) != slot)
+            !further.any(|slot| could_pass_for_a_key(perfect, &slots, slot, keys.hash_mode))
         })?;
         Some(Self { perfect, slots, slot_numbers })
     }
@@ -120,6 +118,20 @@ fn differing_rows<S: Simd>(
 ) -> u64 {
     let mut differs = |row| slots.get(row)[..HEAD] != heads[lanes::index_of::<S>(first + row)];
     (0..SLOT_STEP).map(|row| u64::from(differs(row)) << row).sum()
+}
+
+/// Whether some unknown key would be found at `slot`, which holds a part of a long key. Its bytes would
+/// have to be a head that leads to this very slot, and for a long key the bytes after it must agree too.
+fn could_pass_for_a_key(perfect: &PerfectHash, slots: &[u8], slot: usize, mode: HashMode) -> bool {
+    let head = &slots.as_chunks::<HEAD>().0[slot * SLOT / HEAD];
+    let is_head_of_rest = |len: u8| {
+        Seed::get().head_or_digest(&slots[(slot + 1) * SLOT..][..len.into()], mode) == *head
+    };
+    perfect.slot_of(head) == slot
+        && match head[HEAD - 1] {
+            len @ 16..LONGEST => is_head_of_rest(len),
+            len => len <= LONGEST,
+        }
 }
 
 /// What the slots after the first hold for the key at `index`.

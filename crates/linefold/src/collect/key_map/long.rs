@@ -50,17 +50,18 @@ impl LongRows {
     ) {
         let (heads, indices, arena) = (&keys.heads[..], &indices[..fields.len()], &keys.arena[..]);
         let entry = move |row: usize| heads.get(indices[row] as usize);
-        let prefetch = move |row| {
-            if let Some(span) = entry(row).map(long_span) {
+        // Each of these prefetches must wait for an entry, so they are quicker in a loop of their own.
+        if arena.len() > L1_BYTES {
+            for span in self.rows.rows().filter_map(entry).map(long_span) {
                 gather::prefetch(arena, span.start);
                 gather::prefetch(arena, span.end);
             }
-        };
+        }
         self.compare(
             level,
             fields,
             missed,
-            (arena.len() > L1_BYTES).then_some(prefetch),
+            None::<fn(usize)>,
             #[inline(always)]
             move |row, len| arena.get(start_if_len_is(entry(row)?, len)?..),
         );

@@ -102,13 +102,13 @@ impl Lookup {
         self.missed.list(level, rows);
         let (hashes, indices) = (&self.hashes[..], &mut self.indices[..]);
         for row in self.missed.rows() {
-            let key = &fields[row];
             // In sorted input, all the rows of a new key are missed, and they are adjacent. Only the
             // first of them needs a probe.
-            let repeats = row > 0 && hashes[row - 1] == hashes[row] && fields[row - 1] == *key;
+            let repeats = row > 0 && hashes[row - 1] == hashes[row] && fields.repeats(row);
             indices[row] = match repeats {
                 true => indices[row - 1],
                 false => {
+                    let key = &fields[row];
                     let hash = match self.directory {
                         Some(_) => keys.hash(key),
                         None => keys.rehash(key, hashes[row], hash_mode),

@@ -139,7 +139,7 @@ impl PerfectHash {
 
     /// Sets the displacements, and returns `None` if some bucket has none that fits.
     ///
-    /// Each bucket gets the least displacement at which all its slots are free. The buckets that need the
+    /// Each bucket gets a low displacement at which all its slots are free. The buckets that need the
     /// most slots go first, while there is the most room.
     fn displace(&mut self, items: &[Item]) -> Option<()> {
         let mut sorted =
@@ -157,16 +157,23 @@ impl PerfectHash {
         let mut taken = vec![0_u64; ((1 << self.hasher.bits) + choices) / 64 + 3];
         let used = self.bucket_count();
         self.displacements[..used].fill(0);
+        // The slots before `crowded` seldom have room for a bucket of this size, and are not tried.
+        let (mut size, mut crowded) = (0, 0_usize);
         for items in buckets {
             let places = || items.iter().flat_map(|&((_, place), width)| place..place + width);
             let taken_from = |slot: usize| {
                 let words = u128::from(taken[slot / 64 + 1]) << 64 | u128::from(taken[slot / 64]);
                 (words >> (slot % 64)) as u64
             };
-            let displacement = (0..choices).step_by(64).find_map(|first| {
+            if std::mem::replace(&mut size, places().count()) != size {
+                crowded = 0;
+            }
+            let least = crowded.saturating_sub(items[0].0.1) / 64 * 64;
+            let displacement = (least..choices).step_by(64).find_map(|first| {
                 let blocked = places().fold(0, |bits, place| bits | taken_from(first + place));
                 (blocked != u64::MAX).then(|| first + blocked.trailing_ones() as usize)
             })?;
+            crowded += (displacement - least) / 64;
             for slot in places().map(|place| place + displacement) {
                 taken[slot / 64] |= 1 << (slot % 64);
             }

@@ -15,7 +15,7 @@
 //!
 //! If the check fails, the window is left to the general scan.
 
-use fearless_simd::{dispatch, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::{Lists, ScanMode, ScanResult, Scanner, WORD};
 use crate::frame::BOM;
@@ -93,16 +93,26 @@ impl Scanner<'_> {
         columns: &mut [FoundColumn; 2],
     ) -> bool {
         let (words, masks) = (&text[BEFORE..][..len], &mut self.lists.newlines);
-        let counted = dispatch!(self.level, simd => mark_newlines(simd, words, specials, masks));
+        let counted = mark_newlines(self.level, words, specials, masks);
         // This scan doesn't find the highest byte, so it must assume that the text is not ASCII.
         self.seen = ScanResult { bytes: len, highest_byte: u8::MAX, ..ScanResult::default() };
         self.lists.late_starts.clear();
         self.list_newlines();
-        let Lists { marks, .. } = &self.lists;
+        let Lists { marks, newlines, .. } = &mut self.lists;
         let has_returns = text[usize::from(marks[1]) - 1] == b'\r';
-        let is_special = |&&byte: &&u8| specials[usize::from(byte % 16)] == byte;
+        // The specials of the unfinished last line are taken off again.
         let unfinished = &text[usize::from(marks[self.seen.rows]) + 1..BEFORE + len];
-        let of_rows = counted - unfinished.iter().filter(is_special).count();
+        let (bytes, words) = unfinished.split_at(unfinished.len() % WORD);
+        let is_special = |&&byte: &&u8| specials[usize::from(byte % 16)] == byte;
+        let mut of_rows = counted - bytes.iter().filter(is_special).count();
+        if !words.is_empty() {
+            of_rows -= mark_newlines(
+                self.level,
+                words,
+                specials,
+                &mut newlines[(len - words.len()) / WORD..],
+            );
+        }
         let suffixes = self.split_lines(text, has_returns, format, columns);
         let is_clean = suffixes.map(|suffixes| self.seen.rows + suffixes) == Some(of_rows);
         self.pairs.miscounts += u8::from(!is_clean);
@@ -208,8 +218,12 @@ impl Scanner<'_> {
 }
 
 /// Stores the mask of each word's newlines, and counts the `specials`.
+fn mark_newlines(level: Level, text: &[u8], specials: [u8; 16], masks: &mut [u64]) -> usize {
+    dispatch!(level, simd => mark_words(simd, text, specials, masks))
+}
+
 #[inline(always)]
-fn mark_newlines<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut [u64]) -> usize {
+fn mark_words<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut [u64]) -> usize {
     /// The words that can be counted before the 8-bit counters are emptied. Two counters are added
     /// before they are widened, and their sum must fit in a byte.
     const MOST: usize = 127;
