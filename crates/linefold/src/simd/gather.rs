@@ -206,6 +206,14 @@ impl<'a> Slots<'a> {
         Self { table, offsets: &offsets.all.as_chunks().0[..runs] }
     }
 
+    /// Starts to bring the slots of `run` into the cache, if there is such a run.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, run: usize) {
+        if let Some(offsets) = self.offsets.get(run) {
+            offsets.iter().for_each(|&offset| prefetch(self.table, offset as usize * SLOT_UNIT));
+        }
+    }
+
     /// The slots of the rows from `first` on in one `run`.
     #[inline(always)]
     pub(crate) fn step(&mut self, run: usize, first: usize) -> SlotStep<'_> {

@@ -27,6 +27,8 @@ const ONE: u32 = 1 << 14;
 const BIAS: i64 = LIMIT + 2 * ONE as i64;
 /// A tally must hold fewer rows than this, so that `count * ONE` fits in 32 bits.
 const MOST_ROWS: usize = 1 << 18;
+/// If the slots take more than this, those of each run are prefetched during the run before.
+const PREFETCH_BYTES: usize = 256 << 10;
 
 /// Adds the totals of some rows to a value of the map.
 pub(crate) type AddTotals<V> = fn(&mut V, Summary);
@@ -171,8 +173,12 @@ fn add_runs<S: Simd, const OPTIONAL: bool>(
     TallyBatch { heads, offsets, values, present }: TallyBatch<'_>,
 ) -> usize {
     let values = values.as_chunks::<RUN>().0;
+    let is_large = slots.len() > PREFETCH_BYTES;
     let (mut slots, heads) = (Slots::new(slots, offsets, values.len()), heads.as_chunks().0);
     for (run, (values, heads)) in values.iter().zip(&heads[..values.len()]).enumerate() {
+        if is_large {
+            slots.prefetch(run + 1);
+        }
         let present = if OPTIONAL { &present.as_chunks().0[run] } else { &[true; RUN] };
         if !add_step(simd, slots.step(run, 0), 0, heads, values, present) {
             return run * RUN;
