@@ -112,6 +112,16 @@ mod tests {
     }
 
     #[test]
+    fn a_longer_float_may_come_at_any_row_among_short_ones() {
+        let short = Vec::from_iter((0..600).map(|row| format!("{}.{}", row - 300, row % 13)));
+        for row in (0..600).step_by(7) {
+            let mut texts = short.clone();
+            (texts[row / 2], texts[row]) = ("NA".into(), "1234567.89".into());
+            assert_eq!(floats(&texts, DecimalMark::Point), usize::from(row > 0));
+        }
+    }
+
+    #[test]
     fn floats_between_two_others_go_to_the_even_one() {
         let mut rng = Rng::with_seed(12);
         let mut texts = vec!["0.0000000000000000000001".to_owned(), "-0.00000000000000000".into()];
