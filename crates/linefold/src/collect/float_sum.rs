@@ -54,19 +54,21 @@ impl FloatSum {
     #[inline]
     pub fn add(&mut self, value: f64) {
         let bits = value.to_bits();
+        let (exponent, fraction) = (bits >> 52 & 0x7FF, bits % (1 << 52));
+        let unit = u64::from(self.unit);
         // Zero is common, but its exponent is below the window. So it gets a shift of 0, which keeps it
-        // on the fast path, unless there is no unit yet. Then it gets 64, and the slow path records that
-        // the sum is not empty. Subnormal values always take the slow path.
+        // on the fast path. The shift is 64 or more instead for a subnormal value, and if there is no unit
+        // yet, so that the slow path records that the sum is not empty.
         let (mantissa, shift) = std::hint::select_unpredictable(
-            bits << 1 == 0,
-            (0, self.unit / (NO_UNIT / 64)),
-            (bits % (1 << 52) + (1 << 52), ((bits >> 52) as u32 & 0x7FF).wrapping_sub(self.unit)),
+            exponent == 0,
+            (exponent, fraction * 64 + unit / u64::from(NO_UNIT / 64)),
+            (fraction + (1 << 52), exponent.wrapping_sub(unit)),
         );
-        let factor = (bits.cast_signed() >> 63 | 1).wrapping_shl(shift);
+        let factor = (bits.cast_signed() >> 63 | 1).wrapping_shl(shift as u32);
         let units = i128::from(mantissa.cast_signed()) * i128::from(factor);
         match self.quick.checked_add(units) {
-            Some(sum) if shift <= WINDOW => self.quick = sum,
-            _ => self.add_slowly(value),
+            Some(sum) if shift <= WINDOW.into() => self.quick = sum,
+            _ => self.add_slowly(bits),
         }
     }
 
@@ -75,12 +77,14 @@ impl FloatSum {
     pub fn add_number(&mut self, number: Number) {
         self.add(number.nearest);
         if number.rest != 0.0 {
-            self.add_slowly(number.rest);
+            self.add_slowly(number.rest.to_bits());
         }
     }
 
+    /// It takes the float's `bits`, so that the fast path needs no float register.
     #[cold]
-    fn add_slowly(&mut self, value: f64) {
+    fn add_slowly(&mut self, bits: u64) {
+        let value = f64::from_bits(bits);
         let (mantissa, exponent) = split(value);
         if !value.is_finite() {
             self.long.get_or_insert_default().not_finite += value;

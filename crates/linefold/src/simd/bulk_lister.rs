@@ -9,8 +9,8 @@
 use fearless_simd::{Level, dispatch, f32x8, prelude::*, u8x16, u8x32, u16x16, u32x8, u64x4};
 
 use super::gather::load_now;
+use super::has_word_vectors;
 use super::offsets::{Density, Lister, POSITIONS};
-use super::shuffles_whole_words;
 
 /// The number of masks that are listed together.
 const GROUP: usize = 4;
@@ -56,9 +56,7 @@ impl BulkLister {
     ) -> (usize, usize) {
         let (mut taken, mut len) = (0, 0);
         while taken < masks.len() && out.len() - len >= LIST_ROOM {
-            let is_one_by_one = self.method == ListMethod::OneByOne
-                || shuffles_whole_words(level)
-                || cfg!(target_endian = "big");
+            let is_one_by_one = self.method == ListMethod::OneByOne || cfg!(target_endian = "big");
             if !is_one_by_one {
                 let (groups, out) = (masks[taken..].as_chunks().0, &mut out[len..]);
                 let base = base.wrapping_add(64 * taken as u16);
@@ -167,17 +165,26 @@ fn by_lanes<S: Simd, const MOST: usize, const BITS: usize>(
     // Each mask has 8 or 16 slots, and so the group has one vector of them or two.
     let (slots_of_mask, mut len) = (64 / BITS * MOST, 0);
     for (part, slots) in slots[..slots_of_mask / 8].iter().enumerate() {
-        let empty = slots.to_bytes().cast_signed().simd_lt(0).to_bitmask();
+        let is_empty = slots.to_bytes().cast_signed().simd_lt(0);
         let starts = u8x32::from_fn(simd, |at| (64 * ((32 * part + at) / slots_of_mask)) as u8);
-        let (low, high) = (slots.to_bytes() + starts).widen();
+        let positions = slots.to_bytes() + starts;
+        // Where the next offsets go is counted from the masks themselves, so the address of a store never
+        // waits for the vector work.
+        if has_word_vectors(simd) {
+            let (low, high) = positions.compress_merge(!is_empty, positions).widen();
+            (low.combine(high) + bases.combine(bases)).store_slice(&mut out[len..][..32]);
+            for mask in &masks[part * 32 / slots_of_mask..][..32 / slots_of_mask] {
+                len += load_now(mask).count_ones() as usize;
+            }
+            continue;
+        }
+        let ((low, high), empty) = (positions.widen(), is_empty.to_bitmask());
         let eights = [(low + bases).split(), (high + bases).split()];
         for (at, eight) in
             [eights[0].0, eights[0].1, eights[1].0, eights[1].1].into_iter().enumerate()
         {
             let picks = u8x16::load_array_ref(simd, &PICKS[usize::from((empty >> (8 * at)) as u8)]);
             eight.swizzle_dyn_within_blocks(picks).store_slice(&mut out[len..][..8]);
-            // Where the next offsets go is counted from the masks themselves, so the address of a store
-            // never waits for the vector work.
             len += match slots_of_mask {
                 8 => load_now(&masks[at]).count_ones(),
                 _ => ((load_now(&masks[2 * part + at / 2]) >> (32 * (at % 2))) as u32).count_ones(),
@@ -205,12 +212,17 @@ fn take_two_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
     let (simd, all) = (lanes.token(), *lanes);
     let later = all & (all - 1);
     *lanes = later & (later - 1);
+    let starts = u64x4::splat(simd, 0x3030_2020_1010_0000).bitcast::<u16x16<S>>();
+    if has_word_vectors(simd) {
+        let counts = (!all & (all - 1)).count_ones() | (!later & (later - 1)).count_ones() << 8;
+        return (counts + starts) | (counts & 0x1010) << 3;
+    }
     let indices = ((all ^ later) * DE_BRUIJN) >> 12 | ((later ^ *lanes) * DE_BRUIJN) >> 4 & 0x0F00;
     let logarithms = u8x32::block_splat(u8x16::load_array(simd, LOGARITHMS));
     let positions: u16x16<S> = logarithms.swizzle_dyn_within_blocks(indices.to_bytes()).bitcast();
     let absent = all.simd_eq(0).to_vector().cast_unsigned()
         | later.simd_eq(0).to_vector().cast_unsigned() << 8;
-    (positions + u64x4::splat(simd, 0x3030_2020_1010_0000).bitcast::<u16x16<S>>()) | absent
+    (positions + starts) | absent
 }
 
 /// As [`take_two_lowest`], for the four lowest set bits of each 32-bit lane.

@@ -6,7 +6,7 @@
 
 #![allow(unsafe_code)]
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u32x16};
 
 use super::blocks::each;
 use super::lanes;
@@ -251,6 +251,30 @@ impl<'a> Indices<'a> {
     pub(crate) fn new(level: Level, all: &'a [u32]) -> Self {
         let greatest =
             dispatch!(level, _ => all.iter().fold(0, |greatest, &index| index.max(greatest)));
+        Self::up_to(all, greatest)
+    }
+
+    /// Replaces each of `runs` with the indices that `make` gives for it, and finds their bound in the
+    /// same pass.
+    #[inline(always)]
+    pub(crate) fn replacing<S: Simd>(
+        simd: S,
+        runs: &'a mut [[u32; RUN]],
+        make: impl Fn(&[u32; RUN]) -> u32x16<S>,
+    ) -> Self {
+        // Two maxima take turns, so that no run waits for that of the run before.
+        let mut greatest = [u32x16::splat(simd, 0); 2];
+        for run in &mut *runs {
+            let indices = make(run);
+            indices.store_array(run);
+            greatest = [greatest[1], greatest[0].max(indices)];
+        }
+        Self::up_to(runs.as_flattened(), greatest[0].max(greatest[1]).reduce_max())
+    }
+
+    /// None of `all` may exceed `greatest`.
+    #[inline(always)]
+    fn up_to(all: &'a [u32], greatest: u32) -> Self {
         Self { all, limit: if all.is_empty() { 0 } else { (greatest as usize).saturating_add(1) } }
     }
 

@@ -13,6 +13,7 @@
 use fearless_simd::{prelude::*, u8x16, u32x4};
 
 use super::blocks::each;
+use super::has_word_vectors;
 
 /// The number of rows in a step.
 #[inline(always)]
@@ -51,6 +52,30 @@ pub(crate) fn store_wide<S: Simd>(lanes: S::i32s, values: &mut [i64]) {
 pub(crate) fn low_byte_in_all<S: Simd>(lanes: S::u32s) -> S::u8s {
     let picks = repeat(lanes.token(), [0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12]);
     lanes.to_bytes().swizzle_dyn_within_blocks(picks)
+}
+
+/// Finds the zero bytes at the end of each lane, on a little-endian CPU. Returns a vector that has all ones
+/// in just those bytes, and how many each lane has.
+#[inline(always)]
+pub(crate) fn last_zero_bytes<S: Simd>(lanes: S::u32s) -> (S::u8s, S::u32s) {
+    let simd = lanes.token();
+    if has_word_vectors(simd) {
+        let bits = S::u32s::from_fn(
+            simd,
+            #[inline(always)]
+            |row| lanes[row].leading_zeros() & !7,
+        );
+        let others = S::u32s::from_fn(
+            simd,
+            #[inline(always)]
+            |row| u32::MAX.unbounded_shr(bits[row]),
+        );
+        return (!others.to_bytes(), bits >> 3);
+    }
+    // With the bytes swapped, they are the trailing ones of `zeros`.
+    let zeros = lanes.to_bytes().simd_eq(0).to_vector().bitcast::<S::u32s>().swap_bytes();
+    let last = zeros & !(zeros + 1);
+    (last.swap_bytes().to_bytes(), ((last & 0x0101_0101) * 0x0101_0101) >> 24)
 }
 
 /// Picks four bytes from each row's block into the row's lane. Each byte of `distances` says how far from

@@ -25,7 +25,7 @@ pub(crate) use aligned::Aligned;
 pub(crate) use bulk_lister::{BulkLister, LIST_ROOM};
 pub(crate) use bytes::{Marks, count, equal_bits, for_each_word, parity_by_shifts, running_parity};
 pub(crate) use deposit::BitDeposit;
-use fearless_simd::Level;
+use fearless_simd::{Level, prelude::*};
 pub(crate) use offsets::set_bits;
 pub(crate) use utf8::is_utf8;
 pub use words::{Words, words};
@@ -46,15 +46,11 @@ pub(crate) fn level() -> Level {
     Level::new()
 }
 
-/// Whether one instruction at `level` can compress or permute the bytes of a whole 64-byte vector. Only
-/// AVX-512 can.
+/// Whether one vector holds a whole word. Only those of AVX-512 do, and a kernel can then also count on
+/// its other instructions: to compress bytes, to count bits, and to apply an operation to only some lanes.
 #[inline(always)]
-pub(crate) fn shuffles_whole_words(level: Level) -> bool {
-    match level {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        Level::Avx512(_) => true,
-        _ => false,
-    }
+pub(crate) fn has_word_vectors<S: Simd>(_: S) -> bool {
+    S::u8s::LEN == 64
 }
 
 /// Every level that this CPU can run, so that tests also reach those below the best.

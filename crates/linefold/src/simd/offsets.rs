@@ -5,7 +5,7 @@
 
 use fearless_simd::{mask8x64, prelude::*, u8x64, u16x8, u16x16};
 
-use super::shuffles_whole_words;
+use super::has_word_vectors;
 
 /// How many set bits a mask is likely to have. It picks the method, and never affects the result.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ impl<S: Simd> Lister<S> {
     #[inline(always)]
     pub(super) fn list(&mut self, bits: u64, out: &mut [u16]) -> usize {
         let (out, found) = (&mut out[..64], bits.count_ones() as usize);
-        if shuffles_whole_words(self.bases.token().level()) {
+        if has_word_vectors(self.bases.token()) {
             self.by_packing(bits, found, out);
         } else if self.density.0 > 2 {
             self.by_table(bits, out);
@@ -70,16 +70,15 @@ impl<S: Simd> Lister<S> {
     fn by_packing(&self, bits: u64, found: usize, out: &mut [u16]) {
         let simd = self.bases.token();
         let positions = u8x64::from_fn(simd, |at| at as u8);
-        let (low, high) = positions.compress(mask8x64::from_bitmask(simd, bits)).widen();
-        (low.split().0 + self.bases).store_slice(&mut out[..16]);
-        // If masks often have over 16 bits, a test for that would often be mispredicted. So the second 16
-        // offsets are then stored for every mask that isn't empty.
-        if found > if self.density.0 > 11 { 0 } else { 16 } {
+        // On AMD's CPUs the plain `compress` waits for the last value of its destination register, which
+        // makes this three times slower.
+        let (low, high) =
+            positions.compress_merge(mask8x64::from_bitmask(simd, bits), positions).widen();
+        let bases = self.bases.combine(self.bases);
+        (low + bases).store_slice(&mut out[..32]);
+        if found > 32 {
             std::hint::cold_path();
-            (low.split().1 + self.bases).store_slice(&mut out[16..32]);
-            if found > 32 {
-                (high + self.bases.combine(self.bases)).store_slice(&mut out[32..]);
-            }
+            (high + bases).store_slice(&mut out[32..]);
         }
     }
 

@@ -34,10 +34,9 @@ pub(super) struct Lookup {
     /// The head of each row's key, or its digest if it is long and whole keys are hashed. The rows of a
     /// step are stored as four vectors, so a row's head is at [`lanes::index_of`].
     heads: Aligned<u8>,
-    /// The hash of each row's key, which is that of the `directory` if there is one.
+    /// The hash of each row's key. If there is a `directory`, it is that one's hash, and is then replaced
+    /// by the offset of the row's slot.
     hashes: Aligned<u32>,
-    /// The offset of each row's slot in the `directory`.
-    offsets: Aligned<u32>,
     /// The index of each row's key, which is only a guess until it has been verified.
     indices: Aligned<u32>,
     step_masks: StepMasks,
@@ -73,8 +72,7 @@ impl Lookup {
             None => self.hash_keys(level, fields, hash_mode, *Seed::get()),
         }
         if let Some(directory) = &mut self.directory {
-            let hashes = &self.hashes[..padded(rows)];
-            let offsets = directory.perfect.locate(level, hashes, &mut self.offsets);
+            let offsets = directory.perfect.locate(level, &mut self.hashes[..padded(rows)]);
             let (heads, missed) = (self.heads.as_chunks().0, &mut self.missed);
             dispatch!(level, simd => directory.find(simd, offsets, heads, &mut self.indices, missed));
             if !self.long.is_empty() {
@@ -143,12 +141,12 @@ impl Lookup {
     ) -> usize {
         self.make_room(fields.len());
         self.hash_keys(level, fields, keys.hash_mode, tallies.hasher);
-        let hashes = &self.hashes[..padded(fields.len())];
+        let hashes = &mut self.hashes[..padded(fields.len())];
         // When adjacent rows often have the same key, each update of its tally waits for the one before.
         // The ordinary update is then quicker.
         let repeats = hashes.array_windows().take(64).filter(|[a, b]| a == b).count();
         let Some(directory) = self.directory.as_ref().filter(|_| repeats <= 16) else { return 0 };
-        let offsets = directory.perfect.locate(level, hashes, &mut self.offsets);
+        let offsets = directory.perfect.locate(level, hashes);
         if !self.long.is_empty() {
             // The tallies compare only heads or digests, which doesn't prove that two long keys are
             // equal.
@@ -175,9 +173,8 @@ impl Lookup {
         let padded = rows.next_multiple_of(GROUP);
         self.heads.grow(padded * HEAD);
         self.step_masks.grow(padded);
-        for numbers in [&mut self.hashes, &mut self.offsets, &mut self.indices] {
-            numbers.grow(padded);
-        }
+        self.hashes.grow(padded);
+        self.indices.grow(padded);
         self.long.rows.reset(rows);
         self.missed.reset(rows);
     }

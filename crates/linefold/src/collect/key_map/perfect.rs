@@ -182,48 +182,44 @@ impl PerfectHash {
         Some(())
     }
 
-    /// Turns the `hashes` of some whole [`RUN`]s of rows into the offsets of their slots, in units of
+    /// Replaces the `hashes` of some whole [`RUN`]s of rows with the offsets of their slots, in units of
     /// [`SLOT_UNIT`] bytes.
-    pub(super) fn locate<'a>(
-        &self,
-        level: Level,
-        hashes: &[u32],
-        offsets: &'a mut [u32],
-    ) -> Indices<'a> {
-        let offsets = &mut offsets[..hashes.len()];
+    pub(super) fn locate<'a>(&self, level: Level, hashes: &'a mut [u32]) -> Indices<'a> {
+        let runs = hashes.as_chunks_mut().0;
         match self.is_small {
-            true => dispatch!(level, simd => self.displace_rows::<_, true>(simd, hashes, offsets)),
-            false => {
-                dispatch!(level, simd => self.displace_rows::<_, false>(simd, hashes, offsets))
-            }
+            true => dispatch!(level, simd => self.displace_rows::<_, true>(simd, runs)),
+            false => dispatch!(level, simd => self.displace_rows::<_, false>(simd, runs)),
         }
-        Indices::new(level, offsets)
     }
 
     #[inline(always)]
-    fn displace_rows<S: Simd, const SMALL: bool>(
+    fn displace_rows<'a, S: Simd, const SMALL: bool>(
         &self,
         simd: S,
-        hashes: &[u32],
-        offsets: &mut [u32],
-    ) {
+        runs: &'a mut [[u32; RUN]],
+    ) -> Indices<'a> {
         let table = &*self.displacements;
         let few = blocks::repeat(simd, std::array::from_fn(|at| table[at] as u8));
-        for (run, offsets) in hashes.as_chunks::<RUN>().0.iter().zip(offsets.as_chunks_mut().0) {
-            let hashes = u32x16::load_array_ref(simd, run);
-            let displacements = if SMALL {
-                let buckets = (hashes & (FEW_BUCKETS as u32 - 1)).to_bytes();
-                few.swizzle_dyn_within_blocks(buckets).bitcast::<u32x16<S>>() & 0xFF
-            } else {
-                let (low, high) = u16x16::from_fn(
-                    simd,
-                    #[inline(always)]
-                    |row| table[usize::from(load_now(&run[row]) as u16)],
-                )
-                .widen();
-                low.combine(high)
-            };
-            (((hashes >> 16) + displacements) << (SLOT / SLOT_UNIT).ilog2()).store_array(offsets);
-        }
+        Indices::replacing(
+            simd,
+            runs,
+            #[inline(always)]
+            |run| {
+                let hashes = u32x16::load_array_ref(simd, run);
+                let displacements = if SMALL {
+                    let buckets = (hashes & (FEW_BUCKETS as u32 - 1)).to_bytes();
+                    few.swizzle_dyn_within_blocks(buckets).bitcast::<u32x16<S>>() & 0xFF
+                } else {
+                    let (low, high) = u16x16::from_fn(
+                        simd,
+                        #[inline(always)]
+                        |row| table[usize::from(load_now(&run[row]) as u16)],
+                    )
+                    .widen();
+                    low.combine(high)
+                };
+                ((hashes >> 16) + displacements) << (SLOT / SLOT_UNIT).ilog2()
+            },
+        )
     }
 }

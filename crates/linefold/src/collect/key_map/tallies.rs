@@ -8,14 +8,14 @@
 //! totals must be moved into the map's value before it can overflow, and before anything reads that
 //! value. [`PendingTotals`](super::PendingTotals) sees to both.
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u32x4, u64x2, u64x4};
+use fearless_simd::{Level, dispatch, mask32x4, prelude::*, u8x16, u32x4, u64x2, u64x4};
 
 use super::directory::{Directory, differences};
 use super::hash::HEAD;
 use super::perfect::PlaceHasher;
 use crate::Summary;
-use crate::simd::Aligned;
 use crate::simd::gather::{Indices, RUN, SLOT, SLOT_STEP, SlotStep, Slots};
+use crate::simd::{Aligned, has_word_vectors};
 
 /// Only values in `-LIMIT..LIMIT` can be tallied.
 const LIMIT: i64 = 1 << 26;
@@ -173,6 +173,9 @@ fn add_runs<S: Simd, const OPTIONAL: bool>(
     TallyBatch { heads, offsets, values, present }: TallyBatch<'_>,
 ) -> usize {
     let values = values.as_chunks::<RUN>().0;
+    // With a constant mask the compiler would blend, even where one instruction can apply a mask itself.
+    let lanes = if has_word_vectors(simd) { std::hint::black_box(0b1100) } else { 0b1100 };
+    let second_word = mask32x4::from_bitmask(simd, lanes);
     let is_large = slots.len() > PREFETCH_BYTES;
     let (mut slots, heads) = (Slots::new(slots, offsets, values.len()), heads.as_chunks().0);
     for (run, (values, heads)) in values.iter().zip(&heads[..values.len()]).enumerate() {
@@ -180,10 +183,10 @@ fn add_runs<S: Simd, const OPTIONAL: bool>(
             slots.prefetch(run + 1);
         }
         let present = if OPTIONAL { &present.as_chunks().0[run] } else { &[true; RUN] };
-        if !add_step(simd, slots.step(run, 0), 0, heads, values, present) {
+        if !add_step(second_word, slots.step(run, 0), 0, heads, values, present) {
             return run * RUN;
         }
-        if !add_step(simd, slots.step(run, SLOT_STEP), SLOT_STEP, heads, values, present) {
+        if !add_step(second_word, slots.step(run, SLOT_STEP), SLOT_STEP, heads, values, present) {
             return run * RUN + SLOT_STEP;
         }
     }
@@ -194,13 +197,14 @@ fn add_runs<S: Simd, const OPTIONAL: bool>(
 /// its slot or a value is out of range.
 #[inline(always)]
 fn add_step<S: Simd>(
-    simd: S,
+    second_word: mask32x4<S>,
     mut slots: SlotStep<'_>,
     first: usize,
     heads: &[[u8; HEAD]; RUN],
     values: &[i64; RUN],
     present: &[bool; RUN],
 ) -> bool {
+    let simd = second_word.token();
     // Encodes each value as a word of `Tally`, or as zero if it is missing. A value is in range if adding
     // `LIMIT` leaves it below `2 * LIMIT`, which `bits` checks for all of them at once.
     let (mut words, mut bits) = ([0; SLOT_STEP], u64x4::splat(simd, 0));
@@ -221,11 +225,10 @@ fn add_step<S: Simd>(
     }
     for (row, word) in words.into_iter().enumerate() {
         let tally = &mut slots.get(row)[HEAD..];
-        // The maximum changes only the second word of the tally, and the addition only the first.
-        let greatest = u8x16::from_slice(simd, tally).bitcast::<u32x4<S>>();
-        let greatest = greatest.max(u64x2::load_array(simd, [0, word]).bitcast::<u32x4<S>>());
-        let sum = greatest.bitcast::<u64x2<S>>() + u64x2::load_array(simd, [word, 0]);
-        sum.to_bytes().store_slice(tally);
+        let (old, word) = (u8x16::from_slice(simd, tally), u64x2::splat(simd, word));
+        let sum = (old.bitcast::<u64x2<S>>() + word).bitcast::<u32x4<S>>();
+        let greatest = old.bitcast::<u32x4<S>>().max(word.bitcast::<u32x4<S>>());
+        second_word.select(greatest, sum).to_bytes().store_slice(tally);
     }
     true
 }

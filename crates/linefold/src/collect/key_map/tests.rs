@@ -99,9 +99,10 @@ fn a_perfect_hash_parts_all_keys_and_locates_them_at_every_level() {
         }
         for level in simd::levels() {
             let heads: [_; 16] = std::array::from_fn(|_| items[rng.usize(..len)].head);
-            let hashes = fearless_simd::dispatch!(level, simd => hashes_of(simd, &perfect, &heads));
+            let mut hashes =
+                fearless_simd::dispatch!(level, simd => hashes_of(simd, &perfect, &heads));
             let expected = heads.map(|head| 4 * perfect.slot_of(&head) as u32);
-            assert_eq!(*perfect.locate(level, &hashes, &mut [0; 16]), expected, "{len}, {level:?}");
+            assert_eq!(*perfect.locate(level, &mut hashes), expected, "{len}, {level:?}");
         }
     }
 }

@@ -220,20 +220,17 @@ impl<S: Simd> Narrow<S> {
         halves: [S::u8s; 2],
     ) -> (S::i32s, S::u32s, S::mask32s) {
         let zero = S::u32s::splat(halves[0].token(), 0);
-        let (mut magnitude, mut counts, mut has_ended) = (zero.cast_signed(), zero, zero);
+        let (mut magnitude, mut lens, mut has_ended) = (zero.cast_signed(), zero, zero);
         for half in (2 - BYTES / 4..2).rev() {
             let digits = halves[half] ^ self.zeros[half];
-            // A byte is part of the number if it is valid, and so are all that follow it. With the
-            // bytes swapped, those are the trailing ones of `fits`.
-            let fits = digits.saturating_sub(self.limits[half]).simd_eq(0);
-            let fits = fits.to_vector().bitcast::<S::u32s>().swap_bytes() & !has_ended;
-            let inside = fits & !(fits + 1);
-            let value = self.weights[half].fours(digits & inside.swap_bytes().to_bytes());
+            // A byte is part of the number if it is valid, and so are all that follow it.
+            let excess = digits.saturating_sub(self.limits[half]).bitcast::<S::u32s>() | has_ended;
+            let (inside, count) = lanes::last_zero_bytes::<S>(excess);
+            let value = self.weights[half].fours(digits & inside);
             magnitude += if half == 1 { value } else { value * self.factor as i32 };
-            counts += inside & 0x0101_0101;
-            has_ended = inside.simd_ne(u32::MAX).to_vector().cast_unsigned();
+            lens += count;
+            has_ended = excess.simd_ne(0).to_vector().cast_unsigned();
         }
-        let lens = (counts * 0x0101_0101) >> 24;
         (magnitude, lens, lens.cast_signed().simd_gt(self.shortest as i32 - 1))
     }
 }

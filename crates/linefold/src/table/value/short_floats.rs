@@ -58,9 +58,9 @@ fn parse_steps<S: Simd>(
         }
         let values = values[first..].chunks_exact_mut(rows);
         for ([numbers, scales], values) in fractions[..done].iter().zip(values) {
-            let pairs = numbers.as_slice().iter().zip(scales.as_slice());
-            for (value, (&number, &scale)) in values.iter_mut().zip(pairs) {
-                *value = f64::from(number) / f64::from(scale);
+            for (half, values) in values.chunks_exact_mut(rows / 2).enumerate() {
+                (to_floats::<S>(*numbers, half) / to_floats::<S>(*scales, half))
+                    .store_slice(values);
             }
         }
         if done < count {
@@ -68,6 +68,16 @@ fn parse_steps<S: Simd>(
         }
     }
     fields.len()
+}
+
+/// The first or the second `half` of the lanes, as floats.
+#[inline(always)]
+fn to_floats<S: Simd>(lanes: S::i32s, half: usize) -> S::f64s {
+    S::f64s::from_fn(
+        lanes.token(),
+        #[inline(always)]
+        |row| lanes[half * S::f64s::LEN + row].into(),
+    )
 }
 
 /// The same four bytes in every lane.

@@ -19,8 +19,8 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
 use super::{Lists, ScanMode, ScanResult, Scanner, WORD};
 use crate::frame::BOM;
-use crate::simd::gather::Places;
-use crate::simd::{blocks, lanes, set_bits};
+use crate::simd::gather::{self, Places};
+use crate::simd::{blocks, has_word_vectors, lanes, set_bits};
 use crate::table::fields::{AFTER, BEFORE, GROUP};
 use crate::table::format::FoundColumn;
 use crate::table::value::decimal::Format;
@@ -231,10 +231,16 @@ fn mark_words<S: Simd>(simd: S, text: &[u8], specials: [u8; 16], masks: &mut [u6
     for (words, masks) in text.as_chunks::<WORD>().0.chunks(MOST).zip(masks.chunks_mut(MOST)) {
         let mut counts = u8x64::splat(simd, 0);
         for (word, mask) in words.iter().zip(masks) {
+            gather::prefetch(word, 16 * WORD);
             let word = u8x64::load_array_ref(simd, word);
             *mask = word.simd_eq(b'\n').to_bitmask();
             let is_special = specials.swizzle_dyn_within_blocks(word & 15).simd_eq(word);
-            counts -= is_special.to_vector().cast_unsigned();
+            // A comparison gives bits with AVX-512, and elsewhere a vector. Each is counted as it is.
+            if has_word_vectors(simd) {
+                total += is_special.to_bitmask().count_ones() as usize;
+            } else {
+                counts -= is_special.to_vector().cast_unsigned();
+            }
         }
         let (low, high) = counts.split();
         total += usize::from((low + high).pairwise_widening_add().reduce_sum());

@@ -34,9 +34,9 @@ impl Scanner<'_> {
         let doubted_separators = u64::from(dialect.doubts_quoted_separators()).wrapping_neg();
         let (mut seen, mut quoting) = (ScanResult::default(), Quoting::after_break(false));
         let mut highest = u8x64::splat(simd, 0);
-        // The minimum of the text XOR each unhandled byte. It has a zero if the text has such a byte,
-        // which takes only one test, after the loop.
-        let mut nearest = u8x64::splat(simd, u8::MAX);
+        // The minimum of the text XOR each of the two unhandled bytes. It has a zero if the text has
+        // that byte, which takes only one test, after the loop.
+        let mut nearest = [u8x64::splat(simd, u8::MAX); 2];
         // The carries of the masks that are shifted: each is the last bit of that mask in the
         // previous word.
         let (mut was_return, mut was_end, mut was_newline) = (0, 1, 1);
@@ -52,7 +52,7 @@ impl Scanner<'_> {
             if RETURNS {
                 returns = equal_bits(word, other_break);
             } else {
-                nearest = nearest.min(word ^ other_break);
+                nearest[0] = nearest[0].min(word ^ other_break);
             }
             let breaks = newlines | returns;
             let found = quoting.read::<S, QUOTES, EXTRAS>(word, 63, &dialect, breaks, separators);
@@ -67,7 +67,7 @@ impl Scanner<'_> {
                 seen.unquoted |=
                     shift_in(newlines | found.separators, &mut was_end) & !found.quotes;
             } else {
-                nearest = nearest.min(word ^ quote);
+                nearest[1] = nearest[1].min(word ^ quote);
             }
             if QUOTES || EXTRAS {
                 *escapes = found.doubled | found.escaped;
@@ -126,7 +126,7 @@ impl Scanner<'_> {
             seen.bytes += WORD;
         }
         seen.highest_byte = highest.as_slice().iter().copied().max().unwrap_or(0);
-        seen.unhandled = nearest.simd_eq(0).any_true();
+        seen.unhandled = nearest[0].min(nearest[1]).simd_eq(0).any_true();
         seen
     }
 
@@ -151,14 +151,20 @@ impl Scanner<'_> {
     /// right.
     pub(super) fn first_ragged_row(&self, text: &[u8]) -> Option<usize> {
         let (ScanResult { rows, marks: len, .. }, marks) = (self.seen, &self.lists.marks);
-        let is_newline = |&mark: &u16| text[usize::from(mark)] == self.dialect.newline;
+        let newline = self.dialect.newline;
+        let is_newline = move |&mark: &u16| text[usize::from(mark)] == newline;
         let are_all_whole = match self.width {
             1 => len == rows,
             2 => self.are_all_pairs(),
-            width => {
-                rows <= len / width
-                    && marks.iter().step_by(width).skip(1).take(rows).all(is_newline)
-            }
+            // Thinning has overwritten the masks, and would have succeeded if all rows were whole.
+            _ if self.thinning.is_some() => false,
+            // The masks are still in the nearest cache, where the text may not be.
+            width => marks[1..=len].get(..rows * width).is_some_and(|marks| {
+                let newlines = &self.lists.newlines[..];
+                let places =
+                    marks.chunks_exact(width).map(|row| usize::from(row[width - 1]) - BEFORE);
+                places.fold(1, |all, at| all & newlines[at / WORD] >> (at % WORD)) == 1
+            }),
         };
         let is_whole = |row: &&[u16]| row.iter().position(is_newline) == Some(row.len() - 1);
         let count = || marks[1..=len].chunks_exact(self.width).take_while(is_whole).count();

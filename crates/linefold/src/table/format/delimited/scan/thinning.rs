@@ -5,9 +5,9 @@
 //! keeps only the wanted marks. The same is done with the pattern of the marks that should be
 //! newlines. If that doesn't give the real newlines, some row has another width.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
-use crate::simd::{BitDeposit, shuffles_whole_words};
+use crate::simd::{BitDeposit, has_word_vectors};
 
 /// The number of words that are thinned together. Only the first needs a division to find its field.
 const RUN: usize = 4;
@@ -31,8 +31,8 @@ impl Thinning {
     /// thinning would save no time, because of the CPU or because over half of the marks are wanted.
     pub(super) fn new(level: Level, width: usize, wanted_fields: &[usize]) -> Option<Self> {
         // A CPU that packs 64 bytes at once lists any number of marks in the same time.
-        let cpu =
-            BitDeposit::new(level).filter(|_| !shuffles_whole_words(level) && width < 1 << 15)?;
+        let packs_words = dispatch!(level, simd => has_word_vectors(simd));
+        let cpu = BitDeposit::new(level).filter(|_| !packs_words && width < 1 << 15)?;
         let mut is_wanted = vec![false; width];
         for &field in wanted_fields.iter().filter(|&&field| field < width) {
             // A field needs the mark that ends it, and the one before.
