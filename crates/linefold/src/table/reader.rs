@@ -107,6 +107,12 @@ impl<'a> Reader<'a> {
         for (column, values) in self.values.iter_mut().enumerate() {
             values.parse(self.level, self.table, self.notation, &mut self.window, column);
         }
+        // A blank row has a fault already if it lacks a number or a time that is required. And there is
+        // no blank row if some such column has a value in every row.
+        let mut columns = self.table.columns.iter().zip(&self.values);
+        if columns.all(|(column, values)| column.is_text() || !values.present.is_empty()) {
+            self.finder.find_blank_rows(&mut self.window);
+        }
         true
     }
 

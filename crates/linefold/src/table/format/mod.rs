@@ -69,6 +69,10 @@ pub(crate) trait RowFinder<'a>: RowSpans {
     /// like any other. It gets a fault, and its spans may be anything that is in bounds.
     fn fill(&mut self, window: &mut Window<'a>) -> bool;
 
+    /// Gives a fault to each blank row of the last window. It is called once the values are parsed, and
+    /// only if such a row could have passed as one whose values are all missing.
+    fn find_blank_rows(&mut self, _window: &mut Window<'a>) {}
+
     /// Whether a row of the last window that has a fault holds no data, like a blank line. It is then
     /// skipped instead of being reported.
     fn is_filler(&mut self, _row: usize) -> bool {

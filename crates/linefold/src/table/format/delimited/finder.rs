@@ -70,6 +70,24 @@ impl<'a> RowFinder<'a> for Finder<'a> {
         true
     }
 
+    fn find_blank_rows(&mut self, window: &mut Window<'a>) {
+        // The plain parser has left them out already.
+        if !self.plain_rows.is_empty() || window.rows == 0 {
+            return;
+        }
+        let text = self.table.columns.iter().position(|column| column.is_text());
+        let spans = match window.columns.get(text.unwrap_or(0)) {
+            Some(column) => &column.spans,
+            None => {
+                self.scanner.column(window.text, 0, false, &mut self.spare);
+                &self.spare
+            }
+        };
+        probe::find_blank(self.level, spans.fields(window.text), &mut self.suspects);
+        let dialect = &self.layout.syntax.dialect;
+        self.fault_filler(window, |text| may_be_blank(text, dialect));
+    }
+
     fn is_filler(&mut self, row: usize) -> bool {
         let (repeats, text) = (&self.layout.repeats, &self.chunk[self.row_start(row)..]);
         self.layout.syntax.read(&mut self.row, text, repeats.width());
@@ -99,7 +117,7 @@ impl<'a> Finder<'a> {
         layout: &'a Layout,
         chunk: &'a [u8],
     ) -> Self {
-        // Besides the columns, the scanner must find the fields that `find_filler` searches.
+        // Besides the columns, the scanner must find the fields that are searched for filler.
         let others = [
             layout.positions.is_empty().then_some(0),
             layout.repeats.search_field().map(|it| it.0),
@@ -159,54 +177,40 @@ impl<'a> Finder<'a> {
         window.is_utf8 = scanner.is_ascii()
             || (0..table.columns.len()).all(|column| table.kind(column) != Kind::Text)
             || simd::is_utf8(self.level, text, BEFORE, end);
-        self.find_filler(window);
+        self.find_headers(window);
         true
     }
 
-    /// Gives a fault to each scanned row that is filler, but would otherwise pass as data.
-    ///
-    /// Usually filler fails anyway, because a number or a time can't be parsed. That doesn't happen
-    /// to a blank row if every column is text or optional, nor to a header whose headings are valid
-    /// values. The fault itself is never reported, since the reader drops filler.
-    fn find_filler(&mut self, window: &mut Window<'a>) {
-        let (table, layout, level) = (self.table, self.layout, self.level);
-        let (mut suspects, width) = (std::mem::take(&mut self.suspects), self.scanner.width());
-        let mut search = |position: usize, heading: Option<&[u8]>| {
-            let spans = match layout.positions.iter().position(|&wanted| wanted == position) {
-                // A heading is compared with the spaces around it, so trimmed spans won't do for
-                // that.
-                Some(column)
-                    if heading.is_none() || !(table.trim || window.columns[column].needs_trim) =>
-                {
-                    &window.columns[column].spans
-                }
-                _ => {
-                    self.scanner.column(window.text, position, false, &mut self.spare);
-                    &self.spare
-                }
-            };
-            match heading {
-                Some(heading) => {
-                    probe::find_similar(level, spans.fields(window.text), heading, &mut suspects)
-                }
-                None => probe::find_blank(level, spans.fields(window.text), &mut suspects),
-            }
-            suspects.len()
+    /// Gives a fault to each scanned row that repeats the header. Usually such a row fails anyway, because
+    /// a number or a time can't be parsed, but its headings may be valid values.
+    fn find_headers(&mut self, window: &mut Window<'a>) {
+        let (table, layout) = (self.table, self.layout);
+        let width = self.scanner.width();
+        let Some((position, heading)) = layout.repeats.search_field().filter(|it| it.0 < width)
+        else {
+            return;
         };
-        let mut blanks = 0;
-        if table.columns.iter().all(|column| column.is_text() || column.optional) {
-            let text = table.columns.iter().position(|column| column.is_text());
-            let position = layout.positions.get(text.unwrap_or(0));
-            blanks = search(position.copied().unwrap_or(0), None);
-        }
-        if let Some((position, heading)) = layout.repeats.search_field()
-            && position < width
-        {
-            search(position, Some(heading));
-        }
-        for (index, row) in suspects.drain(..).enumerate() {
+        let spans = match layout.positions.iter().position(|&wanted| wanted == position) {
+            // A heading is compared with the spaces around it, so trimmed spans won't do.
+            Some(column) if !(table.trim || window.columns[column].needs_trim) => {
+                &window.columns[column].spans
+            }
+            _ => {
+                self.scanner.column(window.text, position, false, &mut self.spare);
+                &self.spare
+            }
+        };
+        probe::find_similar(self.level, spans.fields(window.text), heading, &mut self.suspects);
+        self.fault_filler(window, |_| true);
+    }
+
+    /// Gives a fault to each of the `suspects` that is filler. Only those whose text `may_be_filler` are
+    /// parsed. The fault itself is never reported, since the reader drops filler.
+    fn fault_filler(&mut self, window: &mut Window<'a>, may_be_filler: impl Fn(&[u8]) -> bool) {
+        let (layout, mut suspects) = (self.layout, std::mem::take(&mut self.suspects));
+        for row in suspects.drain(..) {
             let text = &self.chunk[self.row_start(row)..];
-            if index >= blanks || may_be_blank(text, &layout.syntax.dialect) {
+            if may_be_filler(text) {
                 layout.syntax.read(&mut self.row, text, layout.repeats.width());
                 if self.is_blank_or_header() {
                     window.faults.push(Fault::of_row(row, TableError::MissingNumber));
