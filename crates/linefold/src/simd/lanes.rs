@@ -174,27 +174,27 @@ pub(crate) fn even_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
     ]
 }
 
-/// The first and the second 32-bit number of each row's block, as two vectors with a lane for each row.
+/// The four 32-bit numbers of each row's block, as four vectors with a lane for each row.
 #[inline(always)]
-pub(crate) fn first_lanes<S: Simd>(blocks: [S::u32s; 4]) -> [S::u32s; 2] {
-    last_lanes::<S>(each(
+pub(crate) fn all_lanes<S: Simd>(blocks: [S::u8s; 4]) -> [S::u32s; 4] {
+    let swapped = each(
         #[inline(always)]
-        |k| blocks[k].slide_within_blocks::<2>(blocks[k]),
-    ))
+        |k| {
+            let numbers = blocks[k].bitcast::<S::u32s>();
+            numbers.slide_within_blocks::<2>(numbers).to_bytes()
+        },
+    );
+    let ([a, b], [c, d]) = (last_halves::<S>(swapped), last_halves::<S>(blocks));
+    [a, b, c, d]
 }
 
 /// The last 8 bytes of each row's block, as two vectors with four of those in each row's lane.
 #[inline(always)]
 pub(crate) fn last_halves<S: Simd>(blocks: [S::u8s; 4]) -> [S::u32s; 2] {
-    last_lanes::<S>(each(
+    let [a, b, c, d] = each(
         #[inline(always)]
-        |k| blocks[k].bitcast(),
-    ))
-}
-
-/// The third and the fourth 32-bit number of each row's block, as two vectors with a lane for each row.
-#[inline(always)]
-pub(crate) fn last_lanes<S: Simd>([a, b, c, d]: [S::u32s; 4]) -> [S::u32s; 2] {
+        |k| blocks[k].bitcast::<S::u32s>(),
+    );
     let ac = blend::<S>(FIRST_TWO, a.slide_within_blocks::<2>(a), c);
     let bd = blend::<S>(FIRST_TWO, b.slide_within_blocks::<2>(b), d);
     [

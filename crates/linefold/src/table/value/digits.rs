@@ -8,9 +8,9 @@
 //! A column starts with the quickest parser that could suit it. At the first step with a number that
 //! this can't take, the next one takes over for the rest of the window:
 //!
-//! 1. [`Narrow`] for 4 bytes, and then for 8. A number must have exactly the column's decimals, so
-//!    that its mark is always in the same place.
-//! 2. [`read_wide`] for 16 bytes, which also takes fewer decimals and a plus sign.
+//! 1. [`FixedPoint`] for 4 bytes, then for 8, and then for 16. A number must have exactly the column's
+//!    decimals, so that its mark is always in the same place.
+//! 2. [`read_any`] for 16 bytes, which also takes fewer decimals and a plus sign.
 
 use std::ops::Range;
 
@@ -35,22 +35,23 @@ pub(in crate::table) fn parse(
     }
     // Each parser accepts more forms than the one before, and starts at the row where that gave up.
     let (mut column, mut done) = (ColumnParser { format, fields, values, declined }, 0);
-    if format.is_narrow() && format.decimals <= 2 {
-        done = dispatch!(level, simd => column.parse_narrow::<_, 4>(simd, done));
+    if format.is_fixed_point() && format.decimals <= 2 {
+        done = dispatch!(level, simd => column.parse_fixed::<_, 4>(simd, done));
     }
-    if done < fields.len() && format.is_narrow() {
-        done = dispatch!(level, simd => column.parse_narrow::<_, 8>(simd, done));
+    if done < fields.len() && format.is_fixed_point() {
+        done = dispatch!(level, simd => column.parse_fixed::<_, 8>(simd, done));
     }
-    match format.decimals {
-        _ if done == fields.len() => {}
-        0 => dispatch!(level, simd => column.parse_wide::<_, false>(simd, done)),
-        _ => dispatch!(level, simd => column.parse_wide::<_, true>(simd, done)),
+    if done < fields.len() && format.is_fixed_point() {
+        done = dispatch!(level, simd => column.parse_fixed::<_, 16>(simd, done));
+    }
+    if done < fields.len() {
+        dispatch!(level, simd => column.parse_any(simd, done));
     }
 }
 
 impl Format {
-    /// Whether a column's usual numbers are of the kind that [`Narrow`] parses.
-    pub(in crate::table) fn is_narrow(self) -> bool {
+    /// Whether a column's usual numbers are of the kind that [`FixedPoint`] parses.
+    pub(in crate::table) fn is_fixed_point(self) -> bool {
         self.decimals <= 6 && !(self.decimals == 3 && self.doubts(self.mark.byte()))
     }
 }
@@ -64,19 +65,17 @@ struct ColumnParser<'a> {
 }
 
 impl ColumnParser<'_> {
-    /// Parses the rows from `from` on with [`Narrow`]. Returns the first row of the step at which it
+    /// Parses the rows from `from` on with [`FixedPoint`]. Returns the first row of the step at which it
     /// gave up, or the number of rows if it finished.
     #[inline(always)]
-    fn parse_narrow<S: Simd, const BYTES: usize>(&mut self, simd: S, from: usize) -> usize {
+    fn parse_fixed<S: Simd, const BYTES: usize>(&mut self, simd: S, from: usize) -> usize {
         let Self { format, fields, .. } = *self;
-        let (narrow, rows) = (Narrow::new(simd, format), lanes::rows::<S>());
+        let (parser, rows) = (FixedPoint::new(simd, format), lanes::rows::<S>());
         let steps = fields.slice(from..fields.len()).last_blocks(simd);
         for (step, ((lens, ends), values)) in
             steps.zip(self.values[from..].chunks_exact_mut(rows)).enumerate()
         {
-            let faults = narrow
-                .read::<BYTES>(lanes::last_halves::<S>(ends.blocks()), lens, values)
-                .to_bitmask();
+            let faults = parser.read::<BYTES>(ends.blocks(), lens, values).to_bitmask();
             let first = from + step * rows;
             if faults != 0 && !decline_non_numbers(fields, first, faults, self.declined) {
                 return first;
@@ -86,14 +85,14 @@ impl ColumnParser<'_> {
     }
 
     #[inline(always)]
-    fn parse_wide<S: Simd, const FRACTION: bool>(&mut self, simd: S, from: usize) {
+    fn parse_any<S: Simd>(&mut self, simd: S, from: usize) {
         let (Self { format, fields, .. }, rows) = (&*self, lanes::rows::<S>());
         let (format, fields) = (*format, *fields);
         let steps = fields.slice(from..fields.len()).last_blocks(simd);
         for (step, ((lens, ends), values)) in
             steps.zip(self.values[from..].chunks_exact_mut(rows)).enumerate()
         {
-            let left = read_wide::<S, FRACTION>(format, ends.blocks(), lens, values);
+            let left = read_any::<S>(format, ends.blocks(), lens, values);
             if left != 0 {
                 decline(fields, from + step * rows, left, self.declined);
             }
@@ -126,11 +125,12 @@ fn decline_non_numbers(
     are_not_numbers
 }
 
-/// The parser for numbers of at most 8 bytes that have exactly the column's number of decimals.
+/// The parser for numbers that have exactly the column's number of decimals, which is at most 6.
 ///
-/// The 8 bytes before a field's end are held as two *halves* of 4 bytes, each in that row's lane of a
-/// vector. Each array here has an entry for the first half, and one for the second.
-pub(in crate::table) struct Narrow<S: Simd> {
+/// The bytes before a field's end are held in *runs* of 4, each in that row's lane of a vector. The last
+/// two runs are called its *halves*, and only they can have the mark. Each array here has an entry for the
+/// first half, and one for the second.
+pub(in crate::table) struct FixedPoint<S: Simd> {
     /// The character `0` where a digit belongs, and the decimal mark where that belongs. XOR with
     /// this turns a digit into its value, and the mark into zero.
     zeros: [S::u8s; 2],
@@ -140,14 +140,15 @@ pub(in crate::table) struct Narrow<S: Simd> {
     /// What the value of the first half is multiplied by: 1,000 if the second half has the mark, and
     /// otherwise 10,000.
     factor: u32,
+    /// What the value of the 8 bytes before the halves is multiplied by.
+    upper_factor: i32,
     /// The fewest bytes that a number has, without its sign.
     shortest: u32,
-    /// All ones, or zero in an unsigned column. There a minus is not taken for a sign, and so fails
-    /// as a digit.
+    /// All ones, or zero in an unsigned column, where a minus is a fault.
     sign_mask: u32,
 }
 
-impl<S: Simd> Narrow<S> {
+impl<S: Simd> FixedPoint<S> {
     #[inline(always)]
     pub(in crate::table) fn new(simd: S, format: Format) -> Self {
         let (mut zeros, mut limits) = ([[b'0'; 4]; 2], [[9; 4]; 2]);
@@ -162,51 +163,78 @@ impl<S: Simd> Narrow<S> {
             limits: [splat(limits[0]), splat(limits[1])],
             weights: [Weights::skipping(simd, mark), Weights::skipping(simd, mark_in_last)],
             factor: if mark_in_last.is_some() { 1000 } else { 10_000 },
+            upper_factor: if mark.is_some() { 10_000_000 } else { 100_000_000 },
             shortest: mark.map_or(1, |at| 9 - at as u32),
             sign_mask: if format.unsigned { 0 } else { u32::MAX },
         }
     }
 
-    /// Parses the last `lens` bytes of `halves` into `values`. Returns a mask of the rows that it
-    /// can't parse.
+    /// Parses the last `lens` bytes of each row's block of `tails` into `values`. Returns a mask of the
+    /// rows that it can't parse.
     ///
-    /// If `BYTES` is 8, a number may have 8 bytes with its minus. If it is 4, it may have 4 bytes
-    /// without.
+    /// If `BYTES` is 8 or 16, a number may have so many bytes with its minus. If it is 4, it may have 4
+    /// bytes without.
     #[inline(always)]
     fn read<const BYTES: usize>(
         &self,
-        halves: [S::u32s; 2],
+        tails: [S::u8s; 4],
         lens: S::u32s,
         values: &mut [i64],
     ) -> S::mask32s {
-        let simd = lens.token();
+        let (simd, runs) = (lens.token(), lanes::all_lanes::<S>(tails));
         // How far each byte is from the field's end, and each row's length in all four of its bytes.
-        let splat =
-            |bytes: [u8; 4]| S::u32s::splat(simd, u32::from_le_bytes(bytes)).bitcast::<S::i8s>();
-        let distances = [splat([8, 7, 6, 5]), splat([4, 3, 2, 1])];
+        let last_distances = S::u32s::splat(simd, u32::from_le_bytes([4, 3, 2, 1]));
+        let distances = each(
+            #[inline(always)]
+            |run| last_distances.bitcast::<S::i8s>() + (12 - 4 * run) as i8,
+        );
         let len = lanes::low_byte_in_all::<S>(lens).cast_signed();
 
-        let bytes = [halves[0].to_bytes(), halves[1].to_bytes()];
-        let minus = distances[0].simd_eq(len) & bytes[0].simd_eq(b'-')
-            | distances[1].simd_eq(len) & bytes[1].simd_eq(b'-');
-        let minus = minus.to_vector().bitcast::<S::u32s>() & self.sign_mask;
+        let is_minus = each(
+            #[inline(always)]
+            |run| distances[run].simd_eq(len) & runs[run].to_bytes().simd_eq(b'-'),
+        );
+        let minus = match BYTES {
+            16 => is_minus[0] | is_minus[1] | is_minus[2] | is_minus[3],
+            _ => is_minus[2] | is_minus[3],
+        };
         // This is -1 for a negative number and otherwise 0, so adding it takes the minus off the
         // length.
-        let sign = minus.simd_ne(0).to_vector();
-        let len = len + sign.bitcast::<S::i8s>();
-        let (mut excess, mut magnitude) = (S::u8s::splat(simd, 0), S::i32s::splat(simd, 0));
-        for half in 2 - BYTES / 4..2 {
-            let is_outside = distances[half].simd_gt(len).to_vector().cast_unsigned();
-            let digits = (bytes[half] ^ self.zeros[half]) & !is_outside;
-            excess |= digits.saturating_sub(self.limits[half]);
-            magnitude = magnitude * self.factor as i32 + self.weights[half].fours(digits);
+        let sign = minus.to_vector().bitcast::<S::u32s>().simd_ne(0).to_vector();
+        let mut excess = (sign.cast_unsigned() & !self.sign_mask).to_bytes();
+        let mut parts = [S::i32s::splat(simd, 0); 2];
+        for run in 4 - BYTES / 4..4 {
+            let is_inside =
+                !(distances[run].simd_gt(len) | is_minus[run]).to_vector().cast_unsigned();
+            if let Some(half) = run.checked_sub(2) {
+                let digits = (runs[run].to_bytes() ^ self.zeros[half]) & is_inside;
+                excess |= digits.saturating_sub(self.limits[half]);
+                parts[1] = parts[1] * self.factor as i32 + self.weights[half].fours(digits);
+            } else {
+                let digits = (runs[run].to_bytes() ^ b'0') & is_inside;
+                excess |= digits.saturating_sub(9);
+                parts[0] = parts[0] * 10_000 + fours::<S>(digits);
+            }
         }
         let unsigned_lens = lens.cast_signed() + sign;
-        let longest = if BYTES == 8 { lens.cast_signed() } else { unsigned_lens };
-        lanes::store_wide::<S>((magnitude ^ sign) - sign, values);
-        excess.bitcast::<S::u32s>().simd_ne(0)
+        let longest = if BYTES == 4 { unsigned_lens } else { lens.cast_signed() };
+        let mut faults = excess.bitcast::<S::u32s>().simd_ne(0)
             | unsigned_lens.simd_lt(self.shortest as i32)
-            | longest.cast_unsigned().simd_gt(BYTES as u32)
+            | longest.cast_unsigned().simd_gt(BYTES as u32);
+        let [upper, lower] = [(parts[0] ^ sign) - sign, (parts[1] ^ sign) - sign];
+        if BYTES < 16 {
+            lanes::store_wide::<S>(lower, values);
+            return faults;
+        }
+        if self.sign_mask == 0 {
+            let [most_upper, most_lower] = [u32::MAX / 100_000_000, u32::MAX % 100_000_000];
+            faults |=
+                (upper - lower.simd_gt(most_lower as i32).to_vector()).simd_gt(most_upper as i32);
+        }
+        let (upper, lower, factor) = (upper.widen(), lower.widen(), i64::from(self.upper_factor));
+        (upper.0 * factor + lower.0).store_slice(&mut values[..S::i64s::LEN]);
+        (upper.1 * factor + lower.1).store_slice(&mut values[S::i64s::LEN..]);
+        faults
     }
 
     /// Parses numbers whose starts are not known. For each row it takes the longest run at the end of
@@ -237,15 +265,10 @@ impl<S: Simd> Narrow<S> {
 
 /// The parser for numbers of at most 16 bytes, with any number of decimals up to the column's.
 ///
-/// `tails` has the 16 bytes before each field's end, in the order of [`lanes`]. `FRACTION` is whether
-/// the column has decimals. Returns a bit for each row that it declined.
+/// `tails` has the 16 bytes before each field's end, in the order of [`lanes`]. Returns a bit for each
+/// row that it declined.
 #[inline(always)]
-fn read_wide<S: Simd, const FRACTION: bool>(
-    format: Format,
-    tails: [S::u8s; 4],
-    lens: S::u32s,
-    out: &mut [i64],
-) -> u64 {
+fn read_any<S: Simd>(format: Format, tails: [S::u8s; 4], lens: S::u32s, out: &mut [i64]) -> u64 {
     let simd = lens.token();
     let (zero, ones) = (S::u8s::splat(simd, 0), S::u8s::splat(simd, u8::MAX));
     let positions = lanes::repeat(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
@@ -254,25 +277,22 @@ fn read_wide<S: Simd, const FRACTION: bool>(
     let mut declined = (lens - 1).simd_ge(16);
 
     // The distance of each row's decimal mark from the field's end, or zero if it has none.
-    let mut marks = S::u32s::splat(simd, 0);
-    if FRACTION {
-        // If a field has several marks, the distance is meaningless. That is harmless, because at
-        // most one of them is skipped below, and the others fail as digits.
-        marks = lanes::any::<S>(each(
-            #[inline(always)]
-            |k| {
-                let inside = distance.simd_le(lanes::spread_byte::<S>(lens, k));
-                (inside & tails[k].simd_eq(format.mark.byte())).select(distance, zero)
-            },
-        ));
-        marks |= marks >> 16;
-        marks = (marks | marks >> 8) & 0xFF;
-        let whole_digits = lens - marks;
-        declined |= marks.simd_eq(1) | marks.simd_gt(u32::from(format.decimals) + 1);
-        declined |= (whole_digits + u32::from(format.decimals)).simd_gt(16);
-        if format.doubts(format.mark.byte()) {
-            declined |= marks.simd_eq(4);
-        }
+    // If a field has several marks, the distance is meaningless. That is harmless, because at
+    // most one of them is skipped below, and the others fail as digits.
+    let mut marks = lanes::any::<S>(each(
+        #[inline(always)]
+        |k| {
+            let inside = distance.simd_le(lanes::spread_byte::<S>(lens, k));
+            (inside & tails[k].simd_eq(format.mark.byte())).select(distance, zero)
+        },
+    ));
+    marks |= marks >> 16;
+    marks = (marks | marks >> 8) & 0xFF;
+    let whole_digits = lens - marks;
+    declined |= marks.simd_eq(1) | marks.simd_gt(u32::from(format.decimals) + 1);
+    declined |= (whole_digits + u32::from(format.decimals)).simd_gt(16);
+    if format.doubts(format.mark.byte()) {
+        declined |= marks.simd_eq(4);
     }
 
     let mut faults = [zero; 4];
@@ -286,21 +306,17 @@ fn read_wide<S: Simd, const FRACTION: bool>(
             skipped |= minus | first & bytes.simd_eq(b'+');
         }
         let mark = lanes::spread_byte::<S>(marks, k);
-        if FRACTION {
-            skipped |= distance.simd_eq(mark) & bytes.simd_eq(format.mark.byte());
-        }
+        skipped |= distance.simd_eq(mark) & bytes.simd_eq(format.mark.byte());
         let mut digits = skipped.select(zero, bytes - b'0');
         // A minus sets the low bit of its byte, and an invalid byte sets all bits. So one OR over a
         // row's bytes gives both its sign and whether it is invalid.
         faults[k] = digits.simd_gt(9).select(ones, minus.select(S::u8s::splat(simd, 1), zero));
-        if FRACTION {
-            // Close the gap that the mark leaves, and append zeros up to the column's number of
-            // decimals.
-            let in_fraction = distance.simd_le(format.decimals);
-            let from = positions + format.decimals - mark;
-            let from = in_fraction.select(from + 1, from);
-            digits = from.simd_lt(16).select(digits.swizzle_dyn_within_blocks(from & 15), zero);
-        }
+        // Close the gap that the mark leaves, and append zeros up to the column's number of
+        // decimals.
+        let in_fraction = distance.simd_le(format.decimals);
+        let from = positions + format.decimals - mark;
+        let from = in_fraction.select(from + 1, from);
+        digits = from.simd_lt(16).select(digits.swizzle_dyn_within_blocks(from & 15), zero);
         numbers[k] = eights::<S>(digits).bitcast();
     }
     let faults = lanes::any::<S>(faults);

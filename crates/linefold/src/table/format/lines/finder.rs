@@ -100,11 +100,11 @@ impl<'a, P: LineParser> LineFinder<'a, P> {
 
     /// Fills a column with spans into the window's text. A missing field gets an empty span.
     fn point_at_fields(&self, index: usize, spans: &mut Spans) {
-        let (slots, empty) = (self.column(index), Slot::new(BEFORE..BEFORE));
+        let slots = self.column(index);
         let (starts, ends) = spans.reset(slots.len());
         dispatch!(self.level, _ => for ((start, end), &slot) in starts.iter_mut().zip(ends).zip(slots) {
-            let slot = if slot.span().is_some() { slot } else { empty };
-            (*start, *end) = (slot.start, slot.end);
+            let span = slot.span().unwrap_or(BEFORE..BEFORE);
+            (*start, *end) = (span.start as u32, span.end as u32);
         });
         spans.pad();
     }

@@ -132,11 +132,9 @@ fn read_digit_pairs<S: Simd>(
     // In each 16-bit lane, this makes ten times the first digit plus the second.
     let pairs = each(
         #[inline(always)]
-        |k| ((digits[k].bitcast::<S::u16s>() * (10 << 8 | 1)) >> 8).bitcast(),
+        |k| ((digits[k].bitcast::<S::u16s>() * (10 << 8 | 1)) >> 8).to_bytes(),
     );
-    let ([first, second], [third, fourth]) =
-        (lanes::first_lanes::<S>(pairs), lanes::last_lanes::<S>(pairs));
-    ([first, second, third, fourth], lanes::any::<S>(excess).simd_ne(0))
+    (lanes::all_lanes::<S>(pairs), lanes::any::<S>(excess).simd_ne(0))
 }
 
 /// Converts the numbers from [`read_digit_pairs`] into the days since 1 March of the year -400 and the

@@ -24,7 +24,7 @@ use crate::simd::{blocks, has_word_vectors, lanes, set_bits};
 use crate::table::fields::{AFTER, BEFORE, GROUP};
 use crate::table::format::FoundColumn;
 use crate::table::value::decimal::Format;
-use crate::table::value::digits::Narrow;
+use crate::table::value::digits::FixedPoint;
 
 /// After this many miscounts in a chunk, its text is no longer taken to be clean. After this many
 /// failures, the rest of the chunk is left to the general scan.
@@ -62,7 +62,7 @@ impl Scanner<'_> {
             && dialect.newline == b'\n'
             && !dialect.words;
         let is_worth_trying = self.pairs.failures < MAX_FAILURES && self.width == 2 && len > 0;
-        if !(is_worth_trying && is_apart && is_plain && format.is_narrow())
+        if !(is_worth_trying && is_apart && is_plain && format.is_fixed_point())
             || cfg!(target_endian = "big")
         {
             return false;
@@ -202,11 +202,10 @@ impl Scanner<'_> {
                 (true, false) => split!(8, false),
                 (true, true) => split!(8, true),
             };
-            let longer = lines.split_declined(&declined[..rows.div_ceil(64)], columns)?;
             // If only a few numbers were too long, the plain parser takes less time for those than
             // the 8-byte kernel would add for all. Otherwise try that kernel, or give up if this was
             // it.
-            if longer <= 1 + rows / 64 {
+            if lines.split_declined(&declined[..rows.div_ceil(64)], columns, 1 + rows / 64)? {
                 return Some(suffixes);
             }
             if std::mem::replace(&mut self.pairs.are_long, true) {
@@ -277,7 +276,7 @@ impl PairRows<'_> {
         declined: &mut [u64],
     ) -> usize {
         let (Self { text, marks, rows, separator, suffix, .. }, step) = (*self, lanes::rows::<S>());
-        let (padded, narrow) = (rows.next_multiple_of(step), Narrow::new(simd, self.format));
+        let (padded, parser) = (rows.next_multiple_of(step), FixedPoint::new(simd, self.format));
         let ((key_starts, key_ends), (starts, ends)) =
             (keys.spans.reset_with_room(rows), numbers.spans.reset_with_room(rows));
         numbers.integers.grow(padded);
@@ -302,7 +301,7 @@ impl PairRows<'_> {
                 cuts -= tails.bytes([1; 4], cuts).simd_eq(suffix).to_vector().cast_unsigned();
             }
             let halves = [tails.bytes([8, 7, 6, 5], cuts), tails.bytes([4, 3, 2, 1], cuts)];
-            let (magnitudes, lens, is_number) = narrow.read_backwards::<BYTES>(halves);
+            let (magnitudes, lens, is_number) = parser.read_backwards::<BYTES>(halves);
 
             // The digits must follow either the separator, or the separator and a minus.
             let prefixes = tails.bytes([2, 1, 2, 1], cuts + lanes::low_byte_in_all::<S>(lens));
@@ -335,9 +334,14 @@ impl PairRows<'_> {
     /// Splits the lines that have a bit in `masks` at their last separator, and leaves their numbers to
     /// the plain parser.
     ///
-    /// Returns how many of those end in a digit, and so may suit a kernel for longer numbers. `None` if
-    /// a line has no separator.
-    fn split_declined(&self, masks: &[u64], columns: &mut [FoundColumn; 2]) -> Option<usize> {
+    /// Gives up and returns false if more than `most_longer` of those end in a digit, and so may suit a
+    /// kernel for longer numbers. `None` if a line has no separator.
+    fn split_declined(
+        &self,
+        masks: &[u64],
+        columns: &mut [FoundColumn; 2],
+        most_longer: usize,
+    ) -> Option<bool> {
         let [keys, FoundColumn { spans, declined, .. }] = columns;
         let ((key_starts, key_ends), (starts, ends)) =
             (keys.spans.reset(self.rows), spans.reset(self.rows));
@@ -351,10 +355,13 @@ impl PairRows<'_> {
                 key_ends[row] = key_starts[row] + key_len as u32;
                 starts[row] = key_ends[row] + 1;
                 longer += usize::from(line[line.len() - 1].is_ascii_digit());
+                if longer > most_longer {
+                    return Some(false);
+                }
                 declined.push(row);
             }
         }
-        Some(longer)
+        Some(true)
     }
 }
 
