@@ -385,6 +385,20 @@ pub(super) mod tests {
     }
 
     #[test]
+    fn replaced_indices_are_bounded_wherever_the_greatest_is() {
+        for level in crate::simd::levels() {
+            for at in 0..3 * RUN {
+                let mut runs = [[1; RUN]; 3];
+                runs.as_flattened_mut()[at] = 8;
+                let indices = dispatch!(level, simd => {
+                    Indices::replacing(simd, &mut runs, |run| u32x16::load_array_ref(simd, run) + 1)
+                });
+                assert_eq!((indices[at], indices.limit), (9, 10), "{at}, {level:?}");
+            }
+        }
+    }
+
+    #[test]
     fn loads_reach_both_ends_and_no_further() {
         for level in crate::simd::levels() {
             for (len, at, expected) in EDGES {

@@ -120,3 +120,31 @@ fn kernels_agree_with_the_plain_parser() {
         }
     }
 }
+
+#[test]
+fn kernels_take_numbers_of_16_bytes_and_know_the_limit_of_a_u32() {
+    let unsigned = Format { unsigned: true, ..format(0) };
+    for (format, text, is_taken) in [
+        (format(0), "9999999999999999", true),
+        (format(0), "-999999999999999", true),
+        (format(0), "+100000000000001", true),
+        (format(0), "10000000000000000", false),
+        (format(0), "1-00000000000", false),
+        (format(2), "-123456789012.34", true),
+        (format(6), "123456789.012345", true),
+        (format(6), "1234.6789.012345", false),
+        (unsigned, "4199999999", true),
+        (unsigned, "4294967295", true),
+        (unsigned, "4294967296", false),
+        (unsigned, "4300000000", false),
+        (unsigned, "-0", false),
+        (unsigned, "-000000000", false),
+    ] {
+        let spans = Spans::of(&[text; 20]);
+        for level in crate::simd::levels() {
+            let declined = numbers(level, format, spans.fields(&[])).len();
+            let expected = if is_taken && cfg!(target_endian = "little") { 0 } else { 20 };
+            assert_eq!(declined, expected, "{text}, {level:?}");
+        }
+    }
+}

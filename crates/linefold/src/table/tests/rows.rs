@@ -154,6 +154,16 @@ fn faults_that_cancel_out_are_both_found() {
 }
 
 #[test]
+fn a_row_of_empty_fields_is_skipped_and_one_that_lacks_only_its_number_is_not() {
+    let table = Table::new([Column::text(), Column::integer().optional()]).header(0);
+    for (odd, rows) in [(";\n", 400), (" ; \n", 400), ("b;\n", 401), (";7\n", 401)] {
+        let found = read(&table, ["a;1\n".repeat(200), odd.into(), "a;1\n".repeat(200)].concat());
+        assert_eq!(found.len(), rows, "{odd:?}");
+        assert!(found.iter().all(|row| !row.starts_with('!')), "{odd:?}");
+    }
+}
+
+#[test]
 fn rows_may_be_long_and_wide() {
     let table = Table::new([Column::text().at(1), Column::integer().at(2999)]);
     for len in [1, 20_000, 70_000] {

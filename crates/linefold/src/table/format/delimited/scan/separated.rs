@@ -158,13 +158,13 @@ impl Scanner<'_> {
             2 => self.are_all_pairs(),
             // Thinning has overwritten the masks, and would have succeeded if all rows were whole.
             _ if self.thinning.is_some() => false,
-            // The masks are still in the nearest cache, where the text may not be.
-            width => marks[1..=len].get(..rows * width).is_some_and(|marks| {
-                let newlines = &self.lists.newlines[..];
-                let places =
-                    marks.chunks_exact(width).map(|row| usize::from(row[width - 1]) - BEFORE);
-                places.fold(1, |all, at| all & newlines[at / WORD] >> (at % WORD)) == 1
-            }),
+            width if rows > len / width => false,
+            width => {
+                // The masks are still in the nearest cache, where the text may not be.
+                let (newlines, rows) = (&self.lists.newlines[..], &marks[1..=rows * width]);
+                let ends = rows.chunks_exact(width).map(|row| usize::from(row[width - 1]) - BEFORE);
+                ends.fold(1, |all, at| all & newlines[at / WORD] >> (at % WORD)) == 1
+            }
         };
         let is_whole = |row: &&[u16]| row.iter().position(is_newline) == Some(row.len() - 1);
         let count = || marks[1..=len].chunks_exact(self.width).take_while(is_whole).count();
