@@ -9,6 +9,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::io;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
@@ -24,6 +25,8 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
 const LONGEST_INTERVAL: Duration = Duration::from_millis(64);
 /// The cores count as idle while the workers use less than this share of them.
 const IDLE_BELOW: f64 = 0.6;
+/// With fewer tasks than this, the caller does not wait to meet a helper, since it could do them sooner.
+const FEW_TASKS: u64 = 6;
 
 /// A thread's [`cpu_time`], and when it was read.
 pub(super) struct CpuSample {
@@ -39,6 +42,11 @@ pub(super) struct Helpers {
     initial: usize,
     /// The sum of the workers' [`cpu_time`] so far. It is only kept if there may be a monitor.
     busy_nanos: AtomicU64,
+    /// Where the caller meets the last of the initial helpers.
+    ///
+    /// Linux may queue a new thread behind its parent for milliseconds while another core is idle, but it
+    /// looks for an idle core when it wakes a thread. At a barrier, one of the two sleeps and is woken.
+    meeting: Barrier,
 }
 
 /// Lets the caller start its helpers partway through [`Helpers::scope`].
@@ -65,7 +73,8 @@ impl Helpers {
         // Elsewhere there is no `cpu_time` to go by, so all start at once.
         let initial = if cfg!(target_os = "linux") { threads.min(cores()) } else { threads };
         let caller = usize::from(caller_maps);
-        Self { max: threads - caller, initial: initial - caller, busy_nanos: 0.into() }
+        let (max, initial) = (threads - caller, initial - caller);
+        Self { max, initial, busy_nanos: 0.into(), meeting: Barrier::new(2) }
     }
 
     /// Calls `run_caller`, and then waits for the helpers that it started.
@@ -133,7 +142,10 @@ impl Starter<'_, '_> {
         let Self { spawner, helpers, .. } = *self;
         self.threads.get_or_init(|| {
             let wanted = tasks_left.min(helpers.max as u64) as usize;
-            let mut threads = spawner.spawn_helpers(wanted.min(helpers.initial));
+            let mut threads = match wanted.min(helpers.initial) {
+                count if tasks_left < FEW_TASKS => spawner.spawn_helpers(count),
+                count => spawner.spawn_and_meet(count, &helpers.meeting),
+            };
             if wanted > helpers.initial {
                 let (keep_monitor, run_is_over) = crossbeam_channel::bounded(0);
                 self.keep_monitor.replace(Some(keep_monitor));
@@ -149,7 +161,7 @@ impl Starter<'_, '_> {
     }
 }
 
-impl<'scope> Spawner<'scope, '_> {
+impl<'scope, 'env> Spawner<'scope, 'env> {
     /// Starts a thread. If the system refuses, tells `on_error` and returns `None`.
     fn spawn(self, body: impl FnOnce() + Send + 'scope) -> Option<ScopedJoinHandle<'scope, ()>> {
         spawn(self.scope, body).map_err(self.on_error).ok()
@@ -157,6 +169,27 @@ impl<'scope> Spawner<'scope, '_> {
 
     fn spawn_helpers(self, count: usize) -> Vec<ScopedJoinHandle<'scope, ()>> {
         (0..count).map_while(|_| self.spawn(self.run_helper)).collect()
+    }
+
+    /// As [`spawn_helpers`](Self::spawn_helpers), but this thread and the last helper wait for each other
+    /// at `meeting`.
+    fn spawn_and_meet(
+        self,
+        count: usize,
+        meeting: &'env Barrier,
+    ) -> Vec<ScopedJoinHandle<'scope, ()>> {
+        let mut threads = self.spawn_helpers(count.saturating_sub(1));
+        let meet_and_help = move || {
+            meeting.wait();
+            (self.run_helper)();
+        };
+        if threads.len() + 1 == count
+            && let Some(last) = self.spawn(meet_and_help)
+        {
+            meeting.wait();
+            threads.push(last);
+        }
+        threads
     }
 }
 
