@@ -11,7 +11,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
-use fearless_simd::{prelude::*, u8x64, u32x16, u64x8};
+use fearless_simd::{prelude::*, u8x16, u8x64, u32x16, u64x8};
 
 use crate::simd::{blocks, lanes};
 
@@ -31,13 +31,6 @@ pub(super) fn head_of(key: &[u8]) -> [u8; HEAD] {
     head
 }
 
-/// Ends a digest with its key's length, as a head ends.
-#[inline(always)]
-fn with_length(mut digest: [u8; HEAD], len: usize) -> [u8; HEAD] {
-    digest[HEAD - 1] = len.min(LONGEST.into()) as u8;
-    digest
-}
-
 /// How much of a long key goes into its hash. A map starts with `Head`, and may change to `WholeKey`
 /// once.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -49,10 +42,17 @@ pub(super) enum HashMode {
     WholeKey,
 }
 
-/// The first `len` bytes of `text`, up to 64, and then zeros. `text` must have 64 bytes.
+/// `len` in every byte, or [`LONGEST`] if that is less.
 #[inline(always)]
-fn first_word<S: Simd>(simd: S, text: &[u8], len: usize) -> u8x64<S> {
-    let kept = u8x64::from_fn(simd, |at| at as u8).cast_signed().simd_lt(len.min(64) as i8);
+fn capped_length<S: Simd>(simd: S, len: usize) -> u8x64<S> {
+    u8x64::splat(simd, len.min(LONGEST.into()) as u8)
+}
+
+/// The first `length` bytes of `text`, up to 64, and then zeros. `text` must have 64 bytes.
+#[inline(always)]
+fn first_word<S: Simd>(text: &[u8], length: u8x64<S>) -> u8x64<S> {
+    let simd = length.token();
+    let kept = u8x64::from_fn(simd, |at| at as u8).cast_signed().simd_lt(length.cast_signed());
     kept.select(u8x64::from_slice(simd, &text[..64]), u8x64::splat(simd, 0))
 }
 
@@ -106,12 +106,15 @@ impl Seed {
                 *sum = product.wrapping_add((*sum ^ *sum >> 32).wrapping_mul(MIX.into()));
             }
         }
-        let mut digest = [key.len() as u64; 2];
+        let mut digest = [0_u64; 2];
         for (at, sum) in sums.into_iter().enumerate() {
             digest[at % 2] = digest[at % 2].wrapping_add(sum);
         }
         let bytes = digest.map(u64::to_ne_bytes);
-        with_length(std::array::from_fn(|at| bytes[at / 8][at % 8]), key.len())
+        let mut digest: [u8; HEAD] = std::array::from_fn(|at| bytes[at / 8][at % 8]);
+        // It ends with the key's length, as a head does.
+        digest[HEAD - 1] = key.len().min(LONGEST.into()) as u8;
+        digest
     }
 
     /// The NH product of each pair of 32-bit words in `bytes`, which are at most 64.
@@ -131,16 +134,19 @@ impl Seed {
             products::<S, u64x8<S>>((word.bitcast::<u32x16<S>>() + seeds).bitcast())
         }
         let seeds = u32x16::load_array_ref(simd, &self.0);
-        let mut sums = seeded_products(first_word(simd, text, len), seeds);
+        let length = capped_length(simd, len);
+        let mut sums = seeded_products(first_word(text, length), seeds);
         let mut at = 64;
         while at < len {
             let earlier = (sums ^ sums >> 32) * u64::from(MIX);
-            sums = seeded_products(first_word(simd, &text[at..], len - at), seeds) + earlier;
+            sums = seeded_products(first_word(&text[at..], capped_length(simd, len - at)), seeds)
+                + earlier;
             at += 64;
         }
         let (low, high) = sums.split();
         let (low, high) = (low + high).split();
-        with_length((low + high + len as u64).to_bytes().to_array(), len)
+        let is_last = u8x16::from_fn(simd, |at| at as u8).simd_eq(HEAD as u8 - 1);
+        is_last.select(length.split().0.split().0, (low + high).to_bytes()).to_array()
     }
 }
 

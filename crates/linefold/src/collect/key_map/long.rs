@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch, mask8x32, prelude::*, u8x32};
 use super::hash::{HEAD, LONGEST, Seed};
 use super::keys::{Keys, long_span, start_if_len_is};
 use super::row_set::RowSet;
-use crate::simd::gather::{self, SLOT, SLOT_UNIT};
+use crate::simd::gather::{self, RUN, SLOT, SLOT_UNIT};
 use crate::simd::lanes;
 use crate::table::Fields;
 
@@ -32,10 +32,13 @@ impl LongRows {
     /// Replaces the head of each long key in `heads` with its digest.
     #[inline(always)]
     pub(super) fn digest<S: Simd>(&self, simd: S, fields: Fields<'_>, heads: &mut [[u8; HEAD]]) {
-        let seed = Seed::get();
+        // A copy of the seed stays in a register, and a row's place is quicker to look up than to work out.
+        let seed = *Seed::get();
+        let places: [u8; RUN] = std::array::from_fn(|row| lanes::index_of::<S>(row) as u8);
         for row in self.rows.rows() {
             let (start, len) = fields.span(row);
-            heads[lanes::index_of::<S>(row)] = seed.digest_with(simd, &fields.text[start..], len);
+            heads[row / RUN * RUN + usize::from(places[row % RUN])] =
+                seed.digest_with(simd, &fields.text[start..], len);
         }
     }
 
@@ -136,17 +139,32 @@ fn compare<'k, S: Simd, const PIECES: usize>(
     prefetch: Option<impl Fn(usize)>,
     known: impl Fn(usize, usize) -> Option<&'k [u8]>,
 ) {
-    for (at, &row) in rows.iter().enumerate() {
-        if let Some(prefetch) = &prefetch
-            && let Some(&later) = rows.get(at + AHEAD)
-        {
+    let mut done = 0;
+    if let Some(prefetch) = prefetch {
+        for (&row, &later) in rows.iter().zip(rows.get(AHEAD..).unwrap_or_default()) {
             prefetch(later.into());
+            check::<S, PIECES>(simd, row.into(), fields, missed, &known);
         }
-        let (start, len) = fields.span(row.into());
-        match known(row.into(), len) {
-            Some(known) if same::<S, PIECES>(simd, &fields.text[start..], known, len) => {}
-            _ => missed.insert(row.into()),
-        }
+        done = rows.len().saturating_sub(AHEAD);
+    }
+    for &row in &rows[done..] {
+        check::<S, PIECES>(simd, row.into(), fields, missed, &known);
+    }
+}
+
+/// Adds `row` to `missed` unless its key is the `known` one.
+#[inline(always)]
+fn check<'k, S: Simd, const PIECES: usize>(
+    simd: S,
+    row: usize,
+    fields: Fields<'_>,
+    missed: &mut RowSet,
+    known: &impl Fn(usize, usize) -> Option<&'k [u8]>,
+) {
+    let (start, len) = fields.span(row);
+    match known(row, len) {
+        Some(known) if same::<S, PIECES>(simd, &fields.text[start..], known, len) => {}
+        _ => missed.insert(row),
     }
 }
 
@@ -170,7 +188,7 @@ fn same<S: Simd, const PIECES: usize>(simd: S, ours: &[u8], known: &[u8], len: u
             at += PIECE;
         }
     }
-    (!equal.to_bitmask()).trailing_zeros() as usize >= len - last
+    (equal.to_bitmask() as u32).trailing_ones() as usize >= len - last
 }
 
 #[inline(always)]
