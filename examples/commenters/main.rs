@@ -67,9 +67,9 @@ fn main() -> ExitCode {
             common::note(format!("no line has the marker {:?}; see --marker", args.marker));
         }
         if args.partial.partial {
-            return partial::print(step, &mut parts, finalists, args.partial.whole_keys, args.top);
+            return partial::print(step, &mut parts, finalists, &args);
         }
-        let top = rank::top(&mut parts, finalists.ranks(), args.top);
+        let top = rank::top(&mut parts, finalists.ranks(), args.top, args.input.threads())?;
         let print = if args.table { print::table } else { print::json };
         Ok(print(&top, &mut std::io::BufWriter::new(common::stdout()?))?)
     })

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use common::{Result, in_parallel};
 use linefold::{Time, TopK};
 
 use crate::summary::Part;
@@ -30,26 +31,27 @@ impl<Name> Rank<Name> {
 /// The best `k` among the users in `parts` and those who are `ranked` already, best first.
 ///
 /// Counting distinct comments takes a sort. So it first drops from `parts` the texts of users whose count
-/// is too low for the top `k`.
+/// is too low for the top `k`. It works on `threads` threads, or on one for each core if that is 0.
 pub fn top<'a>(
     parts: &'a mut [Part],
     ranked: impl IntoIterator<Item = Rank<&'a [u8]>>,
     k: usize,
-) -> Vec<Rank<&'a [u8]>> {
+    threads: usize,
+) -> Result<Vec<Rank<&'a [u8]>>> {
     let mut counts = TopK::new(k);
     counts.extend(parts.iter().flat_map(Part::counts));
     let needed = counts.threshold().copied().unwrap_or(0);
-
-    let mut top = TopK::new(k);
-    top.extend(ranked);
-    for part in parts {
+    in_parallel(parts, threads, |part| {
         let is_in_reach: Vec<bool> = part.counts().map(|count| count >= needed).collect();
         part.texts.retain(|text| is_in_reach[text.user()]);
         part.sort_and_dedup();
-        for (name, user, texts) in part.by_user() {
-            let (count, distinct, latest) = (user.count(), texts.len(), user.latest());
-            top.push(Rank { count, distinct, latest, name: Reverse(name) });
-        }
+    })?;
+
+    let mut top = TopK::new(k);
+    top.extend(ranked);
+    for (name, user, texts) in parts.iter().flat_map(Part::by_user) {
+        let (count, distinct, latest) = (user.count(), texts.len(), user.latest());
+        top.push(Rank { count, distinct, latest, name: Reverse(name) });
     }
-    top.into_sorted_vec()
+    Ok(top.into_sorted_vec())
 }

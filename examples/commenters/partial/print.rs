@@ -11,6 +11,7 @@ use linefold::{PartialWriter, Time};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::{Finalists, HASH_LEN};
+use crate::args::Args;
 use crate::rank;
 use crate::summary::{Part, Text};
 
@@ -21,22 +22,16 @@ const KEYS: u64 = 1024;
 const LINE_LEN: usize = 64 << 10;
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b',').add(b'%');
 
-/// Prints `parts` and `finalists` as a partial result. `whole_keys` says that `parts` has all the
-/// comments of its users, so only the best `k` of those need be kept.
-pub fn print(
-    step: Step<'_>,
-    parts: &mut [Part],
-    mut finalists: Finalists,
-    whole_keys: bool,
-    k: usize,
-) -> Result {
+/// Prints `parts` and `finalists` as a partial result. `--whole-keys` says that `parts` has all the
+/// comments of its users, so only the best of those need be kept.
+pub fn print(step: Step<'_>, parts: &mut [Part], mut finalists: Finalists, args: &Args) -> Result {
     step.print(|out| {
-        if whole_keys {
-            add_finalists(&mut finalists, parts, k);
+        if args.partial.whole_keys {
+            add_finalists(&mut finalists, parts, args)?;
         } else {
             write_comments(out, parts)?;
         }
-        write_finalists(out, &finalists, k)
+        write_finalists(out, &finalists, args.top)
     })
 }
 
@@ -44,15 +39,16 @@ fn key_of(name: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(name) % KEYS
 }
 
-fn add_finalists(Finalists(keys): &mut Finalists, parts: &mut [Part], k: usize) {
+fn add_finalists(Finalists(keys): &mut Finalists, parts: &mut [Part], args: &Args) -> Result {
     // A key with no finalist has a line too, so that the next merge notices any more of its comments.
     for name in parts.iter().flat_map(|part| part.users.keys()) {
         keys.entry(key_of(name)).or_default();
     }
-    for rank in rank::top(parts, [], k) {
+    for rank in rank::top(parts, [], args.top, args.input.threads())? {
         let name = rank.name.0;
         keys.entry(key_of(name)).or_default().push(rank.with_name(name.to_vec()));
     }
+    Ok(())
 }
 
 fn write_comments(out: &mut PartialWriter<File>, parts: &mut [Part]) -> Result {

@@ -5,28 +5,22 @@ mod text;
 
 use std::ops::RangeInclusive;
 
-use linefold::{Bitmap, Input};
+use linefold::Bitmap;
 pub use portable::{add_block, load, to_roaring, write, write_blocks};
 pub use text::print;
 
-use crate::Result;
+use crate::{Result, in_parallel};
 
 /// Counts the numbers of `set` on `threads` threads, or on one for each core if that is 0.
 ///
 /// The first reading of a large set does work that inserting put off, so this also speeds up any reading
 /// on one thread that follows.
 pub fn count(set: &Bitmap, threads: usize) -> Result<u64> {
-    // One blank line stands for the numbers with each top byte.
-    let tops = Input::bytes(&[b'\n'; 256]).threads(threads).chunk_size(1).records();
-    let count = |top: u32| set.range(top << 24..=top << 24 | 0xFF_FFFF).count() as u64;
-    Ok(tops.fold(
-        || 0,
-        |sum, top| {
-            *sum += count(top.offset() as u32);
-            Ok(())
-        },
-        |a, b| a + b,
-    )?)
+    let mut by_top_byte = Vec::from_iter((0..256).map(|top: u32| (top << 24, 0)));
+    in_parallel(&mut by_top_byte, threads, |(first, count)| {
+        *count = set.range(*first..=*first | 0xFF_FFFF).count() as u64;
+    })?;
+    Ok(by_top_byte.iter().map(|(_, count)| count).sum())
 }
 
 /// Divides all numbers into blocks of `len`, which must be a power of two, and returns the blocks in

@@ -26,7 +26,7 @@ const LONGEST_INTERVAL: Duration = Duration::from_millis(64);
 /// The cores count as idle while the workers use less than this share of them.
 const IDLE_BELOW: f64 = 0.6;
 /// With fewer tasks than this, the caller does not wait to meet a helper, since it could do them sooner.
-const FEW_TASKS: u64 = 6;
+const FEW_TASKS: u64 = 3;
 
 /// A thread's [`cpu_time`], and when it was read.
 pub(super) struct CpuSample {
