@@ -79,13 +79,6 @@ impl Link {
         Some(self.start_offset? + self.decoded_len)
     }
 
-    /// Whether a thread is now opening this lane or scouting with it. Those tasks are short, so that
-    /// thread will soon be free.
-    pub(super) fn has_a_short_task(&self) -> bool {
-        matches!(self.state, LaneState::Busy)
-            && (self.is_scouting || self.id > 0 && self.start.is_none())
-    }
-
     pub(super) fn has_ended(&self) -> bool {
         matches!(self.state, LaneState::Ended)
     }

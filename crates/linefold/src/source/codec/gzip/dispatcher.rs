@@ -17,7 +17,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::backend::Inflater;
-use super::chain::{Chain, Link};
+use super::chain::Chain;
 use super::decoder::AccessPoint;
 use super::fragment::BufferPool;
 use super::index::Checkpoint;
@@ -103,8 +103,8 @@ impl<'a> Dispatcher<'a> {
     ///
     /// A ready block usually comes first, with one exception. The first lane limits the speed of the
     /// whole run, and it would stand idle while this thread maps the block. So if only one block is
-    /// ready, and another thread is waiting or will soon be back from a short task, the block is left
-    /// for that thread and this one inflates.
+    /// ready, and another thread is waiting, the block is left for that thread and this one inflates.
+    /// It is not left for a thread that has other work, since moving text between cores has a cost.
     pub(super) fn next(&mut self, is_waiting: bool) -> Next<'a> {
         if self.queue.is_finished() {
             return Next::Finished;
@@ -113,8 +113,7 @@ impl<'a> Dispatcher<'a> {
             let running = mem::replace(&mut self.is_verifying, true);
             return if running { Next::Wait } else { Next::Task(Task::Verify) };
         }
-        let has_other_taker = is_waiting || self.chain.links.iter().any(Link::has_a_short_task);
-        let leaves_a_block = has_other_taker && !self.queue.has_blocks(2);
+        let leaves_a_block = is_waiting && !self.queue.has_blocks(2);
         (leaves_a_block.then(|| self.advance_first_lane()).flatten())
             .or_else(|| self.queue.claim().map(Next::Block))
             .or_else(|| self.advance_first_lane())
