@@ -99,11 +99,14 @@ impl Seed {
     /// [`digest_with`](Self::digest_with).
     fn digest(&self, key: &[u8]) -> [u8; HEAD] {
         let mut sums = [0_u64; 8];
-        for piece in key.chunks(64) {
+        for (at, piece) in key.chunks(64).enumerate() {
+            // The last byte can't tell the lengths of very long keys apart, so later pieces add the length.
+            let len = if at == 0 { 0 } else { key.len() as u64 };
             let mut word = [0; 64];
             word[..piece.len()].copy_from_slice(piece);
             for (sum, product) in sums.iter_mut().zip(self.products(&word)) {
-                *sum = product.wrapping_add((*sum ^ *sum >> 32).wrapping_mul(MIX.into()));
+                let earlier = (*sum ^ *sum >> 32).wrapping_mul(MIX.into()).wrapping_add(len);
+                *sum = product.wrapping_add(earlier);
             }
         }
         let mut digest = [0_u64; 2];
@@ -138,7 +141,7 @@ impl Seed {
         let mut sums = seeded_products(first_word(text, length), seeds);
         let mut at = 64;
         while at < len {
-            let earlier = (sums ^ sums >> 32) * u64::from(MIX);
+            let earlier = (sums ^ sums >> 32) * u64::from(MIX) + len as u64;
             sums = seeded_products(first_word(&text[at..], capped_length(simd, len - at)), seeds)
                 + earlier;
             at += 64;
