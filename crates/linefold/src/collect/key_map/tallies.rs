@@ -173,9 +173,8 @@ fn add_runs<S: Simd, const OPTIONAL: bool>(
     TallyBatch { heads, offsets, values, present }: TallyBatch<'_>,
 ) -> usize {
     let values = values.as_chunks::<RUN>().0;
-    // With a constant mask the compiler would blend, even where one instruction can apply a mask itself.
-    let lanes = if has_word_vectors(simd) { std::hint::black_box(0b1100) } else { 0b1100 };
-    let second_word = mask32x4::from_bitmask(simd, lanes);
+    // This mask is for AVX-512, which applies it at no cost. If it were constant, the compiler would blend.
+    let second_word = mask32x4::from_bitmask(simd, std::hint::black_box(0b1100));
     let is_large = slots.len() > PREFETCH_BYTES;
     let (mut slots, heads) = (Slots::new(slots, offsets, values.len()), heads.as_chunks().0);
     for (run, (values, heads)) in values.iter().zip(&heads[..values.len()]).enumerate() {
@@ -225,10 +224,17 @@ fn add_step<S: Simd>(
     }
     for (row, word) in words.into_iter().enumerate() {
         let tally = &mut slots.get(row)[HEAD..];
-        let (old, word) = (u8x16::from_slice(simd, tally), u64x2::splat(simd, word));
-        let sum = (old.bitcast::<u64x2<S>>() + word).bitcast::<u32x4<S>>();
-        let greatest = old.bitcast::<u32x4<S>>().max(word.bitcast::<u32x4<S>>());
-        second_word.select(greatest, sum).to_bytes().store_slice(tally);
+        // The maximum changes only the second word of the tally, and the addition only the first.
+        let old = u8x16::from_slice(simd, tally).bitcast::<u32x4<S>>();
+        let new = if has_word_vectors(simd) {
+            let word = u64x2::splat(simd, word);
+            let sum = (old.bitcast::<u64x2<S>>() + word).bitcast::<u32x4<S>>();
+            second_word.select(old.max(word.bitcast::<u32x4<S>>()), sum).to_bytes()
+        } else {
+            let greatest = old.max(u64x2::load_array(simd, [0, word]).bitcast::<u32x4<S>>());
+            (greatest.bitcast::<u64x2<S>>() + u64x2::load_array(simd, [word, 0])).to_bytes()
+        };
+        new.store_slice(tally);
     }
     true
 }
