@@ -61,7 +61,7 @@ impl FloatSum {
         // yet, so that the slow path records that the sum is not empty.
         let (mantissa, shift) = std::hint::select_unpredictable(
             exponent == 0,
-            (exponent, fraction * 64 + unit / u64::from(NO_UNIT / 64)),
+            (0, fraction * 64 + unit / u64::from(NO_UNIT / 64)),
             (fraction + (1 << 52), exponent.wrapping_sub(unit)),
         );
         let factor = (bits.cast_signed() >> 63 | 1).wrapping_shl(shift as u32);

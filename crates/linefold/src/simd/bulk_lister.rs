@@ -171,6 +171,7 @@ fn by_lanes<S: Simd, const MOST: usize, const BITS: usize>(
         // Where the next offsets go is counted from the masks themselves, so the address of a store never
         // waits for the vector work.
         if has_word_vectors(simd) {
+            // `Lister::by_packing` says why this is not the plain `compress`.
             let (low, high) = positions.compress_merge(!is_empty, positions).widen();
             (low.combine(high) + bases.combine(bases)).store_slice(&mut out[len..][..32]);
             for mask in &masks[part * 32 / slots_of_mask..][..32 / slots_of_mask] {
@@ -214,6 +215,7 @@ fn take_two_lowest<S: Simd>(lanes: &mut u16x16<S>) -> u16x16<S> {
     *lanes = later & (later - 1);
     let starts = u64x4::splat(simd, 0x3030_2020_1010_0000).bitcast::<u16x16<S>>();
     if has_word_vectors(simd) {
+        // These count the trailing zeros. A lane with no set bit gives 16, which is turned into a sign bit.
         let counts = (!all & (all - 1)).count_ones() | (!later & (later - 1)).count_ones() << 8;
         return (counts + starts) | (counts & 0x1010) << 3;
     }

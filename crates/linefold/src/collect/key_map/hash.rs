@@ -148,6 +148,7 @@ impl Seed {
         }
         let (low, high) = sums.split();
         let (low, high) = (low + high).split();
+        // The last byte becomes the key's length, which every byte of `length` has.
         let is_last = u8x16::from_fn(simd, |at| at as u8).simd_eq(HEAD as u8 - 1);
         is_last.select(length.split().0.split().0, (low + high).to_bytes()).to_array()
     }

@@ -193,7 +193,7 @@ fn add_runs<S: Simd, const OPTIONAL: bool>(
 }
 
 /// Adds one step of a run's rows, from `first` on. Returns false, and adds none, if a key is not the one in
-/// its slot or a value is out of range.
+/// its slot or a value is out of range. `second_word` picks the lanes of a [`Tally`]'s second word.
 #[inline(always)]
 fn add_step<S: Simd>(
     second_word: mask32x4<S>,

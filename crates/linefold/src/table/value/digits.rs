@@ -201,7 +201,9 @@ impl<S: Simd> FixedPoint<S> {
         // This is -1 for a negative number and otherwise 0, so adding it takes the minus off the
         // length.
         let sign = minus.to_vector().bitcast::<S::u32s>().simd_ne(0).to_vector();
+        // Any set bit in `excess` is a fault. The first is a minus in an unsigned column.
         let mut excess = (sign.cast_unsigned() & !self.sign_mask).to_bytes();
+        // The value of the first two runs, and that of the halves. Each fits in 32 bits.
         let mut parts = [S::i32s::splat(simd, 0); 2];
         for run in 4 - BYTES / 4..4 {
             let is_inside =
@@ -227,6 +229,8 @@ impl<S: Simd> FixedPoint<S> {
             return faults;
         }
         if self.sign_mask == 0 {
+            // An unsigned number must fit in a `u32`. A true comparison is -1, so a lower part above its
+            // limit adds one to the upper part.
             let [most_upper, most_lower] = [u32::MAX / 100_000_000, u32::MAX % 100_000_000];
             faults |=
                 (upper - lower.simd_gt(most_lower as i32).to_vector()).simd_gt(most_upper as i32);
@@ -237,10 +241,10 @@ impl<S: Simd> FixedPoint<S> {
         faults
     }
 
-    /// Parses numbers whose starts are not known. For each row it takes the longest run at the end of
-    /// `halves`, up to `BYTES` bytes, that has digits and the mark in their right places.
+    /// Parses numbers whose starts are not known. For each row it takes the most bytes at the end of
+    /// `halves`, up to `BYTES`, that have digits and the mark in their right places.
     ///
-    /// Returns the value of each run, its length, and whether it is long enough to be a number. The
+    /// Returns the value of those bytes, their count, and whether they are enough for a number. The
     /// caller must look for a sign before it.
     #[inline(always)]
     pub(in crate::table) fn read_backwards<const BYTES: usize>(

@@ -70,7 +70,8 @@ fn parse_steps<S: Simd>(
     fields.len()
 }
 
-/// The first or the second `half` of the lanes, as floats.
+/// The first or the second `half` of the lanes, as floats. With AVX-512, the compiler would turn a plain loop
+/// over the steps and their lanes into slow gather instructions.
 #[inline(always)]
 fn to_floats<S: Simd>(lanes: S::i32s, half: usize) -> S::f64s {
     S::f64s::from_fn(

@@ -151,8 +151,7 @@ impl Scanner<'_> {
     /// right.
     pub(super) fn first_ragged_row(&self, text: &[u8]) -> Option<usize> {
         let (ScanResult { rows, marks: len, .. }, marks) = (self.seen, &self.lists.marks);
-        let newline = self.dialect.newline;
-        let is_newline = move |&mark: &u16| text[usize::from(mark)] == newline;
+        let is_newline = |&mark: &u16| text[usize::from(mark)] == self.dialect.newline;
         let are_all_whole = match self.width {
             1 => len == rows,
             2 => self.are_all_pairs(),
@@ -160,9 +159,11 @@ impl Scanner<'_> {
             _ if self.thinning.is_some() => false,
             width if rows > len / width => false,
             width => {
-                // The masks are still in the nearest cache, where the text may not be.
-                let (newlines, rows) = (&self.lists.newlines[..], &marks[1..=rows * width]);
-                let ends = rows.chunks_exact(width).map(|row| usize::from(row[width - 1]) - BEFORE);
+                // Each row's last mark must be a newline. That is looked up in the masks, which are still
+                // in the nearest cache, where the text may not be.
+                let (newlines, marks) = (&self.lists.newlines[..], &marks[1..=rows * width]);
+                let ends =
+                    marks.chunks_exact(width).map(|row| usize::from(row[width - 1]) - BEFORE);
                 ends.fold(1, |all, at| all & newlines[at / WORD] >> (at % WORD)) == 1
             }
         };
